@@ -1,0 +1,65 @@
+// Stack-like allocation, charged to a budget. An arena keeps its blocks when it is rewound, so a
+// loop that rewinds once per batch soon stops allocating. One thread uses an arena at a time.
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+// A cap on one kind of memory, shared by any number of arenas and threads.
+typedef struct {
+    const char *kind;   // "host" or "GPU", for messages
+    const char *option; // the option that sets the limit
+    size_t limit;
+    size_t used;
+    // Where blocks come from, aligned to 64 bytes. Both are NULL for host memory.
+    void *(*allocate)(size_t bytes);
+    void (*release)(void *block);
+} Budget;
+
+// Counts memory that no arena holds. Fails, and counts nothing, if the limit would be passed.
+bool budget_charge(Budget *budget, size_t bytes, Error *error);
+size_t budget_left(const Budget *budget);
+
+typedef struct ArenaBlock ArenaBlock;
+
+typedef struct {
+    ArenaBlock *block;
+    size_t used;
+} ArenaMark;
+
+// Zero is a valid, empty arena of host memory without a cap.
+typedef struct {
+    Budget *budget;
+    size_t block_bytes; // the least size of a block; 0 for a small default
+    ArenaBlock *first;
+    ArenaMark top;
+} Arena;
+
+// Room for `count` items, uninitialised; aligned to 64 bytes from 256 bytes up, else to 16.
+// NULL on failure. All results live until the arena is rewound past them.
+void *arena_alloc(Arena *arena, size_t count, size_t size, Error *error);
+void *arena_zeroed(Arena *arena, size_t count, size_t size, Error *error);
+void *arena_copy(Arena *arena, const void *data, size_t bytes, Error *error);
+char *arena_printf(Arena *arena, Error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#define ARENA_ARRAY(arena, Type, count, error)                                                     \
+    ((Type *)arena_alloc(arena, count, sizeof(Type), error))
+#define ARENA_ZEROED(arena, Type, count, error)                                                    \
+    ((Type *)arena_zeroed(arena, count, sizeof(Type), error))
+
+// Returns `items`, or a larger copy of it, with room for item number `count`. The array must have
+// been grown from NULL by this function, one item at a time.
+void *arena_grow(Arena *arena, void *items, size_t count, size_t size, Error *error);
+
+// Appends `value` to the array `items` of `count` items. False on failure, which loses the array.
+#define ARENA_PUSH(arena, items, count, value, error)                                              \
+    (((items) = arena_grow(arena, items, count, sizeof(__typeof__(*(items))), error)) != NULL &&   \
+     ((items)[(count)++] = (value), true))
+
+void arena_rewind(Arena *arena, ArenaMark mark);
+
+// Rewinds to the start and gives back the blocks beyond the first `keep_bytes`.
+void arena_reset(Arena *arena, size_t keep_bytes);
+void arena_free(Arena *arena);

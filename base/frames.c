@@ -1,0 +1,42 @@
+#include "base/frames.h"
+
+#include "base/util.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void batch_clear(Batch *batch) {
+    // What an unusually large frame needed goes back to the budget.
+    arena_reset(&batch->arena, 4 * batch->arena.block_bytes);
+    *batch = (Batch){.arena = batch->arena};
+}
+
+const Array *span_array(const Span *span, const char *name) {
+    for (int i = 0; i < span->array_count; i++)
+        if (strcmp(span->arrays[i].name, name) == 0)
+            return &span->arrays[i];
+    return NULL;
+}
+
+bool span_find_present(Span *span, Arena *arena, Error *error) {
+    bool seen[1 + MAX_TYPES]; // padding comes first
+    memset(seen, 0, 1 + span->type_count);
+    size_t count = (size_t)span->atoms * (span->same_types ? 1 : span->frames);
+    for (size_t i = 0; i < count; i++)
+        seen[1 + span->types[i]] = true;
+    int32_t *present = ARENA_ARRAY(arena, int32_t, MIN(count, (size_t)span->type_count), error);
+    if (!present)
+        return false;
+    span->present = present;
+    span->present_count = 0;
+    for (int type = 0; type < span->type_count; type++)
+        if (seen[1 + type])
+            present[span->present_count++] = type;
+    return true;
+}
+
+bool span_blame(const Span *span, int frame, Error *error) {
+    bool is_input = strcmp(span->path, ".") == 0;
+    return FAIL_IN(error, "%s%s%s, frame %" PRId64, span->location, is_input ? "" : "/",
+                   is_input ? "" : span->path, span->first_frame + frame);
+}

@@ -1,0 +1,256 @@
+#include "base/pipeline.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    int step; // the next one to run
+    bool busy, failed;
+    size_t bytes;
+    Error error;
+} Slot;
+
+typedef struct Job {
+    struct Job *next;
+    Task task;
+    void *argument;
+    int count, depth, helpers;
+    atomic_int started;
+} Job;
+
+struct Worker {
+    Pipeline *pipeline;
+    pthread_t thread;
+    int index;
+    int depth; // how many shared tasks it is inside
+};
+
+struct Pipeline {
+    PipelineSpec spec;
+    pthread_mutex_t lock;
+    pthread_cond_t work_changed, item_finished;
+    Slot *slots;
+    Worker *workers;
+    int started_workers;
+    Job *jobs;
+    int64_t oldest, produced; // the ring holds the items from oldest to produced - 1
+    bool holding;             // the caller has the oldest item
+    bool producing, ended, stopping;
+};
+
+static Slot *slot_of(Pipeline *pipeline, int64_t number) {
+    return &pipeline->slots[number % pipeline->spec.slots];
+}
+
+static void *item_of(Pipeline *pipeline, int64_t number) {
+    return (char *)pipeline->spec.items + number % pipeline->spec.slots * pipeline->spec.item_size;
+}
+
+static void run_tasks(Job *job, Worker *worker) {
+    int depth = worker->depth;
+    worker->depth = job->depth + 1;
+    for (int index; (index = atomic_fetch_add(&job->started, 1)) < job->count;)
+        job->task(job->argument, index, worker);
+    worker->depth = depth;
+}
+
+// The try_ functions are called with the lock held. They release it while they work, and say
+// whether there was anything to do.
+
+static bool try_help(Pipeline *pipeline, Worker *worker, int least_depth) {
+    Job *best = NULL; // the outermost job has the largest tasks
+    for (Job *job = pipeline->jobs; job; job = job->next)
+        if (job->depth >= least_depth && atomic_load(&job->started) < job->count &&
+            (!best || job->depth <= best->depth))
+            best = job;
+    if (!best)
+        return false;
+    best->helpers++;
+    pthread_mutex_unlock(&pipeline->lock);
+    run_tasks(best, worker);
+    pthread_mutex_lock(&pipeline->lock);
+    if (--best->helpers == 0)
+        pthread_cond_broadcast(&pipeline->work_changed);
+    return true;
+}
+
+static int64_t find_runnable(Pipeline *pipeline) {
+    const PipelineSpec *spec = &pipeline->spec;
+    int slowest = spec->step_count; // the earliest step that an older item has yet to finish
+    size_t bytes = 0;
+    for (int64_t number = pipeline->oldest; number < pipeline->produced; number++) {
+        Slot *slot = slot_of(pipeline, number);
+        bytes += slot->bytes;
+        if (slot->failed || (bytes > spec->capacity && number > pipeline->oldest))
+            break;
+        if (!slot->busy && slot->step < spec->step_count &&
+            (!spec->steps[slot->step].ordered || slowest > slot->step))
+            return number;
+        if (slot->step < slowest)
+            slowest = slot->step;
+    }
+    return -1;
+}
+
+static void announce(Pipeline *pipeline, const Slot *slot) {
+    if (pipeline->ended || slot->step == pipeline->spec.step_count)
+        pthread_cond_signal(&pipeline->item_finished);
+    pthread_cond_broadcast(&pipeline->work_changed);
+}
+
+static bool try_step(Pipeline *pipeline, Worker *worker) {
+    int64_t number = find_runnable(pipeline);
+    if (number < 0)
+        return false;
+    Slot *slot = slot_of(pipeline, number);
+    const Step *step = &pipeline->spec.steps[slot->step];
+    slot->busy = true;
+    pthread_mutex_unlock(&pipeline->lock);
+    bool ok = step->run(pipeline->spec.context, item_of(pipeline, number), worker, &slot->error);
+    pthread_mutex_lock(&pipeline->lock);
+    slot->busy = false;
+    slot->step += ok;
+    slot->failed = !ok;
+    pipeline->ended |= !ok;
+    announce(pipeline, slot);
+    return true;
+}
+
+static bool try_produce(Pipeline *pipeline) {
+    int64_t number = pipeline->produced;
+    if (pipeline->producing || pipeline->ended || number - pipeline->oldest == pipeline->spec.slots)
+        return false;
+    Slot *slot = slot_of(pipeline, number);
+    size_t bytes = 0;
+    pipeline->producing = true;
+    pthread_mutex_unlock(&pipeline->lock);
+    Next next = pipeline->spec.produce(pipeline->spec.context, item_of(pipeline, number), &bytes,
+                                       &slot->error);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->producing = false;
+    pipeline->ended |= next != NEXT_READY;
+    pipeline->produced += next != NEXT_END;
+    slot->step = 0;
+    slot->bytes = bytes;
+    slot->failed = next == NEXT_FAILED;
+    announce(pipeline, slot);
+    return true;
+}
+
+static void *work(void *argument) {
+    Worker *worker = argument;
+    Pipeline *pipeline = worker->pipeline;
+    pthread_mutex_lock(&pipeline->lock);
+    while (!pipeline->stopping)
+        if (!try_step(pipeline, worker) && !try_produce(pipeline) && !try_help(pipeline, worker, 0))
+            pthread_cond_wait(&pipeline->work_changed, &pipeline->lock);
+    pthread_mutex_unlock(&pipeline->lock);
+    return NULL;
+}
+
+Pipeline *pipeline_start(const PipelineSpec *spec, Error *error) {
+    Pipeline *pipeline = malloc(sizeof *pipeline);
+    Slot *slots = calloc(spec->slots, sizeof *slots);
+    Worker *workers = calloc(spec->threads, sizeof *workers);
+    if (!pipeline || !slots || !workers) {
+        free(pipeline);
+        free(slots);
+        free(workers);
+        error_set(error, "out of host memory");
+        return NULL;
+    }
+    *pipeline = (Pipeline){.spec = *spec,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .work_changed = PTHREAD_COND_INITIALIZER,
+                           .item_finished = PTHREAD_COND_INITIALIZER,
+                           .slots = slots,
+                           .workers = workers};
+    for (int i = 0; i < spec->threads; i++) {
+        workers[i] = (Worker){.pipeline = pipeline, .index = i};
+        int status = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
+        if (status != 0) {
+            error_set(error, "cannot start thread %d of %d: %s; try fewer with -j", i + 1,
+                      spec->threads, strerror(status));
+            pipeline_stop(pipeline);
+            return NULL;
+        }
+        pipeline->started_workers++;
+    }
+    return pipeline;
+}
+
+Next pipeline_take(Pipeline *pipeline, void **item, Error *error) {
+    pthread_mutex_lock(&pipeline->lock);
+    if (pipeline->holding) {
+        pipeline->holding = false;
+        pipeline->oldest++;
+        pthread_cond_broadcast(&pipeline->work_changed);
+    }
+    Slot *slot = slot_of(pipeline, pipeline->oldest);
+    while (pipeline->oldest == pipeline->produced
+               ? !pipeline->ended
+               : !slot->failed && slot->step < pipeline->spec.step_count)
+        pthread_cond_wait(&pipeline->item_finished, &pipeline->lock);
+
+    Next next = NEXT_END;
+    if (pipeline->oldest < pipeline->produced)
+        next = slot->failed ? NEXT_FAILED : NEXT_READY;
+    if (next == NEXT_FAILED)
+        *error = slot->error;
+    pipeline->holding = next == NEXT_READY;
+    *item = item_of(pipeline, pipeline->oldest);
+    pthread_mutex_unlock(&pipeline->lock);
+    return next;
+}
+
+void pipeline_stop(Pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->stopping = true;
+    pthread_cond_broadcast(&pipeline->work_changed);
+    pthread_mutex_unlock(&pipeline->lock);
+    for (int i = 0; i < pipeline->started_workers; i++)
+        pthread_join(pipeline->workers[i].thread, NULL);
+    free(pipeline->slots);
+    free(pipeline->workers);
+    free(pipeline);
+}
+
+int worker_index(const Worker *worker) {
+    return worker ? worker->index : 0;
+}
+
+void worker_share(Worker *worker, int count, Task task, void *argument) {
+    if (!worker) {
+        for (int i = 0; i < count; i++)
+            task(argument, i, NULL);
+        return;
+    }
+    Pipeline *pipeline = worker->pipeline;
+    Job job = {.task = task, .argument = argument, .count = count, .depth = worker->depth};
+    if (count <= 1) {
+        run_tasks(&job, worker);
+        return;
+    }
+    pthread_mutex_lock(&pipeline->lock);
+    job.next = pipeline->jobs;
+    pipeline->jobs = &job;
+    pthread_cond_broadcast(&pipeline->work_changed);
+    pthread_mutex_unlock(&pipeline->lock);
+
+    run_tasks(&job, worker);
+
+    pthread_mutex_lock(&pipeline->lock);
+    Job **link = &pipeline->jobs;
+    while (*link != &job)
+        link = &(*link)->next;
+    *link = job.next;
+    while (job.helpers > 0)
+        if (!try_help(pipeline, worker, job.depth + 1))
+            pthread_cond_wait(&pipeline->work_changed, &pipeline->lock);
+    pthread_mutex_unlock(&pipeline->lock);
+}

@@ -1,0 +1,55 @@
+#include "base/text.h"
+
+#include <string.h>
+
+// The length of the printable character at the start of the text, or 0.
+static int printable_length(const char *text) {
+    static const unsigned LEAST[] = {0, 0x20, 0xa0, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return bytes[0] >= 0x20 && bytes[0] != 0x7f;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    int length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    unsigned code = bytes[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code >= LEAST[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+bool text_is_printable(const char *text) {
+    for (int length; (length = printable_length(text)) > 0;)
+        text += length;
+    return !*text;
+}
+
+void text_write_printable(FILE *out, const char *text) {
+    while (*text) {
+        int length = printable_length(text);
+        if (length)
+            fwrite(text, 1, length, out);
+        else
+            fprintf(out, "\\x%02x", (unsigned char)*text);
+        text += length ? length : 1;
+    }
+}
+
+void text_write_csv_path(FILE *out, const char *text) {
+    bool quoted = strpbrk(text, ",\"\r\n") != NULL;
+    if (quoted)
+        fputc('"', out);
+    // A spreadsheet would run these as formulas. With "./" in front, a path still means the same.
+    if (*text && strchr("=+-@\t\r", *text))
+        fputs("./", out);
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', out);
+        fputc(*text, out);
+    }
+    if (quoted)
+        fputc('"', out);
+}

@@ -1,0 +1,14 @@
+// Users' text on its way into terminals, JSON and CSV. Paths are bytes and need not be UTF-8.
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+// Whether the text is valid UTF-8 without control characters.
+bool text_is_printable(const char *text);
+
+// Writes the text with control characters and invalid bytes as \xNN.
+void text_write_printable(FILE *out, const char *text);
+
+// Writes a relative path as one CSV field, quoted where RFC 4180 asks for it.
+void text_write_csv_path(FILE *out, const char *text);

@@ -1,0 +1,73 @@
+// A tree of settings and tensors: what every model file is read into.
+#pragma once
+
+#include "base/arena.h"
+#include "base/numbers.h"
+
+#include <stdint.h>
+
+enum { MAX_TENSOR_RANK = 8 };
+
+typedef struct Tensor {
+    NumberType type;
+    int rank;
+    int64_t shape[MAX_TENSOR_RANK];
+    int64_t count;
+    // Values stay in the file until this writes all `count` of them to `out`, in C order.
+    bool (*read)(const struct Tensor *tensor, double *out, Error *error);
+    void *source;
+} Tensor;
+
+typedef enum {
+    NODE_NULL,
+    NODE_BOOL,
+    NODE_NUMBER,
+    NODE_TEXT,
+    NODE_LIST,
+    NODE_MAP,
+    NODE_TENSOR,
+    NODE_FOREIGN, // something that is not data, such as a Python object; `text` names it
+} NodeKind;
+
+typedef struct Node Node;
+
+typedef struct {
+    const char *key; // NULL in a list
+    Node *value;
+    bool used; // set by node_take, so that what nobody looked at can be refused
+} Entry;
+
+// Nodes belong to an arena. A hostile file can make them share children or form cycles, so walk
+// them only to a fixed depth.
+struct Node {
+    NodeKind kind;
+    int count;
+    union {
+        double number; // also 0 or 1 for a bool
+        const char *text;
+        Entry *entries;
+        Tensor *tensor;
+    };
+};
+
+// These return NULL on failure.
+Node *node_new(Arena *arena, NodeKind kind, Error *error);
+Node *node_number(Arena *arena, NodeKind kind, double number, Error *error);
+Node *node_text(Arena *arena, const void *text, size_t length, Error *error);
+
+// Appends to a list or a map; `key` is not copied. A NULL value passes on an earlier failure.
+bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *error);
+
+// The last value under `key`; NULL if there is none, or if `map` is NULL or not a map.
+Node *node_get(const Node *map, const char *key);
+
+// The same, and marks the entry as used.
+Node *node_take(Node *map, const char *key);
+
+// Whether the node is there and of that kind.
+static inline bool node_is(const Node *node, NodeKind kind) {
+    return node && node->kind == kind;
+}
+
+// Whether the node is a whole number from `low` to `high`.
+bool node_is_integer(const Node *node, double low, double high);
