@@ -1,0 +1,40 @@
+// The few things that packs need of HDF5. One thread at a time may call these.
+#pragma once
+
+#include "formats/pack/codec.h"
+
+typedef struct {
+    int64_t id;       // 0 when closed
+    const char *name; // for messages; not owned
+} H5File;
+
+// Truncates the file at `path`, which messages call `name`.
+bool h5_create(H5File *file, const char *path, const char *name, Error *error);
+bool h5_open(H5File *file, const char *path, Error *error);
+
+// Fails if buffered data cannot be written. The file counts as closed either way.
+bool h5_close(H5File *file, Error *error);
+
+bool h5_make_group(H5File *file, const char *path, Error *error);
+
+// A dataset of one chunk: `rows` by `width`, or one-dimensional if `width` is 0.
+bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t rows, int64_t width,
+                    Compression compression, Blob stored, Error *error);
+
+// Plain datasets. Each text takes `size` bytes, padded with NULs.
+bool h5_write_texts(H5File *file, const char *path, const char *texts, int count, size_t size,
+                    Error *error);
+bool h5_write_true(H5File *file, const char *path, Error *error);
+
+// Reads a dataset's only chunk, undecoded, into the arena. Fails above `limit` bytes.
+bool h5_read_chunk(H5File *file, const char *path, size_t limit, Arena *arena, Blob *stored,
+                   Error *error);
+
+// An unsigned 64-bit attribute of the object at `path`.
+bool h5_write_number(H5File *file, const char *path, const char *name, uint64_t value,
+                     Error *error);
+bool h5_read_number(H5File *file, const char *path, const char *name, uint64_t *value,
+                    Error *error);
+
+// Sets `*exists`; fails only on a damaged file.
+bool h5_exists(H5File *file, const char *path, bool *exists, Error *error);

@@ -1,0 +1,195 @@
+#include "formats/pack/index.h"
+
+#include "base/text.h"
+#include "formats/source.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_COUNT ((uint64_t)1 << 56)
+#define MAX_SET_BYTES (MAX_FRAME_BYTES + (size_t)MAX_ATOMS * sizeof(int32_t))
+
+static void encode_group(const GroupInfo *group, RecordWriter *writer) {
+    put_list(writer, 7);
+    put_integer(writer, group->input);
+    put_integer(writer, group->atoms);
+    put_bool(writer, group->periodic);
+    put_bool(writer, group->one_composition);
+    put_integer(writer, group->sets);
+    put_integer(writer, group->frames);
+    put_list(writer, group->array_count);
+    for (int i = 0; i < group->array_count; i++) {
+        put_list(writer, 3);
+        put_text(writer, group->arrays[i].name);
+        put_text(writer, number_code(group->arrays[i].type));
+        put_integer(writer, group->arrays[i].width);
+    }
+}
+
+static bool has_valid_arrays(const GroupInfo *group) {
+    Span view = {.arrays = group->arrays, .array_count = group->array_count};
+    for (int i = 0; i < group->array_count; i++) {
+        const Array *array = &group->arrays[i];
+        bool or_multiple = false;
+        int64_t width = source_expected_width(array->name, group->atoms, &or_multiple);
+        bool unused = !group->periodic && strcmp(array->name, "box") == 0;
+        if (width && !unused && (or_multiple ? array->width % width : array->width != width))
+            return false;
+    }
+    return group->array_count > 0 && group->array_count <= MAX_ARRAYS + 1 &&
+           span_array(&view, TYPES_ARRAY) == group->arrays && group->arrays->type == NUMBER_I32 &&
+           span_array(&view, "coord") && (!group->periodic || span_array(&view, "box"));
+}
+
+static void decode_group(Cursor record, const PackSummary *summary, GroupInfo *group) {
+    group->input = (int)take_integer(&record, 0, INT32_MAX);
+    group->atoms = (int)take_integer(&record, 1, MAX_ATOMS);
+    group->periodic = take_bool(&record);
+    group->one_composition = take_bool(&record);
+    group->sets = (int)take_integer(&record, 1, MAX_SETS);
+    group->frames = (int64_t)take_integer(&record, 1, MAX_COUNT / MAX_GROUPS * 64 / group->atoms);
+    Cursor arrays = take_list(&record);
+    group->arrays = take_room(&arrays, sizeof(Array));
+    while (arrays.left) {
+        Cursor fields = take_list(&arrays);
+        Array *array = &group->arrays[group->array_count++];
+        array->name = take_text(&fields);
+        *record.failed |= !text_is_printable(array->name);
+        *record.failed |= !number_from_code(take_text(&fields), &array->type);
+        array->width = (int64_t)take_integer(&fields, 1, MAX_FRAME_BYTES);
+    }
+    *record.failed |= group->input >= summary->input_count || !has_valid_arrays(group);
+}
+
+void summary_encode(const PackSummary *summary, RecordWriter *writer) {
+    put_list(writer, 5 + STREAM_COUNT);
+    put_text(writer, compression_name(summary->compression));
+    put_integer(writer, summary->systems);
+    put_list(writer, summary->input_count);
+    for (int i = 0; i < summary->input_count; i++)
+        put_path(writer, summary->inputs[i]);
+    put_list(writer, summary->type_count);
+    for (int i = 0; i < summary->type_count; i++) {
+        put_list(writer, 3);
+        put_text(writer, summary->types[i].name);
+        put_integer(writer, summary->types[i].atoms);
+        put_integer(writer, summary->types[i].frames);
+    }
+    put_list(writer, summary->group_count);
+    for (int i = 0; i < summary->group_count; i++)
+        encode_group(&summary->groups[i], writer);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        put_list(writer, summary->block_count[stream]);
+        for (int i = 0; i < summary->block_count[stream]; i++) {
+            put_list(writer, 2);
+            put_integer(writer, summary->blocks[stream][i].bytes);
+            put_integer(writer, summary->blocks[stream][i].hash);
+        }
+    }
+}
+
+void summary_decode(Cursor record, PackSummary *summary) {
+    *summary = (PackSummary){0};
+    *record.failed |= !compression_from_name(take_text(&record), &summary->compression);
+    summary->systems = (int64_t)take_integer(&record, 0, MAX_COUNT);
+
+    Cursor list = take_list(&record);
+    summary->inputs = take_room(&list, sizeof(char *));
+    while (list.left)
+        summary->inputs[summary->input_count++] = take_text(&list);
+
+    list = take_list(&record);
+    summary->types = take_room(&list, sizeof(TypeInfo));
+    while (list.left) {
+        Cursor fields = take_list(&list);
+        TypeInfo *type = &summary->types[summary->type_count++];
+        type->name = take_text(&fields);
+        type->atoms = (int64_t)take_integer(&fields, 0, MAX_COUNT / 16);
+        type->frames = (int64_t)take_integer(&fields, 0, MAX_COUNT);
+        *record.failed |= !text_is_printable(type->name) || summary->type_count > MAX_TYPES;
+    }
+
+    list = take_list(&record);
+    *record.failed |= list.left > MAX_GROUPS;
+    summary->groups = take_room(&list, sizeof(GroupInfo));
+    while (list.left)
+        decode_group(take_list(&list), summary, &summary->groups[summary->group_count++]);
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        list = take_list(&record);
+        summary->blocks[stream] = take_room(&list, sizeof(BlockInfo));
+        while (list.left) {
+            Cursor fields = take_list(&list);
+            BlockInfo *block = &summary->blocks[stream][summary->block_count[stream]++];
+            block->bytes = take_integer(&fields, 1, MAX_SET_BYTES);
+            block->hash = take_integer(&fields, 0, UINT64_MAX);
+        }
+    }
+}
+
+void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer) {
+    put_list(writer, 4);
+    put_integer(writer, set->group);
+    put_integer(writer, set->number);
+    put_list(writer, array_count);
+    for (int i = 0; i < array_count; i++)
+        put_integer(writer, set->hashes[i]);
+    put_list(writer, set->run_count);
+    for (const Run *run = set->runs; run < set->runs + set->run_count; run++) {
+        put_list(writer, 4);
+        put_integer(writer, run->system);
+        put_path(writer, run->path);
+        put_integer(writer, run->first_frame);
+        put_integer(writer, run->frames);
+    }
+}
+
+void set_info_decode(Cursor record, const PackSummary *summary, SetInfo *set) {
+    *set = (SetInfo){0};
+    set->group = (int)take_integer(&record, 0, MAX_GROUPS);
+    *record.failed |= set->group >= summary->group_count;
+    if (*record.failed)
+        return;
+    const GroupInfo *group = &summary->groups[set->group];
+    set->number = (int)take_integer(&record, 0, group->sets - 1);
+
+    Cursor list = take_list(&record);
+    *record.failed |= list.left != group->array_count;
+    set->hashes = take_room(&list, sizeof(uint64_t));
+    for (int i = 0; list.left; i++)
+        set->hashes[i] = take_integer(&list, 0, UINT64_MAX);
+
+    size_t frame_bytes = 1;
+    for (int i = 0; i < group->array_count; i++)
+        frame_bytes += array_row_bytes(&group->arrays[i]);
+    list = take_list(&record);
+    set->runs = take_room(&list, sizeof(Run));
+    while (list.left) {
+        Cursor fields = take_list(&list);
+        Run *run = &set->runs[set->run_count++];
+        run->system = (int64_t)take_integer(&fields, 0, MAX_COUNT);
+        run->path = take_text(&fields);
+        run->first_frame = (int64_t)take_integer(&fields, 0, MAX_COUNT);
+        run->frames =
+            (int)take_integer(&fields, 1, (MAX_SET_BYTES + 1) / frame_bytes - set->frames);
+        set->frames += run->frames;
+    }
+    *record.failed |= set->frames == 0;
+}
+
+const char *group_path(char path[PACK_PATH_SIZE], int group, const char *member) {
+    snprintf(path, PACK_PATH_SIZE, "group.%06d%s%s", group, *member ? "/" : "", member);
+    return path;
+}
+
+const char *set_path(char path[PACK_PATH_SIZE], const SetInfo *set, const char *array) {
+    snprintf(path, PACK_PATH_SIZE, "group.%06d/set.%06d%s%s%s", set->group, set->number,
+             *array ? "/" : "", array, *array ? ".npy" : "");
+    return path;
+}
+
+const char *block_path(char path[PACK_PATH_SIZE], Stream stream, int block) {
+    snprintf(path, PACK_PATH_SIZE, INDEX_GROUP "/%s.%06d",
+             stream == STREAM_SETS ? "sets" : "systems", block);
+    return path;
+}

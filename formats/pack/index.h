@@ -1,0 +1,80 @@
+// A pack's index, as docs/pack-format.md specifies it: the summary and the records of the sets.
+#pragma once
+
+#include "formats/pack/codec.h"
+#include "formats/pack/records.h"
+
+enum { PACK_FORMAT_VERSION = 1, MAX_GROUPS = 1000000, MAX_SETS = 1000000, PACK_PATH_SIZE = 320 };
+
+#define INDEX_GROUP "dppack"
+#define SUMMARY_PATH INDEX_GROUP "/summary"
+#define TYPES_ARRAY "real_atom_types"
+
+typedef struct {
+    const char *name; // "" if the pack's types have only numbers
+    int64_t atoms, frames;
+} TypeInfo;
+
+typedef struct {
+    int input;
+    int atoms;
+    bool periodic;
+    bool one_composition; // kept apart so that DeePMD-kit's sample sees a type
+    Array *arrays;        // without data; TYPES_ARRAY comes first
+    int array_count;
+    int sets;
+    int64_t frames;
+} GroupInfo;
+
+typedef enum { STREAM_SETS, STREAM_SYSTEMS, STREAM_COUNT } Stream;
+
+// A piece of a stream that holds whole records.
+typedef struct {
+    size_t bytes;
+    uint64_t hash;
+} BlockInfo;
+
+typedef struct {
+    Compression compression;
+    int64_t systems;
+    const char **inputs;
+    int input_count;
+    TypeInfo *types;
+    int type_count;
+    GroupInfo *groups;
+    int group_count;
+    BlockInfo *blocks[STREAM_COUNT];
+    int block_count[STREAM_COUNT];
+} PackSummary;
+
+// Consecutive rows of a set that are consecutive frames of a source system.
+typedef struct {
+    int64_t system;
+    const char *path;
+    int64_t first_frame;
+    int frames;
+} Run;
+
+typedef struct {
+    int group, number;
+    int frames;
+    uint64_t *hashes; // of each of the group's arrays
+    Run *runs;
+    int run_count;
+} SetInfo;
+
+static inline bool summary_has_names(const PackSummary *summary) {
+    return summary->type_count > 0 && summary->types[0].name[0];
+}
+
+void summary_encode(const PackSummary *summary, RecordWriter *writer);
+void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer);
+
+// These check every value against its limits. The results belong to the cursor's arena.
+void summary_decode(Cursor record, PackSummary *summary);
+void set_info_decode(Cursor record, const PackSummary *summary, SetInfo *set);
+
+// These write a path inside the file and return `path`.
+const char *group_path(char path[PACK_PATH_SIZE], int group, const char *member);
+const char *set_path(char path[PACK_PATH_SIZE], const SetInfo *set, const char *array);
+const char *block_path(char path[PACK_PATH_SIZE], Stream stream, int block);

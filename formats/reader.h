@@ -1,0 +1,39 @@
+// Reads frames, in a fixed order, from any mix of system trees and packs.
+#pragma once
+
+#include "base/frames.h"
+#include "base/names.h"
+#include "base/pipeline.h"
+
+typedef struct {
+    const char *const *inputs;
+    int input_count;
+    const Names *type_map;     // names the types of systems that have none; may be empty
+    const char *const *arrays; // the names to read, ending in NULL; or NULL to read everything
+    // A batch ends once it has this many atoms or bytes.
+    int64_t batch_atoms;
+    size_t batch_bytes;
+    int threads;
+    Budget *budget;
+    // Called by reader_next for each file that is passed over.
+    void (*skipped)(void *context, const char *message);
+    void *context;
+} ReaderOptions;
+
+typedef struct Reader Reader;
+
+// NULL on failure. What the options point to must outlive the reader and its batches.
+Reader *reader_open(const ReaderOptions *options, Error *error);
+
+// Clears the batch and lays out the next spans. Cheap; one thread at a time.
+Next reader_next(Reader *reader, Batch *batch, Error *error);
+
+// Reads, decodes and checks the types and arrays. Any number of batches may load at once.
+bool reader_load(Batch *batch, Error *error);
+
+// How much of the data `work`, a sum of Batch.work, is. The first call starts a count of the
+// folders in the background, and the result is negative until that ends.
+double reader_fraction(Reader *reader, int64_t work);
+
+// Accepts NULL.
+void reader_close(Reader *reader);

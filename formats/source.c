@@ -1,0 +1,67 @@
+#include "formats/source.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    int values;
+    bool per_atom, or_multiple;
+} KnownArray;
+
+static const KnownArray KNOWN_ARRAYS[] = {
+    {"coord", 3, true, false},  {"box", 9, false, false},    {"energy", 1, false, false},
+    {"force", 3, true, false},  {"virial", 9, false, false}, {"atom_ener", 1, true, false},
+    {"fparam", 1, false, true}, {"aparam", 1, true, true},   {"real_atom_types", 1, true, false},
+};
+
+static const KnownArray *find_known(const char *name) {
+    for (int i = 0; i < COUNT_OF(KNOWN_ARRAYS); i++)
+        if (strcmp(KNOWN_ARRAYS[i].name, name) == 0)
+            return &KNOWN_ARRAYS[i];
+    return NULL;
+}
+
+int64_t source_expected_width(const char *array, int64_t atoms, bool *or_multiple) {
+    const KnownArray *known = find_known(array);
+    *or_multiple = known && known->or_multiple;
+    return known ? known->values * (known->per_atom ? atoms : 1) : 0;
+}
+
+bool source_check_values(const Span *span, const Array *array, int *frame, Error *error) {
+    const KnownArray *known = find_known(array->name);
+    if (!known || (!span->periodic && strcmp(array->name, "box") == 0))
+        return true;
+    size_t count = (size_t)span->frames * array->width;
+    for (size_t at = 0; (at = numbers_find_nonfinite(array->type, array->data, at, count)) < count;
+         at++) {
+        *frame = (int)(at / array->width);
+        double value = 0;
+        numbers_to_double(array->type, array->data, at, 1, &value);
+        if (!known->per_atom)
+            return FAIL(error, "expected a finite number, found %g", value);
+        int atom = (int)(at % array->width / (array->width / span->atoms));
+        if (span_types(span, *frame)[atom] != PADDING_TYPE)
+            return FAIL(error, "expected a finite number for atom %d, found %g", atom, value);
+    }
+    return true;
+}
+
+bool source_add_span(Batch *batch, const Span *span, size_t bytes, Error *error) {
+    enum { SPAN_OVERHEAD = 1024 }; // so that many tiny systems also fill a batch
+    batch->frames += span->frames;
+    batch->atoms += (int64_t)span->frames * span->atoms;
+    batch->bytes += bytes + SPAN_OVERHEAD;
+    return ARENA_PUSH(&batch->arena, batch->spans, batch->span_count, *span, error);
+}
+
+const char **source_copy_names(Arena *arena, const char *const *names, int count, Error *error) {
+    const char **copy = ARENA_ARRAY(arena, const char *, count, error);
+    for (int i = 0; copy && i < count; i++) {
+        copy[i] = arena_copy(arena, names[i], strlen(names[i]) + 1, error);
+        if (!copy[i])
+            return NULL;
+    }
+    return copy;
+}

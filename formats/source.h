@@ -1,0 +1,38 @@
+// What each kind of input implements for the reader.
+#pragma once
+
+#include "formats/reader.h"
+
+typedef struct Source Source;
+
+struct Source {
+    // Adds spans to an empty batch and sets its `load`, which must not need the source.
+    Next (*next)(Source *source, Batch *batch, Error *error);
+    void (*close)(Source *source);
+    int64_t system_count; // so far; a span's `system` counts from 0 in each source
+};
+
+static inline bool source_wants(const ReaderOptions *options, const char *array) {
+    for (const char *const *name = options->arrays; name && *name; name++)
+        if (__builtin_strcmp(*name, array) == 0)
+            return true;
+    return !options->arrays;
+}
+
+static inline bool source_batch_is_full(const ReaderOptions *options, const Batch *batch) {
+    return batch->atoms >= options->batch_atoms || batch->bytes >= options->batch_bytes;
+}
+
+// Appends the span and counts it. `bytes` is what loading it will take.
+bool source_add_span(Batch *batch, const Span *span, size_t bytes, Error *error);
+
+// Copies `count` names into the arena. NULL on failure.
+const char **source_copy_names(Arena *arena, const char *const *names, int count, Error *error);
+
+// Checks that the array, if it is one that DeePMD-kit knows, has finite values in all frames of the
+// span. On failure, `*frame` is the first bad one.
+bool source_check_values(const Span *span, const Array *array, int *frame, Error *error);
+
+// The width that DeePMD-kit needs for this array: exactly that, or a multiple where it says so.
+// 0 for an array that it does not know.
+int64_t source_expected_width(const char *array, int64_t atoms, bool *or_multiple);

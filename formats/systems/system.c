@@ -1,0 +1,232 @@
+#include "formats/systems/system.h"
+
+#include "base/text.h"
+#include "base/util.h"
+#include "formats/source.h"
+#include "formats/systems/type_files.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// One read gets both the header and the values of a small file.
+enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024 };
+
+typedef struct {
+    System *system;
+    const ReaderOptions *options;
+    Arena *arena;
+    Error *error;
+    size_t preload_left;
+} Scan;
+
+static char *join(Scan *scan, const char *folder, const char *name) {
+    char *path = arena_alloc(scan->arena, strlen(folder) + strlen(name) + 2, 1, scan->error);
+    if (path)
+        stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
+    return path;
+}
+
+static bool keep_file(Scan *scan, const char *path) {
+    System *system = scan->system;
+    struct stat status;
+    if (!path)
+        return false;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > MAX_KEPT_FILE_BYTES) {
+        const char *message = arena_printf(
+            scan->arena, scan->error, "%s: neither an array of frames nor a file of at most %d KiB",
+            path, MAX_KEPT_FILE_BYTES / 1024);
+        return message && ARENA_PUSH(scan->arena, system->skipped, system->skipped_count, message,
+                                     scan->error);
+    }
+    KeptFile file = {.name = path + strlen(system->path) + 1};
+    file.content.data =
+        file_read_all(path, MAX_KEPT_FILE_BYTES, scan->arena, &file.content.size, scan->error);
+    return file.content.data &&
+           ARENA_PUSH(scan->arena, system->files, system->file_count, file, scan->error);
+}
+
+static bool read_types(Scan *scan) {
+    System *system = scan->system;
+    const Names *given = scan->options->type_map;
+    const char *path = join(scan, system->path, "type.raw");
+    if (!path || !read_type_numbers(path, scan->arena, &system->types, &system->atoms, scan->error))
+        return false;
+    system->has_type_map = listing_has(&system->listing, "type_map.raw");
+    if (system->has_type_map) {
+        path = join(scan, system->path, "type_map.raw");
+        return path && read_type_names(path, scan->arena, &system->type_names, &system->type_count,
+                                       scan->error);
+    }
+    system->type_count = given->count ? given->count : MAX_TYPES;
+    if (!given->count)
+        return true;
+    system->type_names = ARENA_ARRAY(scan->arena, const char *, given->count, scan->error);
+    for (int i = 0; system->type_names && i < given->count; i++)
+        system->type_names[i] = given->names[i].text;
+    return system->type_names != NULL;
+}
+
+static bool check_types(const System *system, Error *error) {
+    for (int atom = 0; !system->mixed && atom < system->atoms; atom++)
+        if (system->types[atom] >= system->type_count)
+            return FAIL(error, "%s/type.raw: atom %d has type %d, but %s names only types 0 to %d",
+                        system->path, atom, system->types[atom],
+                        system->has_type_map ? "type_map.raw" : "--type-map",
+                        system->type_count - 1);
+    return true;
+}
+
+static bool open_array(Scan *scan, const char *folder, const char *file_name, SetArray *array) {
+    const char *path = join(scan, folder, file_name);
+    if (!path || !npy_open(path, scan->preload_left, scan->arena, &array->file, scan->error))
+        return false;
+    if (array->file.file_bytes <= scan->preload_left)
+        scan->preload_left -= array->file.file_bytes;
+    return true;
+}
+
+static bool check_numeric(const NpyFile *file, Error *error) {
+    return file->numeric ||
+           FAIL(error, "%s: expected real numbers, found dtype '%s'", file->path, file->descr);
+}
+
+// The coordinates say how many frames a set has.
+static bool count_frames(Scan *scan, const NpyFile *coord, SystemSet *set) {
+    if (!check_numeric(coord, scan->error))
+        return false;
+    int64_t width = 3 * (int64_t)scan->system->atoms;
+    set->frames = coord->count / width;
+    set->coord_file_bytes = coord->file_bytes;
+    bool rows_are_frames = coord->rank > 1 && coord->shape[0] == set->frames;
+    bool empty = coord->rank > 0 && coord->shape[0] == 0;
+    char text[200];
+    if (coord->count % width == 0 && (rows_are_frames || empty || set->frames == 1))
+        return true;
+    return FAIL(scan->error,
+                "%s: expected %" PRId64 " values per frame for the %d atoms of type.raw, found "
+                "shape %s",
+                coord->path, width, scan->system->atoms, npy_shape_text(coord, text));
+}
+
+// Sets the array's width, or leaves it negative if the file is not rows of frames.
+static bool measure_array(Scan *scan, const SystemSet *set, SetArray *array) {
+    const NpyFile *file = &array->file;
+    bool or_multiple = false;
+    int64_t expected = source_expected_width(array->name, scan->system->atoms, &or_multiple);
+    bool is_box = strcmp(array->name, "box") == 0;
+    if (is_box && !scan->system->periodic)
+        expected = 0;
+    bool divides = file->numeric && (set->frames ? file->count % set->frames == 0 : !file->count);
+    array->width = divides && set->frames ? file->count / set->frames : 0;
+    if (!expected) {
+        if (!divides || !text_is_printable(array->name) || !*array->name)
+            array->width = -1;
+        return true;
+    }
+    if (!check_numeric(file, scan->error))
+        return false;
+    bool needed = is_box || strcmp(array->name, "real_atom_types") == 0;
+    bool absent = file->count == 0 && (!needed || !set->frames);
+    bool fits =
+        array->width && (or_multiple ? array->width % expected == 0 : array->width == expected);
+    char text[200];
+    return absent || (divides && fits) ||
+           FAIL(scan->error,
+                "%s: expected %" PRId64 " frames, as in coord.npy, of %s%" PRId64
+                " value%s each, found shape %s",
+                file->path, set->frames, or_multiple ? "a multiple of " : "", expected,
+                expected == 1 ? "" : "s", npy_shape_text(file, text));
+}
+
+static bool scan_set_entry(Scan *scan, const char *folder, const char *file_name,
+                           const SetArray *coord, SystemSet *set) {
+    bool everything = !scan->options->arrays;
+    size_t length = strlen(file_name);
+    if (length < 4 || strcmp(file_name + length - 4, ".npy") != 0)
+        return !everything || keep_file(scan, join(scan, folder, file_name));
+
+    char *name = arena_copy(scan->arena, file_name, length - 3, scan->error);
+    if (!name)
+        return false;
+    name[length - 4] = '\0';
+    if (!source_wants(scan->options, name) && strcmp(name, "real_atom_types") != 0)
+        return true;
+    SetArray array = {.name = name, .file = coord->file};
+    if (strcmp(name, "coord") != 0 && !open_array(scan, folder, file_name, &array))
+        return false;
+    if (!measure_array(scan, set, &array))
+        return false;
+    if (array.width < 0)
+        return !everything || keep_file(scan, array.file.path);
+    set->frame_bytes += array.width * number_size(array.file.type);
+    if (set->frame_bytes > MAX_FRAME_BYTES || set->array_count == MAX_ARRAYS)
+        return FAIL(scan->error, "%s: a frame may have up to %d arrays and %zu MiB", folder,
+                    MAX_ARRAYS, MAX_FRAME_BYTES / MIB);
+    return ARENA_PUSH(scan->arena, set->arrays, set->array_count, array, scan->error);
+}
+
+static bool scan_set_entries(Scan *scan, const char *folder, const Listing *listing,
+                             SystemSet *set) {
+    System *system = scan->system;
+    bool mixed = listing_has(listing, "real_atom_types.npy");
+    if (system->set_count > 0 && mixed != system->mixed)
+        return FAIL(scan->error, "%s/%s/real_atom_types.npy is missing, but other sets have it",
+                    system->path, mixed ? system->sets[0].name : set->name);
+    system->mixed = mixed;
+
+    SetArray coord = {0};
+    if (!open_array(scan, folder, "coord.npy", &coord) || !count_frames(scan, &coord.file, set))
+        return false;
+    if (system->periodic && set->frames && !listing_has(listing, "box.npy"))
+        return FAIL(scan->error,
+                    "%s/box.npy is missing; a system that is not periodic needs an empty file "
+                    "named nopbc beside type.raw",
+                    folder);
+    for (int i = 0; i < listing->count; i++)
+        if (!scan_set_entry(scan, folder, listing_name(listing, i), &coord, set))
+            return false;
+    return true;
+}
+
+static bool scan_set(Scan *scan, const char *name) {
+    System *system = scan->system;
+    const char *folder = join(scan, system->path, name);
+    if (!folder)
+        return false;
+    SystemSet set = {.name = name};
+    Listing listing;
+    bool ok = listing_read(folder, &listing, scan->error) &&
+              scan_set_entries(scan, folder, &listing, &set);
+    listing_free(&listing);
+    return ok && ARENA_PUSH(scan->arena, system->sets, system->set_count, set, scan->error);
+}
+
+static bool is_extra_file(const Listing *listing, int index) {
+    const char *name = listing_name(listing, index);
+    return listing_kind(listing, index) == ENTRY_FILE && strcmp(name, "type.raw") != 0 &&
+           strcmp(name, "type_map.raw") != 0 && strcmp(name, "nopbc") != 0;
+}
+
+bool system_scan(System *system, const ReaderOptions *options, Arena *arena, Error *error) {
+    Scan scan = {system, options, arena, error, PRELOAD_BYTES_PER_SYSTEM};
+    const Listing *listing = &system->listing;
+    system->periodic = !listing_has(listing, "nopbc");
+    if (!read_types(&scan))
+        return false;
+    for (int i = 0; i < listing->count; i++) {
+        const char *name = listing_name(listing, i);
+        if (listing_is_set(listing, i) && !scan_set(&scan, name))
+            return false;
+        if (!options->arrays && is_extra_file(listing, i) &&
+            !keep_file(&scan, join(&scan, system->path, name)))
+            return false;
+    }
+    if (system->set_count == 0)
+        return FAIL(error, "%s: has a type.raw but no set.* folder%s", system->path,
+                    listing_has(listing, "coord.raw")
+                        ? "; convert its raw text files to npy, for example with dpdata"
+                        : "");
+    return check_types(system, error);
+}

@@ -1,0 +1,219 @@
+#include "tools/cli.h"
+
+#include "base/machine.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "formats/systems/type_files.h"
+#include "tools/progress_bar.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 1024, MAX_OUTPUTS = 4, SKIPPED_SHOWN = 5 };
+
+// Code of the libraries that is paged in later, their own allocations, and thread stacks.
+#define UNCOUNTED_BYTES (8 * MIB)
+
+static const char COMMON_HELP[] =
+    "      --type-map A,B,...  names for the types of systems that have no type_map.raw\n"
+    "  -j, --threads N         worker threads (default: all the cores allowed)\n"
+    "      --memory SIZE       hard cap on host memory, such as 512M or 4G\n"
+    "  -f, --force             overwrite output files\n"
+    "  -q, --quiet             no progress and no closing line\n"
+    "  -v, --verbose           more detail\n"
+    "  -h, --help              this text\n"
+    "      --version           the version\n"
+    "\n"
+    "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+
+Cli cli;
+
+static Output outputs[MAX_OUTPUTS];
+static int output_count;
+
+static void remove_partial_outputs(int number) {
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        if (outputs[i].temporary[0])
+            unlink(outputs[i].temporary);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void cli_start(const char *program, const char *help) {
+    static const int FATAL_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    cli = (Cli){.program = program,
+                .help = help,
+                .threads = machine_cores(),
+                .type_map.arena = &cli.arena,
+                .start_seconds = machine_seconds()};
+    for (int i = 0; i < COUNT_OF(FATAL_SIGNALS); i++)
+        if (signal(FATAL_SIGNALS[i], remove_partial_outputs) == SIG_IGN)
+            signal(FATAL_SIGNALS[i], SIG_IGN); // as under nohup
+    signal(SIGXFSZ, SIG_IGN);                  // the write then fails, and says why
+}
+
+static void print_line(const char *label, const char *text) {
+    flockfile(stderr);
+    progress_bar_clear();
+    fprintf(stderr, "%s: %s", cli.program, label);
+    text_write_printable(stderr, text);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+}
+
+static void print_formatted(const char *format, va_list arguments) {
+    char text[4096];
+    vsnprintf(text, sizeof text, format, arguments);
+    print_line("", text);
+}
+
+void cli_say(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!cli.quiet)
+        print_formatted(format, arguments);
+    va_end(arguments);
+}
+
+static _Noreturn void exit_with_hint(void) {
+    fprintf(stderr, "Try '%s --help'.\n", cli.program);
+    exit(EXIT_USAGE);
+}
+
+void cli_usage_error(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_formatted(format, arguments);
+    va_end(arguments);
+    exit_with_hint();
+}
+
+size_t cli_parse_size(const char *option, const char *text) {
+    static const char UNITS[] = "KMGT";
+    char *end = NULL;
+    double bytes = strtod(text, &end);
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+    bool valid =
+        !*end ||
+        (unit && (!end[1] || strcasecmp(end + 1, "B") == 0 || strcasecmp(end + 1, "iB") == 0));
+    if (unit)
+        bytes = ldexp(bytes, 10 * (int)(unit - UNITS + 1));
+    if (!valid || !(bytes >= KIB && bytes < 1e18))
+        cli_usage_error("%s takes a size such as 512M or 4G, not '%s'", option, text);
+    return (size_t)bytes;
+}
+
+static void parse_threads(const char *text) {
+    char *end = NULL;
+    long threads = strtol(text, &end, 10);
+    if (*end || threads < 1 || threads > MAX_THREADS)
+        cli_usage_error("--threads takes a number from 1 to %d, not '%s'", MAX_THREADS, text);
+    cli.threads = (int)threads;
+}
+
+static void parse_type_map(char *text) {
+    Error error;
+    cli.type_map = (Names){.arena = &cli.arena};
+    for (char *rest = NULL, *name; (name = strtok_r(text, ", ", &rest)); text = NULL) {
+        int expected = cli.type_map.count;
+        if (!check_type_name(name, &error))
+            cli_usage_error("--type-map: %s", error.message);
+        if (names_add(&cli.type_map, name, &error) != expected)
+            cli_usage_error("--type-map names %s twice", name);
+    }
+    if (cli.type_map.count < 1 || cli.type_map.count > MAX_TYPES)
+        cli_usage_error("--type-map takes 1 to %d names, such as O,H", MAX_TYPES);
+}
+
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *options) {
+    argv[0] = (char *)cli.program; // for getopt's own messages
+    for (;;) {
+        int option = getopt_long(argc, argv, letters, options, NULL);
+        switch (option) {
+        case 'j': parse_threads(optarg); break;
+        case 'f': cli.force = true; break;
+        case 'q': cli.quiet = true; break;
+        case 'v': cli.verbose = true; break;
+        case OPTION_MEMORY: cli.memory = cli_parse_size("--memory", optarg); break;
+        case OPTION_TYPE_MAP: parse_type_map(optarg); break;
+        case 'h': printf("%s%s", cli.help, COMMON_HELP); exit(EXIT_SUCCESS);
+        case OPTION_VERSION: printf("%s %s\n", cli.program, PROJECT_VERSION); exit(EXIT_SUCCESS);
+        case '?': exit_with_hint();
+        default: return option;
+        }
+    }
+}
+
+bool cli_start_budget(Error *error) {
+    cli.budget = (Budget){.kind = "host",
+                          .option = "--memory",
+                          .limit = cli.memory ? cli.memory : machine_memory() / 10 * 9};
+    return budget_charge(&cli.budget, machine_resident_bytes() + UNCOUNTED_BYTES, error);
+}
+
+// Shown even with -q: someone may be about to delete the folders.
+static void report_skipped(void *context, const char *message) {
+    (void)context;
+    if (++cli.skipped <= SKIPPED_SHOWN || cli.verbose)
+        print_line("left out ", message);
+}
+
+ReaderOptions cli_reader_options(char **inputs, int count) {
+    return (ReaderOptions){.inputs = (const char *const *)inputs,
+                           .input_count = count,
+                           .type_map = &cli.type_map,
+                           .threads = cli.threads,
+                           .budget = &cli.budget,
+                           .skipped = report_skipped};
+}
+
+Output *cli_open_output(const char *name, Error *error) {
+    for (int i = 0; name && i < output_count; i++)
+        if (outputs[i].name && strcmp(outputs[i].name, name) == 0) {
+            error_set(error, "two outputs cannot both go to %s", name);
+            return NULL;
+        }
+    Output *output = &outputs[output_count++];
+    return output_open(output, name, cli.force, error) ? output : NULL;
+}
+
+bool cli_commit_outputs(Error *error) {
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return FAIL(error, "cannot write to standard output");
+    for (int i = 0; i < output_count; i++)
+        if (!output_sync(&outputs[i], error))
+            return false;
+    for (int i = 0; i < output_count; i++)
+        if (!output_commit(&outputs[i], error))
+            return false;
+    return true;
+}
+
+const char *cli_cost(void) {
+    static char text[64];
+    snprintf(text, sizeof text, "%.2f s, peak memory %.0f MB",
+             machine_seconds() - cli.start_seconds, (double)machine_peak_bytes() / 1e6);
+    return text;
+}
+
+int cli_finish(bool ok, const Error *error) {
+    if (cli.skipped > SKIPPED_SHOWN && !cli.verbose) {
+        char text[64];
+        snprintf(text, sizeof text, "%" PRId64 " files in all; -v lists them", cli.skipped);
+        print_line("left out ", text);
+    }
+    if (!ok)
+        print_line("error: ", error->message);
+    for (int i = 0; i < output_count; i++)
+        output_close(&outputs[i]);
+    arena_free(&cli.arena);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,71 @@
+// What the two programs share: common options, messages, outputs and the way they end.
+#pragma once
+
+#include "base/names.h"
+#include "base/output.h"
+#include "formats/reader.h"
+
+#include <getopt.h>
+
+enum { EXIT_USAGE = 2 };
+
+// Codes of long options without a letter. A program's own start at OPTION_FIRST_FREE.
+enum { OPTION_MEMORY = 256, OPTION_VERSION, OPTION_TYPE_MAP, OPTION_FIRST_FREE };
+
+#define COMMON_LETTERS "j:fqvh"
+// clang-format off
+#define COMMON_OPTIONS                                                                             \
+    {"threads", required_argument, NULL, 'j'},                                                     \
+    {"memory", required_argument, NULL, OPTION_MEMORY},                                            \
+    {"type-map", required_argument, NULL, OPTION_TYPE_MAP},                                        \
+    {"force", no_argument, NULL, 'f'},                                                             \
+    {"quiet", no_argument, NULL, 'q'},                                                             \
+    {"verbose", no_argument, NULL, 'v'},                                                           \
+    {"help", no_argument, NULL, 'h'},                                                              \
+    {"version", no_argument, NULL, OPTION_VERSION},                                                \
+    {0}
+// clang-format on
+
+typedef struct {
+    const char *program, *help;
+    int threads;
+    size_t memory; // 0 unless given
+    bool force, quiet, verbose;
+    Arena arena;
+    Names type_map;
+    Budget budget;
+    double start_seconds;
+    int64_t skipped;
+} Cli;
+
+extern Cli cli;
+
+// `help` lists the program's own options; the common ones are added.
+void cli_start(const char *program, const char *help);
+
+// As getopt_long, but handles the common options and wrong usage itself.
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+_Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+size_t cli_parse_size(const char *option, const char *text);
+
+// Sets the budget's limit and charges what the process already holds.
+bool cli_start_budget(Error *error);
+
+ReaderOptions cli_reader_options(char **inputs, int count);
+
+// Opens an output that an interrupt or cli_finish removes again unless it was committed. The
+// result is never NULL unless this fails; with a NULL name it is an output that does nothing.
+Output *cli_open_output(const char *name, Error *error);
+
+// Syncs all outputs, then commits them.
+bool cli_commit_outputs(Error *error);
+
+// A line on standard error, unless -q was given.
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// "1.2 s, peak memory 40 MB"
+const char *cli_cost(void);
+
+// Reports the error unless `ok`, cleans up, and returns the exit status.
+int cli_finish(bool ok, const Error *error);
