@@ -32,8 +32,10 @@ bool budget_charge(Budget *budget, size_t bytes, Error *error) {
     if (used <= budget->limit)
         return true;
     __atomic_sub_fetch(&budget->used, bytes, __ATOMIC_RELAXED);
-    return FAIL(error, "out of %s memory: at least %zu MiB are needed and %zu MiB allowed (%s)",
-                budget->kind, DIVIDE_UP(used, MIB), budget->limit / MIB, budget->option);
+    error_set(error, "out of %s memory: at least %zu MiB are needed and %zu MiB allowed (%s)",
+              budget->kind, DIVIDE_UP(used, MIB), budget->limit / MIB, budget->option);
+    error->out_of_memory = true;
+    return false;
 }
 
 size_t budget_left(const Budget *budget) {
@@ -67,6 +69,7 @@ static ArenaBlock *new_block(Budget *budget, size_t bytes, Error *error) {
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
                   budget ? budget->kind : "host", DIVIDE_UP(bytes, MIB));
+        error->out_of_memory = true;
         free_block(budget, block);
         return NULL;
     }

@@ -5,6 +5,7 @@
 
 typedef struct {
     char message[2048];
+    bool out_of_memory; // the same work might succeed later, or in smaller pieces
 } Error;
 
 void error_set(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 // The length of the printable character at the start of the text, or 0.
@@ -52,4 +54,13 @@ void text_write_csv_path(FILE *out, const char *text) {
     }
     if (quoted)
         fputc('"', out);
+}
+
+bool text_to_number(const char *text, double *number) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end == text || end[strspn(end, " \t")] || !isfinite(value))
+        return false;
+    *number = value;
+    return true;
 }

@@ -12,3 +12,6 @@ void text_write_printable(FILE *out, const char *text);
 
 // Writes a relative path as one CSV field, quoted where RFC 4180 asks for it.
 void text_write_csv_path(FILE *out, const char *text);
+
+// Reads a text that is one finite number. Otherwise returns false and leaves `*number` alone.
+bool text_to_number(const char *text, double *number);

@@ -1,0 +1,7 @@
+// The chemical elements.
+#pragma once
+
+enum { ELEMENT_COUNT = 118 };
+
+// 0 if the symbol is not an element's.
+int element_number(const char *symbol);

@@ -1,0 +1,41 @@
+// The operations of one instruction set.
+#pragma once
+
+#include "base/util.h"
+#include "kernels/cpu/vector.h"
+#include "kernels/lane.h"
+
+#define cpu_product VARIANT(cpu_product)
+#define cpu_choose_edges VARIANT(cpu_choose_edges)
+#define cpu_write_edges VARIANT(cpu_write_edges)
+#define cpu_pairs VARIANT(cpu_pairs)
+#define cpu_dense VARIANT(cpu_dense)
+#define cpu_lookup VARIANT(cpu_lookup)
+#define cpu_segment_sum VARIANT(cpu_segment_sum)
+#define cpu_gram VARIANT(cpu_gram)
+#define cpu_normalize VARIANT(cpu_normalize)
+#define cpu_attention VARIANT(cpu_attention)
+
+enum { PANEL = TILE_VECTORS * LANES };
+
+// c (+)= a b, for `rows` rows and `columns` columns rounded up to whole vectors. The columns of b
+// from p * PANEL on start at b + p * panel_stride.
+typedef struct {
+    const float *a, *b;
+    float *c;
+    size_t a_stride, b_stride, c_stride, panel_stride;
+    int rows, columns, depth;
+    bool add;
+} Product;
+
+void cpu_product(const Product *product);
+
+void cpu_choose_edges(Lane *lane, const Search *search);
+void cpu_write_edges(Lane *lane, const Search *search);
+void cpu_pairs(Lane *lane, const Pairs *op);
+void cpu_dense(Lane *lane, const Dense *op);
+void cpu_lookup(Lane *lane, const Lookup *op);
+void cpu_segment_sum(Lane *lane, const SegmentSum *op);
+void cpu_gram(Lane *lane, const Gram *op);
+void cpu_normalize(Lane *lane, const Normalize *op);
+void cpu_attention(Lane *lane, const Attention *op);

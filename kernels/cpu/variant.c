@@ -1,0 +1,43 @@
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu_variants.h"
+
+static void enter(Lane *lane) {
+    (void)lane;
+#if defined(__SSE2__)
+    // Subnormal numbers, which the cutoff function makes, are a hundred times slower.
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+#endif
+}
+
+static void nothing(Lane *lane) {
+    (void)lane;
+}
+
+static void copy(Lane *lane, void *to, const void *from, size_t bytes) {
+    (void)lane;
+    memcpy(to, from, bytes);
+}
+
+Backend VARIANT(cpu_variant)(void) {
+    return (Backend){.name = "cpu",
+                     .run = {.enter = enter,
+                             .leave = nothing,
+                             .wait = nothing,
+                             .copy_in = copy,
+                             .copy_out = copy,
+                             .choose_edges = cpu_choose_edges,
+                             .write_edges = cpu_write_edges,
+                             .pairs = cpu_pairs,
+                             .dense = cpu_dense,
+                             .lookup = cpu_lookup,
+                             .segment_sum = cpu_segment_sum,
+                             .gram = cpu_gram,
+                             .normalize = cpu_normalize,
+                             .attention = cpu_attention},
+                     .on_host = true,
+                     .panel = PANEL,
+                     .block_atoms = 96,
+                     .slice_bytes = 128 * KIB,
+                     .arena_bytes = 2 * MIB};
+}

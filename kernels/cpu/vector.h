@@ -1,0 +1,164 @@
+// The files of this folder are compiled once for each instruction set. This header holds all that
+// differs between them; the rest is written with the compiler's vector types.
+#pragma once
+
+#include "kernels/matrix.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+// LANES floats fill a vector. A tile of a matrix product is TILE_VECTORS wide, so that it fits in
+// the registers.
+#if CPU_LANES == 16
+enum { LANES = 16, TILE_VECTORS = 4 };
+#define VARIANT(name) name##_16
+#elif CPU_LANES == 8
+enum { LANES = 8, TILE_VECTORS = 2 };
+#define VARIANT(name) name##_8
+#else
+enum { LANES = 4, TILE_VECTORS = 2 };
+#define VARIANT(name) name##_4
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+
+typedef float Vector __attribute__((vector_size(4 * LANES)));
+typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
+typedef float LooseVector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+INLINE Vector load(const float *from) {
+    return *(const LooseVector *)from;
+}
+
+INLINE void store(float *to, Vector value) {
+    *(LooseVector *)to = value;
+}
+
+INLINE Vector splat(float value) {
+    return value - (Vector){0};
+}
+
+// All ones in the first `count` lanes; count may be more than LANES.
+INLINE Mask first_lanes(int count) {
+    static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (Mask)load((const float *)NUMBERS) < count;
+}
+
+INLINE Vector masked(Mask mask, Vector value) {
+    return (Vector)(mask & (Mask)value);
+}
+
+INLINE Vector choose(Mask mask, Vector yes, Vector no) {
+    return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
+}
+
+// Stores the first `count` lanes, or all if count is more.
+INLINE void store_some(float *to, Vector value, int count) {
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_ps(to, count >= LANES ? 0xffff : (1U << count) - 1, value);
+#else
+    if (__builtin_expect(count >= LANES, 1)) {
+        store(to, value);
+        return;
+    }
+    // Masked stores are slow on AMD processors before Zen 4.
+    float lanes[LANES];
+    store(lanes, value);
+    int done = 0;
+    UNROLL
+    for (int part = LANES / 2; part > 0; part /= 2)
+        if (count & part) {
+            memcpy(to + done, lanes + done, part * sizeof(float));
+            done += part;
+        }
+#endif
+}
+
+// These pass on a NaN in `x`.
+#if defined(__AVX512F__)
+#define at_least(x, limit) ((Vector)_mm512_max_ps(limit, x))
+#define at_most(x, limit) ((Vector)_mm512_min_ps(limit, x))
+#elif defined(__AVX2__) && CPU_LANES == 8
+#define at_least(x, limit) ((Vector)_mm256_max_ps(limit, x))
+#define at_most(x, limit) ((Vector)_mm256_min_ps(limit, x))
+#else
+INLINE Vector at_least(Vector x, Vector limit) {
+    return choose(x < limit, limit, x);
+}
+
+INLINE Vector at_most(Vector x, Vector limit) {
+    return choose(x > limit, limit, x);
+}
+#endif
+
+INLINE bool any_lane(Mask mask) {
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(__AVX2__) && CPU_LANES == 8
+    return _mm256_movemask_ps((__m256)mask) != 0;
+#else
+    int32_t all = 0;
+    for (int i = 0; i < LANES; i++)
+        all |= mask[i];
+    return all != 0;
+#endif
+}
+
+// Folds the lanes pairwise, which compiles to a few shuffles.
+typedef float Quad __attribute__((vector_size(16)));
+
+INLINE float lane_sum(Vector value) {
+    Quad quads[LANES / 4];
+    memcpy(quads, &value, sizeof value);
+    UNROLL
+    for (int i = 1; i < LANES / 4; i++)
+        quads[0] += quads[i];
+    return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
+}
+
+INLINE float lane_max(Vector value) {
+    float lanes[LANES];
+    store(lanes, value);
+    UNROLL
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++)
+            lanes[i] = lanes[i] > lanes[i + half] ? lanes[i] : lanes[i + half];
+    }
+    return lanes[0];
+}
+
+// Splits exp(x) into *power * (1 + result), where *power is a power of two. The polynomial is a
+// fit at Chebyshev nodes, within 1.4e-8 of the result.
+INLINE Vector exp_parts(Vector x, Vector *power) {
+    const float rounder = 0x1.8p23F + 127; // leaves the biased exponent in the lowest bits
+    x = at_most(at_least(x, splat(-87)), splat(87));
+    Vector rounded = x * 1.44269504F + rounder;
+    Vector exponent = rounded - rounder;
+    Vector rest = x - exponent * 0.693359375F + exponent * 2.12194440e-4F;
+    typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+    *power = (Vector)((Bits)rounded << 23);
+    Vector sum = rest * 0.00139411213F + 0.00836676732F;
+    sum = sum * rest + 0.0416663513F;
+    sum = sum * rest + 0.166665405F;
+    sum = sum * rest + 0.5F;
+    return sum * (rest * rest) + rest;
+}
+
+INLINE Vector vector_exp(Vector x) {
+    Vector power;
+    Vector rest = exp_parts(x, &power);
+    return power * rest + power;
+}
+
+INLINE Vector vector_tanh(Vector x) {
+    Vector power;
+    Vector rest = exp_parts(x + x, &power);
+    Vector less_one = power * rest + (power - 1); // exp(2x) - 1, accurate near 0
+    return less_one / (less_one + 2);
+}

@@ -1,0 +1,64 @@
+// Views of float32 matrices in a backend's memory. They own nothing.
+#pragma once
+
+#include "kernels/portable.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Kernels may read, and ignore, this many floats past the end of any row or vector.
+enum { READ_SLACK = 16 };
+
+// An operand whose `data` is NULL is absent.
+typedef struct {
+    float *data;
+    int rows, columns, stride;
+} Matrix;
+
+// Row i is row index[i] - base of the matrix, or row i if there is no index.
+typedef struct {
+    Matrix matrix;
+    const int32_t *index;
+    int base;
+} Rows;
+
+// Segment i is the rows from first[i] - base up to first[i + 1] - base.
+typedef struct {
+    const int32_t *first;
+    int count, base;
+} Segments;
+
+// Panels of Backend.panel columns, one after the other, each with `inputs` rows.
+typedef struct {
+    const float *data;
+    int inputs, outputs;
+} Weights;
+
+PORTABLE float *matrix_row(Matrix matrix, int row) {
+    return matrix.data + (size_t)row * matrix.stride;
+}
+
+PORTABLE float *rows_at(const Rows *rows, int row) {
+    return matrix_row(rows->matrix, rows->index ? rows->index[row] - rows->base : row);
+}
+
+PORTABLE Matrix matrix_rows(Matrix matrix, int first, int count) {
+    Matrix part = {matrix.data ? matrix_row(matrix, first) : NULL, count, matrix.columns,
+                   matrix.stride};
+    return part;
+}
+
+PORTABLE Matrix matrix_columns(Matrix matrix, int first, int count) {
+    Matrix part = {matrix.data ? matrix.data + first : NULL, matrix.rows, count, matrix.stride};
+    return part;
+}
+
+PORTABLE Rows rows_of(Matrix matrix) {
+    Rows rows = {matrix, NULL, 0};
+    return rows;
+}
+
+PORTABLE Rows rows_picked(Matrix matrix, const int32_t *index, int base) {
+    Rows rows = {matrix, index, base};
+    return rows;
+}

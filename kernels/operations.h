@@ -1,0 +1,144 @@
+// The tensor operations of a backend. Operands that are absent are left out of the formula.
+// On the CPU a row of the result never depends on what else is in the call, so results do not
+// depend on how the work is cut up.
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/matrix.h"
+#include "kernels/table.h"
+
+#include <stdbool.h>
+
+// out = activation(in weights + bias + addends) * factor * column_scale * row_scale
+//       + residual_weight * residual
+// Of `in`, as many columns are read as the weights have inputs. The second addend needs the first.
+// `out` may be `in`, an addend without an index, or `residual`.
+typedef struct {
+    Matrix in;
+    Weights weights;
+    const float *bias;
+    Rows addends[2];
+    Activation activation;
+    Rows factor;
+    const float *column_scale;
+    Matrix row_scale; // one column
+    Matrix residual;  // as wide as `out`, or half as wide and used twice
+    float residual_weight;
+    Rows out; // with an index, `in` gives the number of rows
+} Dense;
+
+PORTABLE int dense_rows(const Dense *dense) {
+    return dense->out.index ? dense->in.rows : dense->out.matrix.rows;
+}
+
+// out = tables[key](x) * (1 + gate * gate_scale)
+typedef struct {
+    const Table *tables;
+    const int32_t *key; // NULL for table 0
+    Matrix x;           // one column
+    Rows gate;
+    Matrix gate_scale; // one column
+    Matrix out;
+} Lookup;
+
+enum { MAX_MOMENTS = 4 };
+
+// For each segment, and each column c of `weights`, side by side:
+// out = scale * segment_scale * sum over its rows of weights[c] * row_scale * values * factor
+typedef struct {
+    Segments segments;
+    Rows values;
+    Matrix factor;
+    Matrix weights; // 1, 3 or 4 columns
+    Matrix row_scale, segment_scale;
+    float scale;
+    Matrix out;
+} SegmentSum;
+
+// A row of `in` is a matrix M of `moments` rows, 3 or 4. The same row of `out` becomes the first
+// `axes` rows of scale * M'M.
+typedef struct {
+    Matrix in;
+    int moments, axes;
+    float scale;
+    Matrix out;
+} Gram;
+
+// With a gain: layer normalisation. Without: out = in / max(|in|, epsilon). May be done in place.
+typedef struct {
+    Matrix in;
+    const float *gain, *bias;
+    float epsilon;
+    Matrix out;
+} Normalize;
+
+#define ATTENTION_SHIFT 20.0F
+
+// Attention among the rows of each segment. All heads share the keys and the values. With
+// g = directions[i] . directions[j] and w = switches[i] * switches[j], for query i and key j:
+//   logit = scale * query . key, times g if `gated`
+//   if `smooth`: logit = (logit + ATTENTION_SHIFT) * w - ATTENTION_SHIFT, and the softmax runs over
+//   `slots` keys, of which the missing ones have w = 0; otherwise keys with a switch of 0 are
+//   masked out[i] = out_scale * sum over j of softmax(logit) * w * g * values[j]
+typedef struct {
+    Segments segments;
+    const int32_t *owner; // owner[row] - owner_base is the row's segment
+    int owner_base;
+    bool one_query; // queries and results have one row for each segment, whose switch is 1
+    Matrix queries; // heads side by side
+    Matrix keys, values, switches, directions;
+    int heads, slots;
+    float scale, out_scale;
+    bool smooth, gated;
+    Matrix out; // heads side by side
+} Attention;
+
+enum { PAIR_DOT, PAIR_WEIGHTED_DOT, PAIR_SWITCH, PAIR_COLUMNS };
+
+// Lists the pairs (j, k) of rows within each segment, by j and then k. With `unordered` only those
+// with j <= k: PAIR_WEIGHTED_DOT then counts twice if they differ, and the key's types are sorted.
+typedef struct {
+    Segments segments;
+    const int32_t *owner;
+    int owner_base;
+    const int32_t *first_pair; // of each segment
+    Matrix vectors, switches;
+    const int32_t *types;
+    int type_count;
+    bool unordered;
+
+    Matrix values; // PAIR_COLUMNS
+    int32_t *left, *right;
+    int32_t *key;       // type of j * type_count + type of k
+    int32_t *row_first; // the first pair of each j, and then the number of pairs
+} Pairs;
+
+// Writes the pairs whose j is `row`.
+PORTABLE void pairs_write_row(const Pairs *op, int row) {
+    int segment = op->owner[row] - op->owner_base;
+    int first = op->segments.first[segment] - op->segments.base;
+    int end = op->segments.first[segment + 1] - op->segments.base;
+    int place = row - first;
+    int at = op->first_pair[segment] + place * (end - first) -
+             (op->unordered ? place * (place - 1) / 2 : 0);
+    const float *own = matrix_row(op->vectors, row);
+    const float x = own[0], y = own[1], z = own[2], own_switch = *matrix_row(op->switches, row);
+    const int own_type = op->types[row], type_count = op->type_count;
+    const bool unordered = op->unordered;
+    op->row_first[row] = at;
+    for (int k = unordered ? row : first; k < end; k++, at++) {
+        const float *other = matrix_row(op->vectors, k);
+        float *values = matrix_row(op->values, at);
+        float dot = x * other[0] + y * other[1] + z * other[2];
+        int type = op->types[k];
+        values[PAIR_DOT] = dot;
+        values[PAIR_WEIGHTED_DOT] = unordered && k != row ? 2 * dot : dot;
+        values[PAIR_SWITCH] = own_switch * *matrix_row(op->switches, k);
+        op->left[at] = row;
+        op->right[at] = k;
+        int low = unordered && type < own_type ? type : own_type;
+        op->key[at] = low * type_count + (own_type + type - low);
+    }
+    if (row == op->vectors.rows - 1)
+        op->row_first[row + 1] = at;
+}

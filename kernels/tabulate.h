@@ -1,0 +1,18 @@
+// Builds a table (table.h) of a function, halving each piece until it is accurate.
+#pragma once
+
+#include "kernels/lane.h"
+
+// Between its nodes, a piece is checked to be this close, relative to 1 + |value|.
+#define TABLE_TOLERANCE 5e-8
+
+typedef struct {
+    void (*evaluate)(void *context, double x, double *out);
+    void *context;
+    int width;
+    double low, high; // the table covers at least this range
+    double scale;     // of the values in the table
+} Function;
+
+// The table's arrays live in `store`, which must not be the scratch.
+Table tabulate(Lane *lane, Store *store, const Function *function);
