@@ -1,0 +1,193 @@
+// DPA-2: a two-body and perhaps a three-body block start the atoms off; layers then pass messages.
+#include "base/util.h"
+#include "models/repformer.h"
+#include "models/three_body.h"
+#include "models/two_body.h"
+#include "models/type_embedding.h"
+
+typedef struct {
+    Descriptor base;
+    Descriptor *start;
+    Layer transform;
+    Matrix type_addends; // may be absent
+    Environment environment;
+    bool direct_distance;
+    Layer g2_embedding;
+    const float *h2_scale;
+    RepformerShape shape;
+    Repformer *layers;
+} Dpa2;
+
+typedef struct {
+    void *start;
+    Matrix g1[2]; // a stage reads one and writes the other
+    RepformerEdges blocks[];
+} State;
+
+static void *begin(Descriptor *descriptor, Lane *lane, const Pass *pass) {
+    Dpa2 *self = (Dpa2 *)descriptor;
+    State *state =
+        lane_host(lane, pass->store, 1, sizeof *state + pass->blocks * sizeof(RepformerEdges));
+    if (!state)
+        return NULL;
+    state->start = self->start->begin(self->start, lane, pass);
+    for (int i = 0; i < 2; i++)
+        state->g1[i] = lane_matrix(lane, pass->store, pass->atoms, self->shape.g1);
+    return state;
+}
+
+static void start_atoms(const Dpa2 *self, State *state, Lane *lane, Block *block, Matrix out) {
+    Matrix features = lane_matrix(lane, NULL, block->atoms, self->start->width);
+    self->start->run(self->start, state->start, lane, block, 0, features);
+    Dense dense = layer_dense(&self->transform, features, out);
+    dense.addends[0] = block_types(block, self->type_addends);
+    run_dense(lane, &dense);
+}
+
+static void start_edges(const Dpa2 *self, Lane *lane, Block *block, RepformerEdges *edges) {
+    Store *store = block->pass->store;
+    edges->graph = environment_graph(&self->environment, lane, store, block);
+    const Graph *graph = &edges->graph;
+    edges->g2 = lane_matrix(lane, store, graph->edges, self->shape.g2);
+    edges->h2 = lane_matrix(lane, store, graph->edges, 3);
+    bool direct = self->direct_distance;
+    layer_run(lane, &self->g2_embedding,
+              graph_columns(graph, direct ? EDGE_DISTANCE : EDGE_RADIAL, 1), edges->g2);
+    run_dense(
+        lane,
+        &(Dense){.addends = {rows_of(graph_columns(graph, direct ? EDGE_VECTOR : EDGE_ANGULAR, 3))},
+                 .column_scale = self->h2_scale,
+                 .out = rows_of(edges->h2)});
+    repformer_scale(&self->shape, lane, store, edges);
+}
+
+static void run(const Descriptor *descriptor, void *pointer, Lane *lane, Block *block, int stage,
+                Matrix out) {
+    const Dpa2 *self = (const Dpa2 *)descriptor;
+    State *state = pointer;
+    if (stage < descriptor->stages - 1)
+        out = block_rows(block, state->g1[stage % 2]);
+    if (stage == 0) {
+        start_atoms(self, state, lane, block, out);
+        return;
+    }
+    RepformerEdges *edges = &state->blocks[block->number];
+    if (stage == 1)
+        start_edges(self, lane, block, edges);
+    Matrix g1 = state->g1[(stage - 1) % 2];
+    repformer_run(&self->layers[stage - 1], lane, edges, g1, block_rows(block, g1), out);
+}
+
+static Descriptor *load_start(const Scope *section, const Surroundings *surroundings,
+                              Values vectors, bool smooth) {
+    TwoBodySpec two = {
+        .environment = {"rcut", "rcut_smth", "nsel", NAN, NAN, .exclusion = EXCLUDE_AS_ZERO,
+                        .own_reach = true, .components = 4},
+        .surroundings = *surroundings,
+        .embedding = {.use = setting_type_use(section),
+                      .key =
+                          setting_flag(section, "type_one_side", false) ? KEY_NEIGHBOUR : KEY_EDGE,
+                      .shape = setting_net_shape(section, "neuron", TWO_BODY_WIDTHS, false),
+                      .type_vectors = vectors},
+        .smooth = smooth};
+    Scope module = scope_module(section, "repinit");
+    Descriptor *parts[2] = {two_body_load(&module, &two)};
+    settings_pass(section, "set_davg_zero three_body_neuron three_body_sel three_body_rcut "
+                           "three_body_rcut_smth");
+    if (!setting_flag(section, "use_three_body", false) || !parts[0])
+        return parts[0];
+
+    ThreeBodySpec three = {
+        .environment = {"three_body_rcut", "three_body_rcut_smth", "three_body_sel", 4, 0.5, 40,
+                        .exclusion = EXCLUDE_AS_ZERO, .own_reach = true, .components = 4},
+        .surroundings = *surroundings,
+        .embedding = two.embedding,
+        .smooth = smooth};
+    three.embedding.shape =
+        setting_net_shape(section, "three_body_neuron", THREE_BODY_WIDTHS, false);
+    module = scope_module(section, "repinit_three_body");
+    parts[1] = three_body_load(&module, &three);
+    Descriptor *both = descriptors_joined(section, parts, 2);
+    if (both) { // DeePMD-kit builds its list for the two-body block alone
+        both->cutoff = parts[0]->cutoff;
+        both->slots = parts[0]->slots;
+    }
+    return both;
+}
+
+static void load_transform(Dpa2 *self, const Scope *scope, Values vectors) {
+    Lane *lane = scope_lane(scope);
+    int inputs = self->start->width, outputs = self->shape.g1;
+    Values matrix =
+        inputs == outputs
+            ? values_identity(lane, inputs)
+            : host_layer_load(scope, "g1_shape_tranform", inputs, outputs, false).matrix;
+    self->transform = layer_upload(
+        scope, (HostLayer){.matrix = values_reordered(lane, matrix, self->start->order),
+                           .activation = self->shape.activation});
+    if (setting_flag(scope, "add_tebd_to_repinit_out", false)) {
+        HostLayer types = host_layer_load(scope, "tebd_transform", vectors.columns, outputs, false);
+        self->type_addends = values_upload(scope, values_product(lane, vectors, types.matrix));
+    }
+}
+
+static void load_layers(Dpa2 *self, const Scope *section, const Surroundings *surroundings,
+                        bool smooth) {
+    Lane *lane = scope_lane(section);
+    Scope module = scope_module(section, "repformers");
+    const EnvironmentSpec spec = {"rcut",
+                                  "rcut_smth",
+                                  "nsel",
+                                  NAN,
+                                  NAN,
+                                  .exclusion = EXCLUDE_AS_EMPTY,
+                                  .own_reach = true,
+                                  .components = 4};
+    environment_load(&self->environment, &module, &spec, surroundings);
+    self->shape = repformer_shape(section);
+    self->shape.slots = self->environment.rule.slots;
+    self->shape.smooth = smooth;
+
+    self->direct_distance = setting_flag(section, "direct_dist", false);
+    double scale = self->direct_distance ? 1 / self->environment.rule.cutoff : 1;
+    HostLayer embedding = host_layer_load(&module, "g2_embd", 1, self->shape.g2, true);
+    embedding.matrix = values_scaled(lane, embedding.matrix, scale);
+    embedding.activation = self->shape.activation;
+    self->g2_embedding = layer_upload(section, embedding);
+    self->h2_scale = values_upload(section, values_filled(lane, 1, 3, scale)).data;
+
+    int count = setting_integer(section, "nlayers", 3, 0, MAX_LAYERS);
+    self->base.stages = 1 + count;
+    self->layers = scope_keep(section, count, sizeof *self->layers);
+    for (int i = 0; i < count && !lane->failed; i++) {
+        StoreMark mark = lane_mark(lane);
+        Scope layer = scope_module(&module, "layers.%d", i);
+        self->layers[i] = repformer_load(&layer, &self->shape, i == count - 1);
+        lane_rewind(lane, mark);
+    }
+}
+
+Descriptor *dpa2_load(const Scope *scope) {
+    Scope repinit = scope_section(scope, "repinit");
+    Scope repformer = scope_section(scope, "repformer");
+    Surroundings surroundings = surroundings_load(scope);
+    bool smooth = setting_flag(scope, "smooth", true);
+    Values vectors =
+        type_embedding_load(scope, setting_integer(&repinit, "tebd_dim", 8, 1, MAX_WIDTH));
+    const Environment *earlier = scope->loader->environments;
+    Descriptor *start = load_start(&repinit, &surroundings, vectors, smooth);
+    Dpa2 *self = scope_keep(scope, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    *self =
+        (Dpa2){.base = {.cutoff = start->cutoff, .slots = start->slots, .begin = begin, .run = run},
+               .start = start};
+    load_layers(self, &repformer, &surroundings, smooth);
+    load_transform(self, scope, vectors);
+    self->base.width = self->shape.g1;
+    for (Environment *each = scope->loader->environments; each != earlier; each = each->next)
+        each->rule.limit = MIN(each->rule.limit, start->slots);
+    settings_finish(&repinit);
+    settings_finish(&repformer);
+    return with_type_vectors(scope, &self->base, vectors, true);
+}

@@ -1,0 +1,272 @@
+#include "models/embedding.h"
+
+#include "base/util.h"
+#include "kernels/tabulate.h"
+
+#include <stdatomic.h>
+
+// A table takes milliseconds to build and must then be used thousands of times to pay off.
+enum { MOST_OPTIONAL_TABLES = 128, LOCKS = 16 };
+
+struct Embedding {
+    EmbeddingSpec spec;
+    Store *store;
+    int type_count, key_count, width;
+    HostNet *nets; // one for each key, or only one
+    HostNet gate_net;
+    bool tabulated;
+    Table *tables; // in the backend
+    Net direct;    // in place of tables; its first layer takes only the number
+    Matrix rows;   // for each key: the gate, or what the types add to the direct net's first layer
+    atomic_bool *ready;
+    pthread_mutex_t locks[LOCKS];
+};
+
+TypeUse setting_type_use(const Scope *scope) {
+    static const char *const MODES[] = {"concat", "strip", NULL};
+    return setting_choice(scope, "tebd_input_mode", MODES) ? TYPES_AS_GATE : TYPES_AS_INPUT;
+}
+
+int embedding_width(const Embedding *embedding) {
+    return embedding->width;
+}
+
+bool embedding_is_symmetric(const Embedding *embedding) {
+    return embedding->spec.key == KEY_ANGLE && embedding->tabulated;
+}
+
+int embedding_floats(const Embedding *embedding) {
+    return ROUND_UP(embedding->width, 8) * (embedding->tabulated ? 1 : 2);
+}
+
+static int type_inputs(const EmbeddingSpec *spec) {
+    return spec->type_vectors.columns * (spec->key == KEY_NEIGHBOUR ? 1 : 2);
+}
+
+static HostNet load_net(const Scope *scope, const char *collection, int number, int inputs,
+                        const NetShape *shape) {
+    StoreMark mark = lane_mark(scope_lane(scope));
+    Scope module = scope_module(scope, "%s.networks.%d", collection, number);
+    HostNet net = host_net_keep(scope, host_net_load(&module, inputs, shape));
+    lane_rewind(scope_lane(scope), mark);
+    return net;
+}
+
+static void load_nets(Embedding *embedding, const Scope *scope) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    int types = embedding->type_count;
+    int count = spec->use == TYPES_CHOOSE_NET ? embedding->key_count : 1;
+    int inputs = 1 + (spec->use == TYPES_AS_INPUT ? type_inputs(spec) : 0);
+    embedding->nets = scope_keep(scope, count, sizeof(HostNet));
+    for (int key = 0; key < count && !scope_failed(scope); key++) {
+        int number = spec->key == KEY_NEIGHBOUR ? key : key % types * types + key / types;
+        embedding->nets[key] = load_net(scope, "filter_layers", number, inputs, &spec->shape);
+    }
+    if (spec->use == TYPES_AS_GATE)
+        embedding->gate_net =
+            load_net(scope, "filter_layers_strip", 0, type_inputs(spec), &spec->shape);
+    // What `dp compress` adds only approximates the nets, which it leaves in the file.
+    tensors_pass(scope, "compress_");
+    tensors_pass(scope, "type_embd_data");
+}
+
+static void make_direct(Embedding *embedding, const Scope *scope) {
+    embedding->direct = net_upload(scope, embedding->nets[0]);
+    HostLayer first = embedding->nets[0].layers[0];
+    first.matrix.rows = 1;
+    first.bias = (Values){0};
+    if (!scope_failed(scope))
+        embedding->direct.layers[0] = layer_upload(scope, first);
+    embedding->rows = lane_matrix(scope_lane(scope), embedding->store, embedding->key_count,
+                                  first.matrix.columns);
+}
+
+Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
+    Lane *lane = scope_lane(scope);
+    if (spec->shape.widths.count < 1)
+        setting_fail(scope, "neuron", "expected at least one layer");
+    Embedding *embedding = scope_keep(scope, 1, sizeof *embedding);
+    if (!embedding)
+        return NULL;
+    int types = scope->loader->type_count;
+    *embedding = (Embedding){.spec = *spec,
+                             .store = scope->loader->store,
+                             .type_count = types,
+                             .key_count = spec->key == KEY_NEIGHBOUR ? types : types * types};
+    for (int i = 0; i < LOCKS; i++)
+        pthread_mutex_init(&embedding->locks[i], NULL);
+    embedding->ready = scope_keep(scope, embedding->key_count + 1, sizeof *embedding->ready);
+    load_nets(embedding, scope);
+    if (lane->failed)
+        return NULL;
+    embedding->width = embedding->nets[0].outputs;
+    embedding->tabulated = spec->use != TYPES_AS_INPUT || embedding->nets[0].layers[0].residual ||
+                           embedding->key_count <= MOST_OPTIONAL_TABLES;
+    if (!embedding->tabulated)
+        make_direct(embedding, scope);
+    else
+        embedding->tables =
+            lane_device(lane, embedding->store,
+                        spec->use == TYPES_AS_GATE ? 1 : embedding->key_count, sizeof(Table));
+    if (spec->use == TYPES_AS_GATE)
+        embedding->rows =
+            lane_matrix(lane, embedding->store, embedding->key_count, embedding->width);
+    return lane->failed ? NULL : embedding;
+}
+
+// One of the embedding's functions, for one key.
+typedef struct {
+    const Embedding *embedding;
+    const HostNet *net;
+    int key;
+    bool takes_number, takes_types;
+    double *room;
+} Evaluation;
+
+static const double *evaluate_once(const Evaluation *evaluation, double x, int first, int second) {
+    const EmbeddingSpec *spec = &evaluation->embedding->spec;
+    const size_t width = spec->type_vectors.columns;
+    double *input = evaluation->room;
+    if (evaluation->takes_number)
+        *input++ = x;
+    if (evaluation->takes_types)
+        memcpy(input, spec->type_vectors.data + second * width, width * sizeof(double));
+    if (evaluation->takes_types && spec->key != KEY_NEIGHBOUR)
+        memcpy(input + width, spec->type_vectors.data + first * width, width * sizeof(double));
+    return host_net_run(evaluation->net, evaluation->room);
+}
+
+// An unordered pair of different edges counts twice, so its value is the mean of both orders.
+static void evaluate(void *context, double x, double *out) {
+    const Evaluation *evaluation = context;
+    const Embedding *embedding = evaluation->embedding;
+    const EmbeddingSpec *spec = &embedding->spec;
+    int first = evaluation->key / embedding->type_count;
+    int second = evaluation->key % embedding->type_count;
+    bool halved = embedding_is_symmetric(embedding) && first != second;
+    const double *values = evaluate_once(evaluation, x, first, second);
+    for (int i = 0; i < evaluation->net->outputs; i++)
+        out[i] = halved ? values[i] / 2 : values[i];
+    if (halved && spec->use != TYPES_CHOOSE_NET) {
+        values = evaluate_once(evaluation, x, second, first); // NOLINT(*-suspicious-call-argument)
+        for (int i = 0; i < evaluation->net->outputs; i++)
+            out[i] += values[i] / 2;
+    }
+}
+
+// The division is left until the table is built, so that the tolerance is relative to the net.
+static double table_scale(const Embedding *embedding, int key) {
+    const int *slots = embedding->spec.type_slots;
+    if (embedding->spec.key != KEY_ANGLE || !slots)
+        return 1;
+    double product =
+        (double)slots[key / embedding->type_count] * slots[key % embedding->type_count];
+    return 1 / MAX(product, 1);
+}
+
+static void build_table(Embedding *embedding, Lane *lane, int key) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    const HostNet *net = &embedding->nets[spec->use == TYPES_CHOOSE_NET ? key : 0];
+    Evaluation evaluation = {embedding,
+                             net,
+                             key,
+                             true,
+                             spec->use == TYPES_AS_INPUT,
+                             lane_host(lane, NULL, 2 * (size_t)net->widest, sizeof(double))};
+    Function function = {evaluate,  &evaluation, embedding->width,
+                         spec->low, spec->high,  table_scale(embedding, key)};
+    Table table = tabulate(lane, embedding->store, &function);
+    lane_write(lane, embedding->tables + key, &table, sizeof table);
+}
+
+static void build_row(Embedding *embedding, Lane *lane, int key) {
+    HostNet net = embedding->gate_net;
+    HostLayer first = embedding->nets[0].layers[0];
+    if (!embedding->tabulated) {
+        first.activation = (Activation){0};
+        net =
+            (HostNet){&first, 1, first.matrix.rows, first.matrix.columns, embedding->nets->widest};
+    }
+    Evaluation evaluation = {
+        embedding, &net,
+        key,       !embedding->tabulated,
+        true,      lane_host(lane, NULL, 2 * (size_t)net.widest, sizeof(double))};
+    double *values = lane_host(lane, NULL, net.outputs, sizeof *values);
+    float *row = lane_host(lane, NULL, net.outputs, sizeof *row);
+    if (lane->failed)
+        return;
+    evaluate(&evaluation, 0, values);
+    for (int i = 0; i < net.outputs; i++)
+        row[i] = (float)values[i];
+    lane_write(lane, matrix_row(embedding->rows, key), row, net.outputs * sizeof *row);
+}
+
+// The key after the last stands for the single table of a gated embedding.
+static void require(Embedding *embedding, Lane *lane, int key, bool wait) {
+    pthread_mutex_t *lock = &embedding->locks[key % LOCKS];
+    if (embedding->ready[key] || lane->failed ||
+        (wait ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock)) != 0)
+        return;
+    if (!embedding->ready[key]) {
+        StoreMark mark = lane_mark(lane);
+        if (key == embedding->key_count)
+            build_table(embedding, lane, 0);
+        else if (embedding->rows.data)
+            build_row(embedding, lane, key);
+        else
+            build_table(embedding, lane, key);
+        lane_wait(lane);
+        lane_rewind(lane, mark);
+        embedding->ready[key] = !lane->failed;
+    }
+    pthread_mutex_unlock(lock);
+}
+
+// The first round skips what another thread is building, so that threads share the work.
+void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass) {
+    const EmbeddingSpec *spec = &embedding->spec;
+    // Empty slots stand for every type, or else for the first atom's, which is 0 if that is
+    // padding.
+    bool all_types = spec->use == TYPES_CHOOSE_NET && spec->key != KEY_ANGLE;
+    int seconds =
+        all_types ? embedding->type_count : pass->present_count + pass->leads_with_padding;
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < (spec->key == KEY_NEIGHBOUR ? 1 : pass->present_count); i++)
+            for (int j = 0; j < seconds; j++) {
+                int first = spec->key == KEY_NEIGHBOUR ? 0 : pass->present[i];
+                int second = all_types ? j : j < pass->present_count ? pass->present[j] : 0;
+                if (first <= second || !embedding_is_symmetric(embedding))
+                    require(embedding, lane, first * embedding->type_count + second, round);
+            }
+        if (spec->use == TYPES_AS_GATE)
+            require(embedding, lane, embedding->key_count, round);
+    }
+}
+
+static Matrix apply(const Embedding *embedding, Lane *lane, Matrix x, const int32_t *keys,
+                    Matrix gate_scale) {
+    Rows rows = rows_picked(embedding->rows, keys, 0);
+    if (embedding->tabulated) {
+        Matrix out = lane_matrix(lane, NULL, x.rows, embedding->width);
+        run_lookup(lane, &(Lookup){embedding->tables, rows.matrix.data ? NULL : keys, x, rows,
+                                   gate_scale, out});
+        return out;
+    }
+    Net net = embedding->direct;
+    Matrix hidden = lane_matrix(lane, NULL, x.rows, embedding->rows.columns);
+    Dense first = layer_dense(net.layers, x, hidden);
+    first.addends[0] = rows;
+    run_dense(lane, &first);
+    return net_apply(lane, (Net){net.layers + 1, net.count - 1}, hidden);
+}
+
+Matrix embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth) {
+    return apply(embedding, lane, graph_columns(slice, EDGE_RADIAL, 1),
+                 embedding->spec.key == KEY_NEIGHBOUR ? slice->neighbour_type : slice->pair,
+                 smooth ? graph_columns(slice, EDGE_SWITCH, 1) : (Matrix){0});
+}
+
+Matrix embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth) {
+    return apply(embedding, lane, matrix_columns(pairs->values, PAIR_DOT, 1), pairs->key,
+                 smooth ? matrix_columns(pairs->values, PAIR_SWITCH, 1) : (Matrix){0});
+}

@@ -1,0 +1,51 @@
+// Embedding nets: vector functions of one number and of one or two atom types. They become tables,
+// each built when its types first occur, unless there are too many to be worth it.
+#pragma once
+
+#include "models/descriptor.h"
+#include "models/layers.h"
+
+typedef enum {
+    TYPES_CHOOSE_NET, // each key has a net of its own
+    TYPES_AS_INPUT,   // one net takes the number and the types' vectors
+    TYPES_AS_GATE,    // one net takes the number; a second takes the vectors and scales the first
+} TypeUse;
+
+typedef enum {
+    KEY_NEIGHBOUR, // an edge's neighbour_type
+    KEY_EDGE,      // an edge's pair
+    KEY_ANGLE,     // a key of Pairs
+} KeyKind;
+
+typedef struct {
+    TypeUse use;
+    KeyKind key;
+    NetShape shape;
+    Values type_vectors;   // must outlive the loading
+    const int *type_slots; // with TYPES_CHOOSE_NET; angles are divided by those of both types
+    double low, high;      // bounds of the number
+} EmbeddingSpec;
+
+typedef struct Embedding Embedding;
+
+// Reads the nets under "filter_layers". The result lives in the loader's store; NULL on failure.
+Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec);
+
+int embedding_width(const Embedding *embedding);
+
+// Whether Pairs must be unordered for it.
+bool embedding_is_symmetric(const Embedding *embedding);
+
+// About how many floats of scratch it takes for each row.
+int embedding_floats(const Embedding *embedding);
+
+// Builds what the types of the pass need. Many threads may call it at once.
+void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass);
+
+// These return a row in the scratch for each edge or pair. If `smooth`, the gate fades out with the
+// cutoff function.
+Matrix embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth);
+Matrix embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth);
+
+// Reads tebd_input_mode.
+TypeUse setting_type_use(const Scope *scope);

@@ -1,0 +1,119 @@
+#include "models/fitting.h"
+
+#include <stdio.h>
+
+static void load_parameters(Fitting *fitting, const Scope *scope) {
+    Lane *lane = scope_lane(scope);
+    int frame = fitting->frame_parameters = setting_integer(scope, "numb_fparam", 0, 0, MAX_WIDTH);
+    int atom = fitting->atom_parameters = setting_integer(scope, "numb_aparam", 0, 0, MAX_WIDTH);
+    int cases = setting_integer(scope, "dim_case_embd", 0, 0, MAX_WIDTH);
+    if (setting_flag(scope, "use_aparam_as_mask", false) && atom > 0)
+        setting_fail(scope, "use_aparam_as_mask", "this option is not implemented");
+    Values mean = {0}, inverse = {0};
+    if (frame) {
+        mean = tensor_values(scope, "fparam_avg", 1, frame);
+        inverse = tensor_values(scope, "fparam_inv_std", 1, frame);
+    }
+    if (atom) {
+        mean = values_beside(lane, mean, tensor_values(scope, "aparam_avg", 1, atom));
+        inverse = values_beside(lane, inverse, tensor_values(scope, "aparam_inv_std", 1, atom));
+    }
+    fitting->mean = values_keep(scope, mean);
+    fitting->inverse_spread = values_keep(scope, inverse);
+    if (cases)
+        fitting->case_vector = values_keep(scope, tensor_values(scope, "case_embd", 1, cases));
+    if (setting(scope, "default_fparam") && frame)
+        fitting->default_frame_parameters =
+            values_keep(scope, tensor_values(scope, "default_fparam_tensor", 1, frame)).data;
+    tensors_pass(scope, "default_fparam_tensor");
+}
+
+// A first layer that is residual needs its input in DeePMD-kit's order, so a layer that reorders
+// goes before it.
+static FittingNet load_net(const Scope *scope, int inputs, const int *order,
+                           const NetShape *shape) {
+    Lane *lane = scope_lane(scope);
+    HostNet hidden = host_net_load(scope, inputs, shape);
+    char name[32];
+    snprintf(name, sizeof name, "layers.%d", hidden.count);
+    HostLayer last = host_layer_load(scope, name, hidden.outputs, 1, true);
+    HostNet all = {.layers = lane_host(lane, NULL, hidden.count + 2, sizeof(HostLayer))};
+    if (lane->failed)
+        return (FittingNet){0};
+    if (hidden.count > 0 && hidden.layers[0].residual)
+        all.layers[all.count++] = (HostLayer){.matrix = values_identity(lane, inputs)};
+    for (int i = 0; i < hidden.count; i++)
+        all.layers[all.count++] = hidden.layers[i];
+    all.layers[all.count++] = (HostLayer){.matrix = last.matrix};
+    all.layers[0].matrix = values_reordered(lane, all.layers[0].matrix, order);
+    return (FittingNet){.net = net_upload(scope, all), .last_bias = last.bias.data[0]};
+}
+
+// atom_ener lists, for some types, the energy of a lone atom.
+static bool is_measured_from_vacuum(const Scope *scope, int type, bool by_type) {
+    const Node *list = setting(scope, "atom_ener");
+    if (list && list->kind != NODE_LIST)
+        setting_fail(scope, "atom_ener", "expected a list");
+    bool any = false;
+    for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++)
+        any |= list->entries[i].value->kind != NODE_NULL;
+    return any && (!by_type || type >= list->count || list->entries[type].value->kind != NODE_NULL);
+}
+
+Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
+    Lane *lane = scope_lane(scope);
+    const int types = scope->loader->type_count;
+    Fitting fitting = {.features = descriptor->width, .by_type = descriptor->type_slots != NULL};
+    const Integers widths = {3, (const int[]){128, 128, 128}};
+    NetShape shape = setting_net_shape(scope, "neuron", widths, true);
+    load_parameters(&fitting, scope);
+    fitting.type_bias = values_keep(scope, tensor_values(scope, "bias_atom_e", types, 1)).data;
+
+    int inputs = fitting.features + fitting_extras(&fitting);
+    int *order = lane_host(lane, NULL, inputs, sizeof *order);
+    for (int i = 0; order && i < inputs; i++)
+        order[i] = i < fitting.features && descriptor->order ? descriptor->order[i] : i;
+    int count = fitting.by_type ? types : 1;
+    fitting.nets = scope_keep(scope, count, sizeof *fitting.nets);
+    for (int i = 0; i < count && !lane->failed; i++) {
+        StoreMark mark = lane_mark(lane);
+        Scope module = scope_module(scope, "filter_layers.networks.%d", i);
+        fitting.nets[i] = load_net(&module, inputs, order, &shape);
+        fitting.nets[i].less_vacuum = is_measured_from_vacuum(scope, i, fitting.by_type);
+        lane_rewind(lane, mark);
+    }
+    // The type and rcond are read with the model's bias; the last five repeat other settings.
+    settings_pass(scope, "precision trainable seed type rcond "
+                         "ntypes type_map mixed_types dim_descrpt embedding_width");
+    settings_finish(scope);
+    return fitting;
+}
+
+void fitting_write_extras(const Fitting *fitting, const double *frame_parameters,
+                          const double *atom_parameters, double *out) {
+    int frame = fitting->frame_parameters, both = frame + fitting->atom_parameters;
+    for (int i = 0; i < both; i++)
+        out[i] = ((i < frame ? frame_parameters[i] : atom_parameters[i - frame]) -
+                  fitting->mean.data[i]) *
+                 fitting->inverse_spread.data[i];
+    for (int i = 0; i < fitting->case_vector.columns; i++)
+        out[both + i] = fitting->case_vector.data[i];
+}
+
+static const float *evaluate(Lane *lane, Net net, Matrix inputs) {
+    return lane_download(lane, net_apply(lane, net, inputs).data, inputs.rows, sizeof(float));
+}
+
+void fitting_run(const Fitting *fitting, Lane *lane, Matrix inputs, const int32_t *types,
+                 double *energies) {
+    const FittingNet *net = &fitting->nets[fitting->by_type ? types[0] : 0];
+    const float *values = evaluate(lane, net->net, inputs);
+    const float *vacuum = NULL;
+    if (net->less_vacuum) {
+        run_dense(lane, &(Dense){.out = rows_of(matrix_columns(inputs, 0, fitting->features))});
+        vacuum = evaluate(lane, net->net, inputs);
+    }
+    for (int i = 0; i < inputs.rows && !lane->failed; i++)
+        energies[i] = (double)values[i] + (vacuum ? -vacuum[i] : net->last_bias) +
+                      fitting->type_bias[types[i]];
+}

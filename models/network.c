@@ -1,0 +1,96 @@
+#include "models/network_parts.h"
+
+#include <stdlib.h>
+
+static void check_kind(const Scope *scope) {
+    static const char *const MODELS[] = {"standard", NULL};
+    static const char *const OUTPUTS[] = {"ener", NULL};
+    static const char *const BRIDGES[] = {"none", "None", "", NULL};
+    setting_choice(scope, "type", MODELS);
+    setting_choice(scope, "bridging_method", BRIDGES);
+    if (setting(scope, "spin"))
+        setting_fail(scope, "spin", "spin models are not implemented");
+    if (setting(scope, "fitting_net")) {
+        Scope fitting = scope_section(scope, "fitting_net");
+        setting_choice(&fitting, "type", OUTPUTS);
+    }
+}
+
+static void load_parts(Network *network, Loader *loader) {
+    Scope scope = {.loader = loader, .settings = network->model->settings};
+    check_kind(&scope);
+    loader_start(loader);
+    loader->excluded_pairs = setting_pairs(&scope, "pair_exclude_types");
+
+    Scope section = scope_section(&scope, "descriptor");
+    section = scope_module(&section, "descriptor");
+    network->descriptor = descriptor_load(&section);
+    if (!network->descriptor)
+        return;
+    section = scope_section(&scope, "fitting_net");
+    section = scope_module(&section, "fitting_net");
+    network->fitting = fitting_load(&section, network->descriptor);
+
+    settings_pass(&scope, "data_stat_nbatch data_stat_protect data_stat_full data_bias_nsample "
+                          "srtab_add_bias info model_branch_alias finetune_head hessian_mode "
+                          "resuming stat_file_dir stat_file stat_file_path enable_compression "
+                          "use_compile compress bridging_r_inner bridging_r_outer");
+    tensors_pass(&scope, "min_nbor_dist");
+    settings_finish(&scope);
+    loader_finish(loader);
+}
+
+Network *network_load(const Model *model, Backend *backend, Budget *budget, Error *error) {
+    Network *network = calloc(1, sizeof *network);
+    if (!network) {
+        error_set(error, "out of host memory");
+        return NULL;
+    }
+    *network = (Network){.model = model, .backend = backend};
+    store_init(&network->store, backend, budget);
+    Arena names = {.budget = budget};
+    Lane lane;
+    lane_init(&lane, backend, budget);
+    lane_enter(&lane);
+    load_parts(network, &(Loader){.lane = &lane,
+                                  .store = &network->store,
+                                  .tensors = model->tensors,
+                                  .tensor_names.arena = &names,
+                                  .type_count = model->types.count,
+                                  .type_names = model->type_names});
+    lane_wait(&lane);
+    lane_close(&lane);
+    arena_free(&names);
+    if (!lane.failed)
+        return network;
+    *error = lane.error;
+    network_free(network);
+    return NULL;
+}
+
+void network_free(Network *network) {
+    if (network)
+        store_reset(&network->store, 0);
+    free(network);
+}
+
+NetworkInput network_input(const Network *network, InputKind kind) {
+    const Fitting *fitting = &network->fitting;
+    const Descriptor *descriptor = network->descriptor;
+    if (kind == INPUT_FRAME)
+        return (NetworkInput){"fparam", fitting->frame_parameters,
+                              fitting->default_frame_parameters};
+    if (kind == INPUT_ATOM)
+        return (NetworkInput){"aparam", fitting->atom_parameters, NULL};
+    return (NetworkInput){"charge_spin", descriptor->takes_charge_spin ? 2 : 0,
+                          descriptor->default_charge_spin};
+}
+
+// Message passing keeps its edges from stage to stage, so its passes are small. Where each type has
+// its own net, a pass must have enough atoms of each.
+int network_pass_atoms(const Network *network) {
+    int block = network->backend->block_atoms;
+    if (!network->backend->on_host)
+        return network->descriptor->stages > 1 ? block / 4 : block;
+    return block * (network->descriptor->stages > 1 ? 1 : network->fitting.by_type ? 16 : 8);
+}

@@ -1,0 +1,49 @@
+// A model's network, loaded into a backend, and its forward pass.
+#pragma once
+
+#include "base/pipeline.h"
+#include "kernels/lane.h"
+#include "models/model.h"
+
+typedef struct Network Network;
+
+// Refuses, by name, whatever in the model is not implemented. The model, the backend and the budget
+// must outlive the result. NULL on failure.
+Network *network_load(const Model *model, Backend *backend, Budget *budget, Error *error);
+
+// Accepts NULL.
+void network_free(Network *network);
+
+// What a frame may give besides its geometry.
+typedef enum { INPUT_FRAME, INPUT_ATOM, INPUT_CHARGE_SPIN, INPUT_COUNT } InputKind;
+
+typedef struct {
+    const char *array;      // its name in the data
+    int width;              // for the frame, or for each atom; 0 if the network does not take it
+    const double *fallback; // may be NULL
+} NetworkInput;
+
+NetworkInput network_input(const Network *network, InputKind kind);
+
+// About how many atoms a pass should have.
+int network_pass_atoms(const Network *network);
+
+typedef struct {
+    int atoms;
+    const int32_t *types; // numbered as in the model; negative for padding
+    const double *coordinates;
+    const double *box; // NULL in open space
+    const double *inputs[INPUT_COUNT];
+    double *energies; // receives each atom's, with the bias; 0 for padding
+} Frame;
+
+// What one thread computes with.
+typedef struct {
+    Lane lane;
+    Store pass;
+} Seat;
+
+// `seats` has one for each worker. The caller has entered its own lane, and resets its `pass` store
+// afterwards. On failure the error is in that lane, and `*culprit` is the frame at fault, or -1.
+void network_run(Network *network, Seat *seats, Worker *worker, const Frame *frames, int count,
+                 int *culprit);

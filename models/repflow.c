@@ -1,0 +1,276 @@
+#include "models/repflow.h"
+
+#include "base/util.h"
+
+RepflowShape repflow_shape(const Scope *scope) {
+    RepflowShape shape = {.node = setting_integer(scope, "n_dim", 128, 1, MAX_WIDTH),
+                          .edge = setting_integer(scope, "e_dim", 64, 1, MAX_WIDTH),
+                          .angle = setting_integer(scope, "a_dim", 64, 1, MAX_WIDTH),
+                          .heads = setting_integer(scope, "n_multi_edge_message", 1, 1, MAX_HEADS),
+                          .with_angles = setting_flag(scope, "update_angle", true),
+                          .sequential = setting_flag(scope, "sequential_update", false),
+                          .smooth_edges = setting_flag(scope, "smooth_edge_update", false),
+                          .style = setting_update_style(scope, STYLE_RESIDUAL)};
+    shape.axes = setting_integer(scope, "axis_neuron", 4, 1, MIN(shape.node, shape.edge));
+    if (shape.sequential && (!shape.with_angles || shape.style != STYLE_RESIDUAL))
+        setting_fail(scope, "sequential_update", "needs update_angle and res_residual");
+
+    int rate = setting_integer(scope, "a_compress_rate", 0, 0, shape.angle);
+    int edge_rate = setting_integer(scope, "a_compress_e_rate", 1, 1, 1000);
+    shape.projected = !setting_flag(scope, "a_compress_use_split", false) && rate > 0;
+    shape.node_in_angle = rate ? shape.angle / rate : shape.node;
+    shape.edge_in_angle = rate ? shape.angle / (2 * rate) * edge_rate : shape.edge;
+    if (shape.with_angles && !shape.projected &&
+        (shape.node_in_angle > shape.node || shape.edge_in_angle > shape.edge))
+        setting_fail(scope, "a_compress_rate", "it asks for more columns than there are");
+    settings_pass(scope, "optim_update fix_stat_std skip_stat");
+    return shape;
+}
+
+static Layer upload(const Scope *scope, Values matrix, Values bias, Activation activation) {
+    return layer_upload(scope,
+                        (HostLayer){.matrix = matrix, .bias = bias, .activation = activation});
+}
+
+// The inputs are the centre, the neighbour and the edge.
+static void load_edge_layers(Repflow *layer, const Scope *scope) {
+    Lane *lane = scope_lane(scope);
+    const RepflowShape *shape = layer->shape;
+    const Activation none = {0};
+    const int node = shape->node, edge = shape->edge, inputs = 2 * node + edge;
+    HostLayer message =
+        host_layer_load(scope, "node_edge_linear", inputs, shape->heads * node, true);
+    HostLayer self = host_layer_load(scope, "edge_self_linear", inputs, edge, true);
+    layer->edge_message = upload(scope, values_rows(lane, message.matrix, 2 * node, edge, 1),
+                                 (Values){0}, shape->activation);
+    if (layer->updates_edges) {
+        layer->edge_self = upload(scope, values_rows(lane, self.matrix, 2 * node, edge, 1),
+                                  (Values){0}, shape->activation);
+        message.matrix = values_beside(lane, message.matrix, self.matrix);
+        message.bias = values_beside(lane, message.bias, self.bias);
+    }
+    layer->from_centre =
+        upload(scope, values_rows(lane, message.matrix, 0, node, 1), message.bias, none);
+    layer->from_neighbour =
+        upload(scope, values_rows(lane, message.matrix, node, node, 1), (Values){0}, none);
+}
+
+// The inputs are the angle, the centre, the right edge and the left edge.
+static void load_angle_layers(Repflow *layer, const Scope *scope) {
+    Lane *lane = scope_lane(scope);
+    const RepflowShape *shape = layer->shape;
+    const Activation none = {0};
+    const int angle = shape->angle, node = shape->node_in_angle, edge = shape->edge_in_angle;
+    const int inputs = angle + node + 2 * edge;
+    HostLayer message = host_layer_load(scope, "edge_angle_linear1", inputs, shape->edge, true);
+    HostLayer self = host_layer_load(scope, "angle_self_linear", inputs, angle, true);
+    layer->angle_message = upload(scope, values_rows(lane, message.matrix, 0, angle, 1),
+                                  (Values){0}, shape->activation);
+    if (layer->updates_angles) {
+        layer->angle_self = upload(scope, values_rows(lane, self.matrix, 0, angle, 1), (Values){0},
+                                   shape->activation);
+        message.matrix = values_beside(lane, message.matrix, self.matrix);
+        message.bias = values_beside(lane, message.bias, self.bias);
+    }
+    Values centre = values_rows(lane, message.matrix, angle, node, 1);
+    Values right = values_rows(lane, message.matrix, angle + node, edge, 1);
+    Values left = values_rows(lane, message.matrix, angle + node + edge, edge, 1);
+    if (shape->projected) {
+        Values of_node =
+            host_layer_load(scope, "a_compress_n_linear", shape->node, node, false).matrix;
+        Values of_edge =
+            host_layer_load(scope, "a_compress_e_linear", shape->edge, edge, false).matrix;
+        centre = values_product(lane, of_node, centre);
+        right = values_product(lane, of_edge, right);
+        left = values_product(lane, of_edge, left);
+    }
+    layer->angle_from_centre = upload(scope, centre, message.bias, none);
+    layer->angle_from_left = upload(scope, left, (Values){0}, none);
+    layer->angle_from_right = upload(scope, right, (Values){0}, none);
+    layer->from_angles =
+        layer_load(scope, "edge_angle_linear2", shape->edge, shape->edge, true, shape->activation);
+    layer->angle_updates = updates_load(scope, shape->style, "a_residual", 1, angle, angle);
+}
+
+Repflow repflow_load(const Scope *scope, const RepflowShape *shape, int later) {
+    const int node = shape->node, edge = shape->edge;
+    Repflow layer = {.shape = shape,
+                     .updates_edges = shape->sequential || later >= 1,
+                     .updates_angles = shape->sequential || later >= 2};
+    layer.self = layer_load(scope, "node_self_mlp", node, node, true, shape->activation);
+    layer.symmetric = layer_load(scope, "node_sym_linear", (node + edge) * shape->axes, node, true,
+                                 shape->activation);
+    load_edge_layers(&layer, scope);
+    if (shape->with_angles)
+        load_angle_layers(&layer, scope);
+    layer.node_updates =
+        updates_load(scope, shape->style, "n_residual", 2 + shape->heads, node, node);
+    layer.edge_updates =
+        updates_load(scope, shape->style, "e_residual", 1 + shape->with_angles, edge, edge);
+    return layer;
+}
+
+// One layer on one block. The matrices after `offers` have a row for each centre.
+typedef struct {
+    const Repflow *layer;
+    const RepflowEdges *edges;
+    Matrix all_nodes, offers;
+    Matrix centres, angle_centres;
+    Matrix edge_moments, node_moments, messages;
+    int angles_done; // by earlier slices
+} Work;
+
+// Applies the edge's part of a layer whose other parts start at `column`.
+static Dense on_edges(const Work *work, const Graph *slice, const Layer *layer, int column) {
+    int width = layer->weights.outputs;
+    Dense dense = layer_dense(layer, slice_edges(slice, work->edges->edges), (Matrix){0});
+    dense.addends[0] = rows_picked(matrix_columns(work->centres, column, width), slice->centre, 0);
+    dense.addends[1] =
+        rows_picked(matrix_columns(work->offers, column, width), slice->neighbour, 0);
+    return dense;
+}
+
+static void gather_to_atoms(const Work *work, Lane *lane, const Graph *slice) {
+    const RepflowShape *shape = work->layer->shape;
+    StoreMark mark = lane_mark(lane);
+    Dense message = on_edges(work, slice, &work->layer->edge_message, 0);
+    message.out = rows_of(lane_matrix(lane, NULL, slice->edges, work->messages.columns));
+    run_dense(lane, &message);
+    run_segment_sum(lane, &(SegmentSum){.segments = slice->segments,
+                                        .values = message.out,
+                                        .weights = graph_columns(slice, EDGE_SWITCH, 1),
+                                        .scale = (float)(1 / shape->edge_count),
+                                        .out = slice_centres(slice, work->messages)});
+    for (int from_atoms = 0; from_atoms < 2; from_atoms++)
+        run_segment_sum(
+            lane,
+            &(SegmentSum){
+                .segments = slice->segments,
+                .values = from_atoms ? rows_picked(work->all_nodes, slice->neighbour, 0)
+                                     : rows_of(message.in),
+                .weights = graph_columns(slice, EDGE_ANGULAR, 3),
+                .row_scale = graph_columns(slice, EDGE_SWITCH, 1),
+                .scale = (float)(1 / sqrt(shape->edge_count)),
+                .out = slice_centres(slice, from_atoms ? work->node_moments : work->edge_moments)});
+    lane_rewind(lane, mark);
+}
+
+static Dense on_angles(const Layer *layer, Matrix angles, const Pairs *pairs, Matrix left,
+                       Matrix right, int column) {
+    int width = layer->weights.outputs;
+    Dense dense = layer_dense(layer, angles, (Matrix){0});
+    dense.addends[0] = rows_picked(matrix_columns(left, column, width), pairs->left, 0);
+    dense.addends[1] = rows_picked(matrix_columns(right, column, width), pairs->right, 0);
+    return dense;
+}
+
+// Updates the angles, and returns the sum of their messages for each near edge.
+static Matrix pass_angles(Work *work, Lane *lane, const Graph *near, Rows near_edges) {
+    const Repflow *layer = work->layer;
+    const RepflowShape *shape = layer->shape;
+    Matrix seen = lane_matrix(lane, NULL, near->edges, layer->angle_from_left.weights.inputs);
+    run_copy(lane, near_edges, seen);
+    Matrix right = layer_apply(lane, &layer->angle_from_right, seen);
+    Matrix left = lane_matrix(lane, NULL, near->edges, right.columns);
+    Dense from_left = layer_dense(&layer->angle_from_left, seen, left);
+    from_left.addends[0] = rows_picked(work->angle_centres, near->centre, 0);
+    run_dense(lane, &from_left);
+
+    Pairs pairs = graph_pairs(lane, near, EDGE_VECTOR, false);
+    Matrix angles = matrix_rows(work->edges->angles, work->angles_done, pairs.values.rows);
+    work->angles_done += angles.rows;
+    Updating updating = {&layer->angle_updates, angles, angles, 0};
+    if (shape->sequential)
+        update_with(lane, &updating,
+                    on_angles(&layer->angle_self, angles, &pairs, left, right, shape->edge));
+    Dense message = on_angles(&layer->angle_message, angles, &pairs, left, right, 0);
+    message.out = rows_of(lane_matrix(lane, NULL, angles.rows, shape->edge));
+    run_dense(lane, &message);
+    Matrix sums = lane_matrix(lane, NULL, near->edges, shape->edge);
+    run_segment_sum(lane, &(SegmentSum){.segments = {pairs.row_first, near->edges, 0},
+                                        .values = message.out,
+                                        .weights = matrix_columns(pairs.values, PAIR_SWITCH, 1),
+                                        .scale = (float)(1 / sqrt(shape->angle_count)),
+                                        .out = sums});
+    if (!shape->sequential && layer->updates_angles)
+        update_with(lane, &updating,
+                    on_angles(&layer->angle_self, angles, &pairs, left, right, shape->edge));
+    return sums;
+}
+
+// For each edge, what its angles say; `edges` is what they see.
+static Matrix hear_angles(Work *work, Lane *lane, const Graph *slice, Matrix edges) {
+    const Layer *layer = &work->layer->from_angles;
+    Matrix heard = lane_matrix(lane, NULL, slice->edges, edges.columns);
+    if (work->layer->shape->smooth_edges) { // the layer applied to zeros: one row, repeated
+        Matrix silence = lane_matrix(lane, NULL, 1, edges.columns);
+        run_dense(lane, &(Dense){.bias = layer->bias,
+                                 .activation = layer->activation,
+                                 .out = rows_of(silence)});
+        silence.stride = 0;
+        run_copy(lane, rows_of(silence), heard);
+    } else {
+        layer_run(lane, layer, edges, heard);
+    }
+    Graph near = graph_slice(&work->edges->near, slice->start, slice->segments.count);
+    const int32_t *places = work->edges->near_edge + near.segments.base;
+    Matrix sums = pass_angles(work, lane, &near, rows_picked(edges, places, slice->segments.base));
+    Dense dense = layer_dense(layer, sums, heard);
+    dense.out = rows_picked(heard, places, slice->segments.base);
+    run_dense(lane, &dense);
+    return heard;
+}
+
+static void update_edges(Work *work, Lane *lane, const Graph *slice) {
+    const Repflow *layer = work->layer;
+    const RepflowShape *shape = layer->shape;
+    Matrix edges = slice_edges(slice, work->edges->edges);
+    Matrix heard = {0};
+    if (shape->with_angles && !shape->sequential)
+        heard = hear_angles(work, lane, slice, edges);
+    Updating updating = {&layer->edge_updates, edges, edges, 0};
+    update_with(lane, &updating, on_edges(work, slice, &layer->edge_self, work->messages.columns));
+    if (shape->sequential)
+        heard = hear_angles(work, lane, slice, edges);
+    if (shape->with_angles)
+        update_with_rows(lane, &updating, heard);
+}
+
+void repflow_run(const Repflow *layer, Lane *lane, const RepflowEdges *edges, Matrix all_nodes,
+                 Matrix offers, Matrix nodes, Matrix out) {
+    const RepflowShape *shape = layer->shape;
+    const int node = shape->node, edge = shape->edge, axes = shape->axes;
+    bool with_angles = shape->with_angles && layer->updates_edges;
+    Work work = {.layer = layer,
+                 .edges = edges,
+                 .all_nodes = all_nodes,
+                 .offers = offers,
+                 .centres = layer_apply(lane, &layer->from_centre, nodes),
+                 .edge_moments = lane_matrix(lane, NULL, nodes.rows, 3 * edge),
+                 .node_moments = lane_matrix(lane, NULL, nodes.rows, 3 * node),
+                 .messages = lane_matrix(lane, NULL, nodes.rows, shape->heads * node)};
+    if (with_angles)
+        work.angle_centres = layer_apply(lane, &layer->angle_from_centre, nodes);
+    for (Slicer s = {.graph = &edges->graph,
+                    .edge_floats = shape->heads * node + edge,
+                    .paired = with_angles ? &edges->near : NULL,
+                    .pair_floats = edge + shape->angle + PAIR_FLOATS};
+         next_slice(lane, &s);) {
+        if (shape->sequential)
+            update_edges(&work, lane, &s.slice);
+        gather_to_atoms(&work, lane, &s.slice);
+        if (!shape->sequential && layer->updates_edges)
+            update_edges(&work, lane, &s.slice);
+    }
+
+    Matrix symmetric = lane_matrix(lane, NULL, nodes.rows, (edge + node) * axes);
+    run_gram(lane, &(Gram){work.edge_moments, 3, axes, 1.0F / 3,
+                           matrix_columns(symmetric, 0, edge * axes)});
+    run_gram(lane, &(Gram){work.node_moments, 3, axes, 1.0F / 3,
+                           matrix_columns(symmetric, edge * axes, node * axes)});
+    Updating updating = {&layer->node_updates, nodes, out, 0};
+    update_with_layer(lane, &updating, &layer->self, nodes);
+    update_with_layer(lane, &updating, &layer->symmetric, symmetric);
+    for (int head = 0; head < shape->heads; head++)
+        update_with_rows(lane, &updating, matrix_columns(work.messages, head * node, node));
+}
