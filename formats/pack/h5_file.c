@@ -26,7 +26,7 @@ static bool check(int64_t status, const H5File *file, const char *object, Error 
         return true;
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO || errno == EACCES)
         return FAIL(error, "%s: %m", file->name);
-    Error cause = {"unknown error"};
+    Error cause = {.message = "unknown error"};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
     return FAIL(error, "%s: cannot access %s: %.300s", file->name, object, cause.message);
 }

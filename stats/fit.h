@@ -1,0 +1,18 @@
+// Solves for the bias: the least-squares answer of least norm, as NumPy's lstsq gives it.
+#pragma once
+
+#include "models/model.h"
+#include "stats/result.h"
+#include "stats/tally.h"
+
+typedef struct {
+    Mode mode;
+    const Model *model;    // may be NULL
+    const Names *types;    // as the tally numbers them
+    const int *type_order; // of the result
+    const double *presets; // for each type; NaN where there is none
+    double rcond;          // NaN for NumPy's default
+} FitSpec;
+
+// The result lives in the arena.
+bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *result, Error *error);

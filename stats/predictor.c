@@ -1,0 +1,273 @@
+#include "stats/predictor.h"
+
+#include "base/util.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { CHECKED_ATOMS = 400, KEPT_BLOCKS = 32 };
+#define CHECK_TOLERANCE 1e-4 // eV per atom
+
+// A network and the seats that run it.
+typedef struct {
+    Network *network;
+    Seat *seats;
+    int seat_count;
+} Engine;
+
+struct Predictor {
+    Engine main, check;
+    Backend cpu;
+    atomic_bool checked;
+    const char *arrays[INPUT_COUNT + 3];
+    pthread_rwlock_t memory; // held for writing by a pass that needs all of it
+};
+
+typedef struct {
+    int span, frame;
+} Place;
+
+typedef struct {
+    Predictor *predictor;
+    const Batch *batch;
+    const SpanPrediction *spans;
+    Place *places; // of the frames to predict
+    int *starts;   // of each pass among the places, and then their number
+    int pass_count;
+    pthread_mutex_t lock;
+    atomic_int failed_pass; // the first
+    Error *error;
+} Job;
+
+static bool engine_open(Engine *engine, const Model *model, Backend *backend, int seats,
+                        Budget *budget, Error *error) {
+    engine->seats = calloc(seats, sizeof(Seat));
+    if (!engine->seats)
+        return FAIL(error, "out of host memory");
+    for (; engine->seat_count < seats; engine->seat_count++) {
+        lane_init(&engine->seats[engine->seat_count].lane, backend, budget);
+        store_init(&engine->seats[engine->seat_count].pass, backend, budget);
+    }
+    engine->network = network_load(model, backend, budget, error);
+    return engine->network != NULL;
+}
+
+static void engine_close(Engine *engine) {
+    for (int i = 0; i < engine->seat_count; i++) {
+        lane_close(&engine->seats[i].lane);
+        store_reset(&engine->seats[i].pass, 0);
+    }
+    network_free(engine->network);
+    free(engine->seats);
+    *engine = (Engine){0};
+}
+
+Predictor *predictor_open(const Model *model, Backend *backend, int threads, Budget *budget,
+                          Error *error) {
+    Predictor *predictor = malloc(sizeof *predictor);
+    if (!predictor) {
+        error_set(error, "out of host memory");
+        return NULL;
+    }
+    *predictor = (Predictor){.cpu = cpu_backend(cpu_best_level()),
+                             .checked = backend->on_host,
+                             .arrays = {"coord", "box"},
+                             .memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    if (!engine_open(&predictor->main, model, backend, threads, budget, error) ||
+        (!backend->on_host &&
+         !engine_open(&predictor->check, model, &predictor->cpu, 1, budget, error))) {
+        predictor_close(predictor);
+        return NULL;
+    }
+    for (int kind = 0, count = 2; kind < INPUT_COUNT; kind++) {
+        NetworkInput input = network_input(predictor->main.network, kind);
+        if (input.width)
+            predictor->arrays[count++] = input.array;
+    }
+    return predictor;
+}
+
+void predictor_close(Predictor *predictor) {
+    if (!predictor)
+        return;
+    engine_close(&predictor->main);
+    engine_close(&predictor->check);
+    free(predictor);
+}
+
+const char *const *predictor_arrays(const Predictor *predictor) {
+    return predictor->arrays;
+}
+
+int64_t predictor_batch_atoms(const Predictor *predictor) {
+    int64_t pass = network_pass_atoms(predictor->main.network);
+    return MAX(MIN(16 * pass, 8192), pass);
+}
+
+static const double *read_row(Seat *seat, const Array *array, int frame) {
+    double *values = lane_host(&seat->lane, &seat->pass, array->width, sizeof *values);
+    if (values)
+        numbers_to_double(array->type, array->data, frame * array->width, array->width, values);
+    return values;
+}
+
+static const double *read_input(Seat *seat, const Span *span, int frame, NetworkInput input,
+                                int64_t width) {
+    const Array *array = span_array(span, input.array);
+    if (!array && !input.fallback)
+        LANE_FAIL(&seat->lane, "the model needs %s.npy", input.array);
+    if (array && array->width != width)
+        LANE_FAIL(&seat->lane, "the model needs %" PRId64 " values of %s a frame; found %" PRId64,
+                  width, input.array, array->width);
+    return array ? read_row(seat, array, frame) : input.fallback;
+}
+
+static Frame read_frame(const Job *job, const Network *network, Seat *seat, Place place) {
+    const Span *span = &job->batch->spans[place.span];
+    const SpanPrediction *prediction = &job->spans[place.span];
+    const int32_t *own = span_types(span, place.frame);
+    int32_t *types = lane_host(&seat->lane, &seat->pass, span->atoms, sizeof *types);
+    for (int i = 0; types && i < span->atoms; i++)
+        types[i] = own[i] < 0 ? PADDING_TYPE : prediction->numbering[own[i]];
+    Frame frame = {.atoms = span->atoms,
+                   .types = types,
+                   .coordinates =
+                       read_input(seat, span, place.frame, (NetworkInput){.array = "coord"},
+                                  3 * (int64_t)span->atoms),
+                   .energies = prediction->energies + (size_t)place.frame * span->atoms};
+    if (span->periodic)
+        frame.box = read_input(seat, span, place.frame, (NetworkInput){.array = "box"}, 9);
+    for (int kind = 0; kind < INPUT_COUNT; kind++) {
+        NetworkInput input = network_input(network, kind);
+        if (input.width)
+            frame.inputs[kind] =
+                read_input(seat, span, place.frame, input,
+                           (int64_t)input.width * (kind == INPUT_ATOM ? span->atoms : 1));
+    }
+    return frame;
+}
+
+static bool blame(const Job *job, Place place, Error *error) {
+    return span_blame(&job->batch->spans[place.span], place.frame, error);
+}
+
+static bool try_pass(const Job *job, const Engine *engine, const Place *places, int count,
+                     Worker *worker, Error *error) {
+    Seat *seat = &engine->seats[worker_index(worker)];
+    Lane *lane = &seat->lane;
+    int culprit = -1;
+    lane_enter(lane);
+    Frame *frames = lane_host(lane, &seat->pass, count, sizeof *frames);
+    while (!lane->failed && ++culprit < count)
+        frames[culprit] = read_frame(job, engine->network, seat, places[culprit]);
+    if (!lane->failed)
+        network_run(engine->network, engine->seats, worker, frames, count, &culprit);
+    lane_wait(lane);
+    bool starved = lane->failed && lane->error.out_of_memory;
+    store_reset(&seat->pass, starved ? 0 : KEPT_BLOCKS * lane->backend->arena_bytes);
+    if (!lane->failed)
+        return true;
+    *error = lane->error;
+    return count == 1 || (culprit >= 0 && !starved)
+               ? blame(job, places[MAX(culprit, 0) % count], error)
+               : false;
+}
+
+// Runs while no other pass does. The depth is the logarithm of the count.
+static bool try_alone(const Job *job, const Place *places, int count, // NOLINT(misc-no-recursion)
+                      Error *error) {
+    const Engine *engine = &job->predictor->main;
+    for (int i = 0; i < engine->seat_count; i++) {
+        store_reset(&engine->seats[i].pass, 0);
+        store_reset(&engine->seats[i].lane.scratch, 0);
+    }
+    if (try_pass(job, engine, places, count, NULL, error))
+        return true;
+    return error->out_of_memory && count > 1 && try_alone(job, places, count / 2, error) &&
+           try_alone(job, places + count / 2, count - count / 2, error);
+}
+
+static double frame_energy(const Job *job, Place place) {
+    size_t atoms = job->batch->spans[place.span].atoms;
+    double sum = 0;
+    for (size_t i = 0; i < atoms; i++)
+        sum += job->spans[place.span].energies[place.frame * atoms + i];
+    return sum;
+}
+
+static bool check_against_cpu(const Job *job, const Place *places, int count, Error *error) {
+    for (int i = 0, atoms = 0; i < count && atoms < CHECKED_ATOMS; i++) {
+        int own_atoms = job->batch->spans[places[i].span].atoms;
+        double on_gpu = frame_energy(job, places[i]);
+        if (!try_pass(job, &job->predictor->check, places + i, 1, NULL, error))
+            return false;
+        double on_cpu = frame_energy(job, places[i]);
+        if (!(fabs(on_gpu - on_cpu) <= CHECK_TOLERANCE * own_atoms)) {
+            error_set(error, "the GPU gives %.6f eV and the CPU %.6f eV; use --device cpu", on_gpu,
+                      on_cpu);
+            return blame(job, places[i], error);
+        }
+        atoms += own_atoms;
+    }
+    engine_close(&job->predictor->check);
+    return true;
+}
+
+static bool run_pass(const Job *job, int pass, Worker *worker, Error *error) {
+    Predictor *predictor = job->predictor;
+    const Place *places = job->places + job->starts[pass];
+    int count = job->starts[pass + 1] - job->starts[pass];
+    pthread_rwlock_rdlock(&predictor->memory);
+    bool ok = try_pass(job, &predictor->main, places, count, worker, error);
+    pthread_rwlock_unlock(&predictor->memory);
+    if (!ok && error->out_of_memory) {
+        pthread_rwlock_wrlock(&predictor->memory);
+        ok = try_alone(job, places, count, error);
+        pthread_rwlock_unlock(&predictor->memory);
+    }
+    return ok && (atomic_exchange(&predictor->checked, true) ||
+                  check_against_cpu(job, places, count, error));
+}
+
+static void pass_task(void *argument, int pass, Worker *worker) {
+    Job *job = argument;
+    Error error;
+    if (pass > job->failed_pass || run_pass(job, pass, worker, &error))
+        return;
+    pthread_mutex_lock(&job->lock);
+    if (pass < job->failed_pass) {
+        job->failed_pass = pass;
+        *job->error = error;
+    }
+    pthread_mutex_unlock(&job->lock);
+}
+
+bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Worker *worker,
+                   Error *error) {
+    Job job = {.predictor = predictor,
+               .batch = batch,
+               .spans = spans,
+               .places = ARENA_ARRAY(&batch->arena, Place, batch->frames, error),
+               .starts = ARENA_ARRAY(&batch->arena, int, batch->frames + 1, error),
+               .lock = PTHREAD_MUTEX_INITIALIZER,
+               .error = error};
+    if (!job.places || !job.starts)
+        return false;
+    const int64_t most = network_pass_atoms(predictor->main.network);
+    int count = 0;
+    int64_t atoms = 0;
+    for (int span = 0; span < batch->span_count; span++)
+        for (int frame = 0; spans[span].energies && frame < batch->spans[span].frames; frame++) {
+            atoms += batch->spans[span].atoms;
+            if (count == 0 || atoms > most + most / 5) {
+                job.starts[job.pass_count++] = count;
+                atoms = batch->spans[span].atoms;
+            }
+            job.places[count++] = (Place){span, frame};
+        }
+    job.starts[job.pass_count] = count;
+    job.failed_pass = job.pass_count;
+    worker_share(worker, job.pass_count, pass_task, &job);
+    return job.failed_pass == job.pass_count;
+}

@@ -1,0 +1,31 @@
+// Runs a network on batches of frames: cuts them into passes, shares those among the threads, and
+// tries again, alone and then in halves, where memory runs out.
+#pragma once
+
+#include "base/frames.h"
+#include "models/network.h"
+
+typedef struct Predictor Predictor;
+
+// On a GPU, the network is also loaded on the CPU, to check the first frames against. What is
+// passed must outlive the predictor. NULL on failure.
+Predictor *predictor_open(const Model *model, Backend *backend, int threads, Budget *budget,
+                          Error *error);
+
+// Accepts NULL.
+void predictor_close(Predictor *predictor);
+
+// The arrays that it reads, ending in NULL.
+const char *const *predictor_arrays(const Predictor *predictor);
+
+// About how many atoms a batch should have.
+int64_t predictor_batch_atoms(const Predictor *predictor);
+
+typedef struct {
+    const int32_t *numbering; // from the span's types to the model's
+    double *energies;         // receives those of each frame's atoms; NULL to skip the span
+} SpanPrediction;
+
+// `spans` has one for each of the batch's. Any number of workers may call this at once.
+bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Worker *worker,
+                   Error *error);

@@ -1,0 +1,131 @@
+#include "stats/result_text.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEW = 8 };
+
+static const char *const MODES[] = {[MODE_CHANGE] = "change", [MODE_SET] = "set"};
+
+static const struct {
+    const char *key, *remark;
+} STATUSES[] = {[TYPE_FITTED] = {"fitted", ""},
+                [TYPE_UNDETERMINED] = {"undetermined", "  not determined alone"},
+                [TYPE_PRESET] = {"preset", "  preset"},
+                [TYPE_ABSENT] = {"absent", "  not fitted: no atoms"},
+                [TYPE_EXCLUDED] = {"excluded", "  not fitted: the model excludes it"}};
+
+static void write_number(FILE *out, int width, double value) {
+    if (isnan(value))
+        fprintf(out, " %*s", width, "-");
+    else
+        fprintf(out, " %*.6f", width, value);
+}
+
+static void write_row(const TypeResult *type, int name_width, FILE *out) {
+    text_write_printable(out, type->name);
+    fprintf(out, "%*s %11" PRId64 " %10" PRId64, name_width - (int)strlen(type->name), "",
+            type->atoms, type->frames);
+    write_number(out, 15, type->old_bias);
+    write_number(out, 15, type->bias);
+    write_number(out, 11, type->bias_error);
+    write_number(out, 11, type->atoms ? type->std : NAN);
+    fprintf(out, "%s\n", STATUSES[type->status].remark);
+}
+
+static void write_combinations(const Result *result, bool all, FILE *out) {
+    if (result->combination_count)
+        fputs("\nThe compositions do not separate all the types, so the fit is the one of least "
+              "norm.\nThese sums of biases are determined:\n",
+              out);
+    for (int i = 0; i < result->combination_count; i++) {
+        const Combination *combination = &result->combinations[i];
+        if (i == FEW && !all) {
+            fprintf(out, "  and %d more; -v lists them\n", result->combination_count - FEW);
+            break;
+        }
+        fputs(" ", out);
+        for (int type = 0, terms = 0; type < result->type_count; type++) {
+            double weight = combination->weights[type];
+            if (weight == 0)
+                continue;
+            fputs(weight < 0 ? " - " : terms ? " + " : " ", out);
+            if (fabs(weight) != 1)
+                fprintf(out, "%.9g ", fabs(weight));
+            text_write_printable(out, result->types[type].name);
+            terms++;
+        }
+        fprintf(out, " = %.6f eV\n", combination->bias);
+    }
+}
+
+void result_write_table(const Result *result, bool all_types, FILE *out) {
+    int name_width = 4, absent = 0;
+    for (const TypeResult *type = result->types; type < result->types + result->type_count;
+         type++) {
+        name_width = MAX(name_width, (int)strlen(type->name));
+        absent += type->status == TYPE_ABSENT;
+    }
+    bool brief = !all_types && absent > FEW;
+    fprintf(out, "%-*s %11s %10s %15s %15s %11s %11s\n", name_width, "type", "atoms", "frames",
+            "old bias (eV)", "new bias (eV)", "error (eV)", "std (eV)");
+    for (const TypeResult *type = result->types; type < result->types + result->type_count; type++)
+        if (!brief || type->status != TYPE_ABSENT)
+            write_row(type, name_width, out);
+    if (brief)
+        fprintf(out,
+                "%d types have no atoms: they are not fitted and keep their bias (-v lists them)\n",
+                absent);
+
+    fprintf(out, "\nMode %s; frames: %" PRId64 "; atoms: %" PRId64 "; rank: %d\n",
+            MODES[result->mode], result->frames, result->atoms, result->rank);
+    if (result->unlabelled_frames)
+        fprintf(out, "Frames left out for having no energy label: %" PRId64 "\n",
+                result->unlabelled_frames);
+    fputs("RMSE per atom: ", out);
+    if (!isnan(result->rmse_before))
+        fprintf(out, "%.6f eV before, ", result->rmse_before);
+    fprintf(out, "%.6f eV after\n", result->rmse_after);
+    write_combinations(result, all_types, out);
+}
+
+static json_t *type_json(const TypeResult *type) {
+    return json_pack("{so ss sI sI so so so so so so}", "name", json_text(type->name), "status",
+                     STATUSES[type->status].key, "atoms", (json_int_t)type->atoms, "frames",
+                     (json_int_t)type->frames, "old_bias", json_number_or_null(type->old_bias),
+                     "bias", json_number_or_null(type->bias), "bias_error",
+                     json_number_or_null(type->bias_error), "std", json_number_or_null(type->std),
+                     "predicted_mean", json_number_or_null(type->predicted_mean), "predicted_std",
+                     json_number_or_null(type->predicted_std));
+}
+
+static json_t *combination_json(const Result *result, const Combination *combination) {
+    json_t *terms = json_array();
+    for (int i = 0; i < result->type_count; i++)
+        if (combination->weights[i] != 0)
+            terms =
+                json_appended(terms, json_pack("{so sf}", "name", json_text(result->types[i].name),
+                                               "weight", combination->weights[i]));
+    return json_pack("{so sf}", "types", terms, "bias", combination->bias);
+}
+
+json_t *result_json(const Result *result) {
+    json_t *types = json_array(), *combinations = json_array();
+    for (int i = 0; i < result->type_count; i++)
+        types = json_appended(types, type_json(&result->types[i]));
+    for (int i = 0; i < result->combination_count; i++)
+        combinations =
+            json_appended(combinations, combination_json(result, &result->combinations[i]));
+    return json_pack(
+        "{si ss ss sI sI sI si sf s{so so} so so}", "version", RESULT_JSON_VERSION, "mode",
+        MODES[result->mode], "device", result->device, "frames", (json_int_t)result->frames,
+        "atoms", (json_int_t)result->atoms, "unlabelled_frames",
+        (json_int_t)result->unlabelled_frames, "rank", result->rank, "std", result->std,
+        "rmse_per_atom", "before", json_number_or_null(result->rmse_before), "after",
+        json_number_or_null(result->rmse_after), "types", types, "determined", combinations);
+}

@@ -1,0 +1,43 @@
+#include "tools/device.h"
+
+#include "base/util.h"
+#include "tools/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void device_parse(DeviceChoice *choice, const char *text) {
+    static const char *const LEVELS[CPU_LEVEL_COUNT] = {"cpu:generic", "cpu:avx2", "cpu:avx512"};
+    char *end = NULL;
+    long number = strncmp(text, "cuda:", 5) == 0 ? strtol(text + 5, &end, 10) : 0;
+    bool numbered = end && end > text + 5 && !*end && number >= 0 && number < 1024;
+    choice->number = (int)number;
+    choice->kind = numbered || strcmp(text, "cuda") == 0 ? DEVICE_CUDA
+                   : strcmp(text, "cpu") == 0            ? DEVICE_CPU
+                                                         : DEVICE_AUTO;
+    for (CpuLevel level = 0; level < CPU_LEVEL_COUNT; level++)
+        if (strcmp(text, LEVELS[level]) == 0) {
+            choice->kind = DEVICE_CPU;
+            choice->level = level;
+        }
+    if (choice->kind == DEVICE_AUTO && strcmp(text, "auto") != 0)
+        cli_usage_error("--device takes auto, cpu, cuda or cuda:N, not '%s'", text);
+}
+
+bool device_open(const DeviceChoice *choice, Backend *backend, Error *error) {
+    if (choice->level > cpu_best_level())
+        return FAIL(error, "--device: this processor lacks those instructions");
+    GpuStatus status =
+        choice->kind == DEVICE_CPU ? GPU_ABSENT : gpu_open(choice->number, backend, error);
+    if (status == GPU_FAILED || (status == GPU_ABSENT && choice->kind == DEVICE_CUDA))
+        return FAIL_IN(error, "cannot use the GPU (--device cpu runs without it)");
+    if (status == GPU_ABSENT)
+        *backend = cpu_backend(choice->level);
+    else if (choice->gpu_memory)
+        backend->memory.limit = MIN(backend->memory.limit, choice->gpu_memory);
+    if (status == GPU_ABSENT && choice->kind == DEVICE_AUTO)
+        cli_say("running on %s, since %s", backend->description, error->message);
+    else
+        cli_say("running on %s", backend->description);
+    return true;
+}
