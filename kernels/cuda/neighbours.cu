@@ -1,0 +1,67 @@
+// Neighbour search, and the pairs of neighbours.
+#include "kernels/cuda/launch.cuh"
+
+struct Choosing {
+    Search search;
+    double *squares; // room for each centre's nearest
+    int32_t *points;
+};
+
+static __global__ void choose_kernel(Choosing op, size_t centres) {
+    const Search *search = &op.search;
+    const Cells *cells = &search->cells;
+    const int limit = search->rule.limit;
+    const double reach = search->rule.reach * search->rule.reach;
+    FOR_EACH_THREAD(centre, centres) {
+        int atom = search->first_atom + (int)centre, home = cells->atom_point[atom];
+        const double x = cells->x[home], y = cells->y[home], z = cells->z[home];
+        double *squares = op.squares + centre * limit;
+        int32_t *points = op.points + centre * limit;
+        int32_t runs[MAX_RUNS][2];
+        int count = 0, touching = -1;
+        for (int run = 0, run_count = list_runs(cells, atom, runs); run < run_count; run++)
+            for (int point = runs[run][0]; point < runs[run][1]; point++) {
+                double dx = cells->x[point] - x, dy = cells->y[point] - y, dz = cells->z[point] - z;
+                double square = dx * dx + dy * dy + dz * dz;
+                if (square > reach || point == home)
+                    continue;
+                if (square < MIN_DISTANCE * MIN_DISTANCE && touching < 0)
+                    touching = cells->point_atom[point];
+                count = insert_nearest(squares, points, count, limit, square, point);
+            }
+        search->found[centre].touching = touching;
+        search->found[centre].edges = pick_edges(search, atom, points, count, true,
+                                                 search->picks + centre * search->capacity);
+    }
+}
+
+void cuda_choose_edges(Lane *lane, const Search *search) {
+    StoreMark mark = lane_mark(lane);
+    size_t room = (size_t)search->centres * search->rule.limit;
+    Choosing op = {*search, static_cast<double *>(lane_device(lane, NULL, room, sizeof(double))),
+                   static_cast<int32_t *>(lane_device(lane, NULL, room, sizeof(int32_t)))};
+    launch(lane, choose_kernel, op, search->centres);
+    lane_rewind(lane, mark);
+}
+
+static __global__ void write_kernel(Search search, size_t threads) {
+    FOR_EACH_THREAD(thread, threads) {
+        int centre = (int)(thread / WARP);
+        for (int place = (int)(thread % WARP); place < search.found[centre].edges; place += WARP)
+            write_edge(&search, centre, place);
+    }
+}
+
+void cuda_write_edges(Lane *lane, const Search *search) {
+    launch(lane, write_kernel, *search, (size_t)search->centres * WARP);
+}
+
+static __global__ void pairs_kernel(Pairs op, size_t rows) {
+    FOR_EACH_THREAD(row, rows) {
+        pairs_write_row(&op, (int)row);
+    }
+}
+
+void cuda_pairs(Lane *lane, const Pairs *op) {
+    launch(lane, pairs_kernel, *op, op->vectors.rows);
+}

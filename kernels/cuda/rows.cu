@@ -1,0 +1,93 @@
+// Operations that make one pass over their rows. Neighbouring threads take neighbouring columns.
+#include "kernels/cuda/launch.cuh"
+
+static __global__ void lookup_kernel(Lookup op, size_t elements) {
+    FOR_EACH_THREAD(element, elements) {
+        int row = (int)(element / op.out.columns), column = (int)(element % op.out.columns);
+        const Table *table = &op.tables[op.key ? op.key[row] : 0];
+        float t = 0, value = 0;
+        const float *terms = table_find(table, *matrix_row(op.x, row), &t) + column;
+        for (size_t term = 0; term < TABLE_TERMS; term++)
+            value = value * t + terms[term * table->stride];
+        if (op.gate.matrix.data)
+            value += value * rows_at(&op.gate, row)[column] *
+                     (op.gate_scale.data ? *matrix_row(op.gate_scale, row) : 1);
+        matrix_row(op.out, row)[column] = value;
+    }
+}
+
+void cuda_lookup(Lane *lane, const Lookup *op) {
+    launch(lane, lookup_kernel, *op, (size_t)op->out.rows * op->out.columns);
+}
+
+// Each thread sums one column of one segment, in order, so there are no atomic additions.
+static __global__ void segment_sum_kernel(SegmentSum op, size_t elements) {
+    const int columns = op.values.matrix.columns, moments = op.weights.columns;
+    FOR_EACH_THREAD(element, elements) {
+        int segment = (int)(element / columns), column = (int)(element % columns);
+        float sums[MAX_MOMENTS] = {0};
+        int end = op.segments.first[segment + 1] - op.segments.base;
+        for (int row = op.segments.first[segment] - op.segments.base; row < end; row++) {
+            float value = rows_at(&op.values, row)[column];
+            if (op.factor.data)
+                value *= matrix_row(op.factor, row)[column];
+            if (op.row_scale.data)
+                value *= *matrix_row(op.row_scale, row);
+            for (int moment = 0; moment < MAX_MOMENTS; moment++)
+                if (moment < moments)
+                    sums[moment] += matrix_row(op.weights, row)[moment] * value;
+        }
+        float scale =
+            op.scale * (op.segment_scale.data ? *matrix_row(op.segment_scale, segment) : 1);
+        for (int moment = 0; moment < MAX_MOMENTS; moment++)
+            if (moment < moments)
+                matrix_row(op.out, segment)[moment * columns + column] = sums[moment] * scale;
+    }
+}
+
+void cuda_segment_sum(Lane *lane, const SegmentSum *op) {
+    launch(lane, segment_sum_kernel, *op, (size_t)op->segments.count * op->values.matrix.columns);
+}
+
+static __global__ void gram_kernel(Gram op, size_t elements) {
+    const int width = op.in.columns / op.moments;
+    FOR_EACH_THREAD(element, elements) {
+        int row = (int)(element / width), column = (int)(element % width);
+        const float *in = matrix_row(op.in, row);
+        for (int axis = 0; axis < op.axes; axis++) {
+            float sum = 0;
+            for (int moment = 0; moment < op.moments; moment++)
+                sum += in[moment * width + axis] * in[moment * width + column];
+            matrix_row(op.out, row)[axis * width + column] = sum * op.scale;
+        }
+    }
+}
+
+void cuda_gram(Lane *lane, const Gram *op) {
+    launch(lane, gram_kernel, *op, (size_t)op->in.rows * (op->in.columns / op->moments));
+}
+
+static __global__ void normalize_kernel(Normalize op, size_t rows) {
+    const int columns = op.in.columns, own = (int)threadIdx.x;
+    FOR_EACH_WARP(row, rows) {
+        const float *in = matrix_row(op.in, (int)row);
+        float mean = 0, squares = 0;
+        for (int i = own; op.gain && i < columns; i += WARP)
+            mean += in[i];
+        if (op.gain)
+            mean = warp_sum(mean) / (float)columns;
+        for (int i = own; i < columns; i += WARP)
+            squares += (in[i] - mean) * (in[i] - mean);
+        squares = warp_sum(squares);
+        float length = sqrtf(op.gain ? squares / (float)columns + op.epsilon : squares);
+        float scale = 1 / (!op.gain && length < op.epsilon ? op.epsilon : length);
+        for (int i = own; i < columns; i += WARP) {
+            float value = (in[i] - mean) * scale;
+            matrix_row(op.out, (int)row)[i] = op.gain ? value * op.gain[i] + op.bias[i] : value;
+        }
+    }
+}
+
+void cuda_normalize(Lane *lane, const Normalize *op) {
+    launch_warps(lane, normalize_kernel, *op, op->in.rows);
+}
