@@ -3,6 +3,7 @@
 #include "base/util.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 void batch_clear(Batch *batch) {
@@ -35,8 +36,18 @@ bool span_find_present(Span *span, Arena *arena, Error *error) {
     return true;
 }
 
-bool span_blame(const Span *span, int frame, Error *error) {
+const char *span_system(const Span *span, char *text, size_t size) {
     bool is_input = strcmp(span->path, ".") == 0;
-    return FAIL_IN(error, "%s%s%s, frame %" PRId64, span->location, is_input ? "" : "/",
-                   is_input ? "" : span->path, span->first_frame + frame);
+    int length = (int)strlen(span->location);
+    while (length > 0 && span->location[length - 1] == '/')
+        length--;
+    snprintf(text, size, "%.*s%s%s", length, span->location, is_input ? "" : "/",
+             is_input ? "" : span->path);
+    return text;
+}
+
+bool span_blame(const Span *span, int frame, Error *error) {
+    char text[sizeof error->message];
+    return FAIL_IN(error, "%s, frame %" PRId64, span_system(span, text, sizeof text),
+                   span->first_frame + frame);
 }

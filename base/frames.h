@@ -83,5 +83,8 @@ static inline size_t array_row_bytes(const Array *array) {
 // Fills in `present`. The types must be in range.
 bool span_find_present(Span *span, Arena *arena, Error *error);
 
+// Writes "INPUT/SYSTEM" for a message, and returns `text`.
+const char *span_system(const Span *span, char *text, size_t size);
+
 // Puts "INPUT/SYSTEM, frame N: " before the message, and returns false.
 bool span_blame(const Span *span, int frame, Error *error);

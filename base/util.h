@@ -11,5 +11,5 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
-#define DIVIDE_UP(value, step) (((value) + (step)-1) / (step))
+#define DIVIDE_UP(value, step) (((value) + (step) - 1) / (step))
 #define ROUND_UP(value, step) (DIVIDE_UP(value, step) * (step))

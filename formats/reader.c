@@ -75,7 +75,8 @@ static bool check_naming(Reader *reader, const Span *span, Error *error) {
     const char **first = span->type_names ? &reader->first_named : &reader->first_unnamed;
     if (*first)
         return true;
-    *first = arena_printf(&reader->arena, error, "%s/%s", span->location, span->path);
+    char text[sizeof error->message / 2];
+    *first = arena_printf(&reader->arena, error, "%s", span_system(span, text, sizeof text));
     if (reader->first_named && reader->first_unnamed)
         return FAIL(error,
                     "%s/type_map.raw is missing, while %s names its types; add the file or name "

@@ -13,9 +13,9 @@ CpuLevel cpu_best_level(void) {
 
 Backend cpu_backend(CpuLevel level) {
     static const char *const NAMES[CPU_LEVEL_COUNT] = {"generic vectors", "AVX2", "AVX-512"};
-    Backend backend = level == CPU_AVX512 ? cpu_variant_16()
-                      : level == CPU_AVX2 ? cpu_variant_8()
-                                          : cpu_variant_4();
+    Backend backend = level == CPU_AVX512 ? cpu_variant_avx512()
+                      : level == CPU_AVX2 ? cpu_variant_avx2()
+                                          : cpu_variant_generic();
     snprintf(backend.description, sizeof backend.description, "the CPU (%s)", NAMES[level]);
     return backend;
 }

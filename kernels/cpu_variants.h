@@ -3,6 +3,6 @@
 
 #include "kernels/backend.h"
 
-Backend cpu_variant_4(void);
-Backend cpu_variant_8(void);
-Backend cpu_variant_16(void);
+Backend cpu_variant_generic(void);
+Backend cpu_variant_avx2(void);
+Backend cpu_variant_avx512(void);

@@ -124,37 +124,45 @@ void lane_rewind(Lane *lane, StoreMark mark) {
     arena_rewind(&lane->scratch.host, mark.host);
 }
 
-static bool has_work(const Lane *lane, Matrix out) {
-    return !lane->failed && out.rows > 0 && out.columns > 0;
+// Whether there is anything to do; if so, counts `each` multiply-adds for each value of `out`.
+static bool begin_work(Lane *lane, Matrix out, double each) {
+    if (lane->failed || out.rows == 0 || out.columns == 0)
+        return false;
+    lane->multiply_adds += each * out.rows * out.columns;
+    return true;
 }
 
 void run_dense(Lane *lane, const Dense *dense) {
-    if (has_work(lane, dense->out.matrix) && dense_rows(dense) > 0)
+    if (begin_work(lane, matrix_rows(dense->out.matrix, 0, dense_rows(dense)),
+                   dense->weights.inputs))
         lane->backend->run.dense(lane, dense);
 }
 
 void run_lookup(Lane *lane, const Lookup *lookup) {
-    if (has_work(lane, lookup->out))
+    if (begin_work(lane, lookup->out, TABLE_TERMS - 1))
         lane->backend->run.lookup(lane, lookup);
 }
 
 void run_segment_sum(Lane *lane, const SegmentSum *sum) {
-    if (has_work(lane, sum->out))
+    if (begin_work(lane, sum->out, (double)sum->weights.rows / MAX(sum->out.rows, 1)))
         lane->backend->run.segment_sum(lane, sum);
 }
 
 void run_gram(Lane *lane, const Gram *gram) {
-    if (has_work(lane, gram->out))
+    if (begin_work(lane, gram->out, gram->moments))
         lane->backend->run.gram(lane, gram);
 }
 
 void run_normalize(Lane *lane, const Normalize *normalize) {
-    if (has_work(lane, normalize->out))
+    if (begin_work(lane, normalize->out, 1))
         lane->backend->run.normalize(lane, normalize);
 }
 
+// The count takes the segments to be of one length, so it is a little low.
 void run_attention(Lane *lane, const Attention *attention) {
-    if (has_work(lane, attention->out))
+    double keys = (double)attention->keys.rows / MAX(attention->segments.count, 1);
+    double depth = (double)attention->keys.columns / MAX(attention->values.columns, 1);
+    if (begin_work(lane, attention->out, keys * (1 + depth)))
         lane->backend->run.attention(lane, attention);
 }
 

@@ -21,7 +21,8 @@ struct Lane {
     Store scratch;
     bool failed;
     Error error;
-    void *stream, *blas; // the backend's
+    double multiply_adds; // so far, in products and sums
+    void *stream, *blas;  // the backend's
 };
 
 // The backend and the budget must outlive the store or lane.

@@ -252,9 +252,9 @@ void repflow_run(const Repflow *layer, Lane *lane, const RepflowEdges *edges, Ma
     if (with_angles)
         work.angle_centres = layer_apply(lane, &layer->angle_from_centre, nodes);
     for (Slicer s = {.graph = &edges->graph,
-                    .edge_floats = shape->heads * node + edge,
-                    .paired = with_angles ? &edges->near : NULL,
-                    .pair_floats = edge + shape->angle + PAIR_FLOATS};
+                     .edge_floats = shape->heads * node + edge,
+                     .paired = with_angles ? &edges->near : NULL,
+                     .pair_floats = edge + shape->angle + PAIR_FLOATS};
          next_slice(lane, &s);) {
         if (shape->sequential)
             update_edges(&work, lane, &s.slice);

@@ -82,7 +82,7 @@ static AttentionSpec attention_spec(const Scope *scope) {
 
 static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) {
     if (setting_integer(scope, "lmax", 1, 0, 1000) != 1)
-        setting_fail(scope, "lmax", "only 1 is implemented");
+        setting_fail(scope, "lmax", "values above 1 are not implemented");
     Values vectors =
         type_embedding_load(scope, setting_integer(scope, "tebd_dim", 8, 1, MAX_WIDTH));
     TwoBodySpec spec = {

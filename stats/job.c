@@ -42,7 +42,7 @@ static bool solve(const JobSpec *spec, const Numbering *numbering, int fixed, co
 // The network gets a budget of its own, so that it cannot starve the reader: a pass that runs out
 // of memory can be tried again, but a batch cannot.
 static bool stream_through_network(const JobSpec *spec, StreamSpec stream, Tally *tally,
-                                   Error *error) {
+                                   double *multiply_adds, Error *error) {
     Budget *reading = stream.data.budget;
     Budget computing = *reading;
     size_t left = budget_left(reading);
@@ -63,6 +63,7 @@ static bool stream_through_network(const JobSpec *spec, StreamSpec stream, Tally
     reading->used += lent;
     bool ok = stream_frames(&stream, tally, error);
     reading->used -= lent;
+    *multiply_adds = predictor_multiply_adds(stream.predictor);
     predictor_close(stream.predictor);
     return ok;
 }
@@ -82,9 +83,11 @@ bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error) {
     tally->excluded = model ? model->excluded : NULL;
     StreamSpec stream = spec->stream;
     stream.numbering = &numbering;
-    bool ok = (spec->backend ? stream_through_network(spec, stream, tally, error)
+    double multiply_adds = 0;
+    bool ok = (spec->backend ? stream_through_network(spec, stream, tally, &multiply_adds, error)
                              : stream_frames(&stream, tally, error)) &&
               solve(spec, &numbering, fixed, tally, arena, result, error);
+    result->multiply_adds = multiply_adds;
     arena_free(&rows);
     return ok;
 }

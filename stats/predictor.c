@@ -105,6 +105,13 @@ int64_t predictor_batch_atoms(const Predictor *predictor) {
     return MAX(MIN(16 * pass, 8192), pass);
 }
 
+double predictor_multiply_adds(const Predictor *predictor) {
+    double sum = 0;
+    for (int i = 0; i < predictor->main.seat_count; i++)
+        sum += predictor->main.seats[i].lane.multiply_adds;
+    return sum;
+}
+
 static const double *read_row(Seat *seat, const Array *array, int frame) {
     double *values = lane_host(&seat->lane, &seat->pass, array->width, sizeof *values);
     if (values)

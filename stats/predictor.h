@@ -21,6 +21,9 @@ const char *const *predictor_arrays(const Predictor *predictor);
 // About how many atoms a batch should have.
 int64_t predictor_batch_atoms(const Predictor *predictor);
 
+// So far. Call this only while no batch is running.
+double predictor_multiply_adds(const Predictor *predictor);
+
 typedef struct {
     const int32_t *numbering; // from the span's types to the model's
     double *energies;         // receives those of each frame's atoms; NULL to skip the span

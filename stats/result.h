@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     Mode mode;
     const char *device;
+    double multiply_adds;
     int64_t frames, atoms, unlabelled_frames;
     int rank;
     double std, rmse_before, rmse_after;

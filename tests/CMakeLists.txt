@@ -19,3 +19,6 @@ foreach(source ${unit_tests})
   add_executable(${name} ${source})
   target_link_libraries(${name} stand_in cli stats PkgConfig::cmocka)
 endforeach()
+
+# The shape of the AVX-512 kernels, for processors that lack the instructions.
+add_cpu_variant(test_operations wide 16)

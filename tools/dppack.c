@@ -52,10 +52,10 @@ static bool pack(PackOptions *options, const char *name, Error *error) {
         return false;
     struct stat status = {0};
     stat(name, &status);
-    cli_say("packed %" PRId64 " systems (%" PRId64 " frames, %" PRId64
-            " atoms, %d types) into %d groups in %s, %.1f MB; %s",
-            totals.systems, totals.frames, totals.atoms, totals.types, totals.groups, name,
-            (double)status.st_size / 1e6, cli_cost());
+    cli_say("wrote %s, %.1f MB (systems: %" PRId64 ", frames: %" PRId64 ", atoms: %" PRId64
+            ", types: %d, groups: %d) in %s",
+            name, (double)status.st_size / 1e6, totals.systems, totals.frames, totals.atoms,
+            totals.types, totals.groups, cli_cost());
     if (options->compression == COMPRESSION_ZSTD)
         say_how_to_train();
     return true;

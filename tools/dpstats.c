@@ -160,6 +160,8 @@ static bool run(Command *command, ModelFile *file, Arena *arena, Error *error) {
     if ((json->stream && !json_write(result_json(&result), json->stream, error)) ||
         !cli_commit_outputs(error))
         return false;
+    if (cli.verbose && command->job.backend)
+        cli_say("the network took %.4g multiply-adds", result.multiply_adds);
     cli_say("done in %s", cli_cost());
     return true;
 }

@@ -179,8 +179,9 @@ static bool add_span(TreeSource *tree, const System *system, Batch *batch, Error
     const SystemSet *set = &system->sets[tree->set];
     Arena *arena = &batch->arena;
     size_t frame_bytes = set->frame_bytes + (system->mixed ? system->atoms * sizeof(int32_t) : 0);
-    int64_t room = MIN(DIVIDE_UP(options->batch_atoms - batch->atoms, system->atoms),
-                       (int64_t)DIVIDE_UP(options->batch_bytes - batch->bytes, frame_bytes));
+    int64_t room =
+        MIN(DIVIDE_UP(options->batch_atoms - batch->atoms, system->atoms),
+            (int64_t)DIVIDE_UP(options->batch_bytes - batch->bytes, MAX(frame_bytes, 1)));
     Span span = {.input = system->input,
                  .system = tree->source.system_count - 1,
                  .path = arena_printf(arena, error, "%s", system->relative_path),

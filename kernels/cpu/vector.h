@@ -13,16 +13,11 @@
 
 // LANES floats fill a vector. A tile of a matrix product is TILE_VECTORS wide, so that it fits in
 // the registers.
-#if CPU_LANES == 16
-enum { LANES = 16, TILE_VECTORS = 4 };
-#define VARIANT(name) name##_16
-#elif CPU_LANES == 8
-enum { LANES = 8, TILE_VECTORS = 2 };
-#define VARIANT(name) name##_8
-#else
-enum { LANES = 4, TILE_VECTORS = 2 };
-#define VARIANT(name) name##_4
-#endif
+enum { LANES = CPU_LANES, TILE_VECTORS = LANES == 16 ? 4 : 2 };
+
+#define JOINED(name, suffix) name##_##suffix
+#define SUFFIXED(name, suffix) JOINED(name, suffix)
+#define VARIANT(name) SUFFIXED(name, CPU_VARIANT)
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")

@@ -1,0 +1,55 @@
+"""Energies, bias and std against what DeePMD-kit computed in float64."""
+
+import json
+
+import pytest
+from programs import (
+    FIXTURES,
+    assert_close,
+    assert_energies,
+    assert_matches,
+    column,
+    energies_of,
+    predict,
+    run,
+    stats,
+)
+
+CASES = sorted(FIXTURES.glob("conformance/*.json")) + sorted(FIXTURES.glob("options/*.json"))
+
+
+@pytest.fixture(params=CASES, ids=lambda path: path.stem)
+def case(request):
+    """The reference, and the arguments: the systems, the model, and its branch."""
+    path = request.param
+    reference = json.loads(path.read_text())
+    branch = ["--model-branch", reference["branch"]] if reference["branch"] else []
+    return reference, [path.parent / reference["systems"], path.with_suffix(".pt"), *branch]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu:generic"])
+def test_change_mode(case, device):
+    reference, words = case
+    assert_matches(reference, *words, "--device", device)
+
+
+def test_cuda_kernels_on_the_stand_in(case):
+    reference, words = case
+    assert_matches(reference, *words, "--device", "cuda", program="dpstats-stand-in")
+
+
+def test_set_mode_keeps_the_bias_of_types_that_it_cannot_fit(case):
+    reference, words = case
+    result = stats(*words, "--mode", "set")
+    kept = [each["status"] in ("absent", "excluded") for each in result["types"]]
+    both = zip(kept, reference["old_bias"], reference["set"]["bias"], strict=True)
+    assert_close(column(result, "bias"), [old if keep else new for keep, old, new in both], 1e-4)
+    assert_close(result["std"], reference["set"]["std"], 1e-4)
+
+
+def test_a_pack_gives_what_its_tree_gives(case, tmp_path):
+    _, (systems, *model) = case
+    run("dppack", systems, "-o", tmp_path / "packed.h5")
+    _, from_tree = predict(systems, *model, "--device", "cpu")
+    _, from_pack = predict(tmp_path / "packed.h5", *model, "--device", "cpu")
+    assert_energies(from_pack, energies_of(from_tree), 1e-9)

@@ -1,0 +1,79 @@
+"""Results whatever the threads and the memory, and the memory cap itself."""
+
+import re
+
+import numpy as np
+import pytest
+from programs import (
+    CONFORMANCE,
+    assert_close,
+    assert_energies,
+    column,
+    energies_of,
+    predict,
+    refusal,
+    run,
+)
+from systems import scatter, write_molecules, write_system
+
+MODELS = ["se_e2_a", "se_e3", "dpa1_smooth", "dpa2", "dpa3"]
+
+
+def write_box(path, rng, frames, side):
+    types = rng.integers(0, 3, side**3)
+    box = np.tile(np.eye(3) * side * 2.1, (frames, 1, 1))
+    coord = scatter(rng, frames, side**3, 2.1)
+    return write_system(path, "OHC", types, coord=coord, box=box, energy=rng.normal(size=frames))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    write_molecules(root, rng, {"H": -13.6, "C": -1030, "O": -2040}, 150)
+    write_box(root / "large", rng, 2, 8)
+    return root
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("model", MODELS)
+def test_threads_change_nothing(data, model):
+    words = [data, CONFORMANCE / f"{model}.pt", "--device", "cpu"]
+    assert predict(*words, "-j", 7) == predict(*words, "-j", 1)
+
+
+@pytest.mark.threads
+def test_threads_do_not_change_a_pack(data, tmp_path):
+    for threads in 1, 7:
+        run("dppack", data, "-o", tmp_path / f"{threads}.h5", "-j", threads)
+    assert (tmp_path / "1.h5").read_bytes() == (tmp_path / "7.h5").read_bytes()
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("model", MODELS)
+def test_a_small_budget_changes_nothing(data, model):
+    words = [data, CONFORMANCE / f"{model}.pt", "--device", "cpu", "-j", 4]
+    result, rows = predict(*words)
+    small_result, small_rows = predict(*words, "--memory", "56M")
+    assert_energies(small_rows, energies_of(rows), 1e-9)
+    assert_close(column(small_result, "bias"), column(result, "bias"), 1e-9)
+
+
+@pytest.mark.plain
+def test_frames_that_fit_only_one_at_a_time_still_run(tmp_path, rng):
+    write_box(tmp_path / "box", rng, 4, 18)
+    words = [tmp_path, CONFORMANCE / "dpa3.pt", "--device", "cpu", "-j", 4]
+    assert predict(*words, "--memory", "120M")[1] == predict(*words)[1]
+
+
+@pytest.mark.plain
+def test_a_frame_that_cannot_fit_is_named(tmp_path, rng):
+    write_box(tmp_path / "box", rng, 1, 30)
+    message = refusal(
+        "dpstats", tmp_path, CONFORMANCE / "dpa3.pt", "--device", "cpu", "--memory", "64M"
+    )
+    assert re.search(r"box, frame 0: out of host memory: .* 64 MiB allowed \(--memory\)", message)
+
+
+def test_a_budget_too_small_to_start_is_refused(data, tmp_path):
+    assert "out of host memory" in refusal("dpstats", data, "--memory", "1M")
+    assert "--memory" in refusal("dppack", data, "-o", tmp_path / "a.h5", "--memory", "1M")
