@@ -56,7 +56,7 @@ void *arena_grow(Arena *arena, void *items, size_t count, size_t size, Error *er
 // Appends `value` to the array `items` of `count` items. False on failure, which loses the array.
 #define ARENA_PUSH(arena, items, count, value, error)                                              \
     (((items) = arena_grow(arena, items, count, sizeof(__typeof__(*(items))), error)) != NULL &&   \
-     ((items)[(count)++] = (value), true))
+     ((items)[count] = (value), (count) += 1, true))
 
 void arena_rewind(Arena *arena, ArenaMark mark);
 

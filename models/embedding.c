@@ -148,7 +148,7 @@ static void evaluate(void *context, double x, double *out) {
     for (int i = 0; i < evaluation->net->outputs; i++)
         out[i] = halved ? values[i] / 2 : values[i];
     if (halved && spec->use != TYPES_CHOOSE_NET) {
-        values = evaluate_once(evaluation, x, second, first); // NOLINT(*-suspicious-call-argument)
+        values = evaluate_once(evaluation, x, second, first);
         for (int i = 0; i < evaluation->net->outputs; i++)
             out[i] += values[i] / 2;
     }
@@ -159,9 +159,8 @@ static double table_scale(const Embedding *embedding, int key) {
     const int *slots = embedding->spec.type_slots;
     if (embedding->spec.key != KEY_ANGLE || !slots)
         return 1;
-    double product =
-        (double)slots[key / embedding->type_count] * slots[key % embedding->type_count];
-    return 1 / MAX(product, 1);
+    int first = slots[key / embedding->type_count], second = slots[key % embedding->type_count];
+    return 1 / fmax((double)first * second, 1);
 }
 
 static void build_table(Embedding *embedding, Lane *lane, int key) {

@@ -88,7 +88,7 @@ static void gather_extras(Forward *forward, Lane *lane) {
         const Frame *frame = &forward->frames[f];
         const double *own = frame->inputs[INPUT_ATOM];
         for (size_t i = 0; i < (size_t)frame->atoms; i++)
-            if (frame->types[i] >= 0)
+            if (frame->types[i] >= 0 && forward->geometry[f].number)
                 fitting_write_extras(fitting, frame->inputs[INPUT_FRAME],
                                      own ? own + i * fitting->atom_parameters : NULL,
                                      forward->extras + forward->geometry[f].number[i] * width);

@@ -64,7 +64,7 @@ static void write_arrays(const PackSummary *summary, FILE *out) {
             snprintf(text, sizeof text, "%-24s %-6s", group->arrays[i].name,
                      number_code(group->arrays[i].type));
             int kind = names_add(&kinds, text, &error);
-            if (kind < 0 || (kind == count && !ARENA_PUSH(&arena, frames, count, 0, &error))) {
+            if (kind < 0 || (kind >= count && !ARENA_PUSH(&arena, frames, count, 0, &error))) {
                 arena_free(&arena);
                 return;
             }

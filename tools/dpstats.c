@@ -42,6 +42,9 @@ typedef struct {
     JobSpec job;
     const char *mode, *model, *branch, *json, *energies;
     DeviceChoice device;
+    ModelFile file;
+    Model loaded;
+    Backend backend;
     Preset presets[MAX_TYPES];
 } Command;
 
@@ -120,9 +123,10 @@ static bool choose_mode(Command *command, Error *error) {
     return true;
 }
 
-static bool open_model(Command *command, ModelFile *file, Model *model, Backend *backend,
-                       Error *error) {
+static bool open_model(Command *command, Error *error) {
     JobSpec *job = &command->job;
+    ModelFile *file = &command->file;
+    Model *model = &command->loaded;
     if (!model_file_open(file, command->model, command->branch, &cli.budget, error))
         return false;
     if (!model_read(model, file->settings, file->tensors, &file->arena, error))
@@ -134,19 +138,17 @@ static bool open_model(Command *command, ModelFile *file, Model *model, Backend 
     job->model_name = command->model;
     if (job->stream.mode == MODE_SET && !command->energies)
         return true;
-    job->backend = backend;
-    return device_open(&command->device, backend, error);
+    job->backend = &command->backend;
+    return device_open(&command->device, job->backend, error);
 }
 
-static bool run(Command *command, ModelFile *file, Arena *arena, Error *error) {
-    Model model;
-    Backend backend;
+static bool run(Command *command, Arena *arena, Error *error) {
     Result result;
     if (!choose_mode(command, error) || !cli_start_budget(error))
         return false;
     Output *json = cli_open_output(command->json, error);
     Output *energies = json ? cli_open_output(command->energies, error) : NULL;
-    if (!energies || (command->model && !open_model(command, file, &model, &backend, error)))
+    if (!energies || (command->model && !open_model(command, error)))
         return false;
     command->job.presets = command->presets;
     command->job.stream.energies = energies->stream;
@@ -172,10 +174,9 @@ int main(int argc, char **argv) {
     parse_options(&command, argc, argv);
     sort_arguments(&command, argv + optind, argc - optind);
     Error error;
-    ModelFile file = {0};
     Arena arena = {.budget = &cli.budget};
-    bool ok = run(&command, &file, &arena, &error);
-    model_file_close(&file);
+    bool ok = run(&command, &arena, &error);
+    model_file_close(&command.file);
     arena_free(&arena);
     return cli_finish(ok, &error);
 }

@@ -16,14 +16,14 @@ static bool is_clutter(const char *name) {
            strcmp(name, ".DS_Store") == 0 || strstr(name, ":Zone.Identifier");
 }
 
-static char kind_of(DIR *folder, const struct dirent *entry) {
+static char kind_of(int folder, const struct dirent *entry) {
     if (entry->d_type == DT_REG || entry->d_type == DT_DIR)
         return entry->d_type == DT_REG ? ENTRY_FILE : ENTRY_FOLDER;
     struct stat status;
-    if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return ENTRY_OTHER;
     bool is_link = S_ISLNK(status.st_mode);
-    if (is_link && fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+    if (is_link && fstatat(folder, entry->d_name, &status, 0) != 0)
         return ENTRY_OTHER;
     if (S_ISDIR(status.st_mode))
         return is_link ? ENTRY_FOLDER_LINK : ENTRY_FOLDER;
@@ -36,6 +36,9 @@ static int compare_entries(const void *a, const void *b, void *text) {
 
 // Sets errno on failure.
 static bool read_entries(DIR *folder, Listing *listing) {
+    int descriptor = dirfd(folder);
+    if (descriptor < 0)
+        return false;
     size_t capacity = 0;
     for (struct dirent *entry; errno = 0, (entry = readdir(folder));) {
         if (is_clutter(entry->d_name))
@@ -49,7 +52,7 @@ static bool read_entries(DIR *folder, Listing *listing) {
                 return false;
             listing->text = larger;
         }
-        listing->text[listing->text_bytes] = kind_of(folder, entry);
+        listing->text[listing->text_bytes] = kind_of(descriptor, entry);
         memcpy(listing->text + listing->text_bytes + 1, entry->d_name, bytes - 1);
         listing->text_bytes += bytes;
         listing->count++;
