@@ -40,7 +40,7 @@ bool output_open(Output *output, const char *name, bool overwrite, Error *error)
         return FAIL(error, "cannot name a temporary file: %m");
     if (snprintf(path, sizeof path, "%s.%08x.partial", output->target, tag) >= PATH_MAX)
         return FAIL(error, "cannot write %s: the path is too long", name);
-    output->stream = fopen(path, "wxe");
+    output->stream = fopen(path, "w+xe");
     if (!output->stream)
         return FAIL(error, "cannot write %s: %m", name);
     memcpy(output->temporary, path, sizeof path);

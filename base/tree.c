@@ -26,29 +26,43 @@ Node *node_text(Arena *arena, const void *text, size_t length, Error *error) {
     return node;
 }
 
+static bool read_from_memory(const Tensor *tensor, double *out, Error *error) {
+    (void)error;
+    numbers_to_double(tensor->type, tensor->source, 0, tensor->count, out);
+    return true;
+}
+
+Node *node_tensor(Arena *arena, const Tensor *tensor, const void *source, Error *error) {
+    Node *node = node_new(arena, NODE_TENSOR, error);
+    if (!node || !(node->tensor = arena_copy(arena, tensor, sizeof *tensor, error)))
+        return NULL;
+    node->tensor->source = source;
+    node->tensor->read = tensor->read ? tensor->read : read_from_memory;
+    return node;
+}
+
+bool node_says(const Node *node, const char *text) {
+    return node_is(node, NODE_TEXT) && strcmp(node->text, text) == 0;
+}
+
 bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *error) {
     Entry entry = {.key = key, .value = value};
+    if (value && parent->kind != (key ? NODE_MAP : NODE_LIST))
+        return FAIL(error, "expected a %s", key ? "section of settings" : "list");
     return value && ARENA_PUSH(arena, parent->entries, parent->count, entry, error);
 }
 
-static Entry *find_entry(const Node *map, const char *key) {
+Node *node_get(const Node *map, const char *key) {
     for (int i = node_is(map, NODE_MAP) ? map->count : 0; i--;)
         if (strcmp(map->entries[i].key, key) == 0)
-            return &map->entries[i];
+            return map->entries[i].value;
     return NULL;
 }
 
-Node *node_get(const Node *map, const char *key) {
-    Entry *entry = find_entry(map, key);
-    return entry ? entry->value : NULL;
-}
-
 Node *node_take(Node *map, const char *key) {
-    Entry *entry = find_entry(map, key);
-    if (!entry)
-        return NULL;
-    entry->used = true;
-    return entry->value;
+    for (int i = 0; node_is(map, NODE_MAP) && i < map->count; i++)
+        map->entries[i].used |= strcmp(map->entries[i].key, key) == 0;
+    return node_get(map, key);
 }
 
 bool node_is_integer(const Node *node, double low, double high) {

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-enum { MAX_TENSOR_RANK = 8 };
+enum { MAX_TENSOR_RANK = 8, MAX_TENSOR_VALUES = 1 << 28 };
 
 typedef struct Tensor {
     NumberType type;
@@ -15,7 +15,7 @@ typedef struct Tensor {
     int64_t count;
     // Values stay in the file until this writes all `count` of them to `out`, in C order.
     bool (*read)(const struct Tensor *tensor, double *out, Error *error);
-    void *source;
+    const void *source;
 } Tensor;
 
 typedef enum {
@@ -54,6 +54,8 @@ struct Node {
 Node *node_new(Arena *arena, NodeKind kind, Error *error);
 Node *node_number(Arena *arena, NodeKind kind, double number, Error *error);
 Node *node_text(Arena *arena, const void *text, size_t length, Error *error);
+// Copies the tensor and sets its source. Without a `read`, that is its values in its number type.
+Node *node_tensor(Arena *arena, const Tensor *tensor, const void *source, Error *error);
 
 // Appends to a list or a map; `key` is not copied. A NULL value passes on an earlier failure.
 bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *error);
@@ -61,13 +63,16 @@ bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *e
 // The last value under `key`; NULL if there is none, or if `map` is NULL or not a map.
 Node *node_get(const Node *map, const char *key);
 
-// The same, and marks the entry as used.
+// The same, and marks the key as used.
 Node *node_take(Node *map, const char *key);
 
 // Whether the node is there and of that kind.
 static inline bool node_is(const Node *node, NodeKind kind) {
     return node && node->kind == kind;
 }
+
+// Whether the node is that text.
+bool node_says(const Node *node, const char *text);
 
 // Whether the node is a whole number from `low` to `high`.
 bool node_is_integer(const Node *node, double low, double high);

@@ -15,7 +15,8 @@ Graph graph_build(Lane *lane, Store *store, const Cells *cells, const EdgeRule *
     StoreMark mark = lane_mark(lane);
     Search search = {.cells = *cells, .rule = *rule, .first_atom = first_atom, .centres = centres};
     search.rule.limit = MIN(rule->limit, cells->most_candidates);
-    search.capacity = search.rule.limit + (rule->type_slots ? rule->type_count : 1);
+    search.capacity =
+        MIN(search.rule.limit, rule->slots) + (rule->type_slots ? rule->type_count : 1);
     search.picks = lane_device(lane, NULL, (size_t)centres * search.capacity, sizeof(int32_t));
     search.found = lane_device(lane, NULL, centres, sizeof(Found));
     if (!lane->failed)

@@ -32,6 +32,7 @@ typedef enum {
     EXCLUDE_NOTHING,
     EXCLUDE_AS_EMPTY, // the neighbour's slot counts as empty
     EXCLUDE_AS_ZERO,  // the slot is taken, but adds nothing
+    EXCLUDE_AS_BLOCK, // all the slots of the neighbour's type add nothing, empty or not
     EXCLUDE_AS_BLANK, // the edge stays, and its EDGE_RADIAL is 0
 } Exclusion;
 
@@ -44,11 +45,14 @@ typedef struct {
     int type_count;
     const uint8_t *exclusions; // by pair of types; may be NULL
     bool sorted;               // nearest first; otherwise the order is open
-    bool with_empty; // one more edge stands for the empty slots, of each type if they differ
+    bool with_empty;     // one more edge stands for the empty slots, of each type if they differ
+    bool typeless_empty; // empty slots have the last type, which no atom has, and not lead_type
 
     double cutoff, smooth_from, protection;
     bool exponential_switch;
-    bool unit_vectors;         // EDGE_VECTOR is divided by (distance + 1e-6)
+    bool rebuilt_switch; // EDGE_SWITCH is the function of the radial term that TensorFlow takes for
+                         // it
+    bool unit_vectors;   // EDGE_VECTOR is divided by (distance + 1e-6)
     const double *normalizers; // for each centre type: the radial mean, then four inverse spreads
 } EdgeRule;
 
@@ -157,6 +161,8 @@ PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, i
     const uint8_t *exclusions =
         rule->exclusions ? rule->exclusions + (size_t)cells->atom_type[atom] * rule->type_count
                          : NULL;
+    const int empty_type = rule->typeless_empty ? rule->type_count - 1
+                                                : cells->grids[cells->atom_frame[atom]].lead_type;
     int picked = 0;
     for (int group = 0; group < (rule->type_slots ? rule->type_count : 1); group++) {
         int unseen = rule->type_slots ? rule->type_slots[group] : rule->slots;
@@ -175,9 +181,9 @@ PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, i
             if (exclusion == EXCLUDE_NOTHING || exclusion == EXCLUDE_AS_BLANK)
                 picks[picked++] = points[i];
         }
-        if (rule->with_empty && empty > 0)
-            picks[picked++] = empty_pick(
-                rule->type_slots ? group : cells->grids[cells->atom_frame[atom]].lead_type, empty);
+        bool blocked = rule->type_slots && exclusions && exclusions[group] == EXCLUDE_AS_BLOCK;
+        if (rule->with_empty && empty > 0 && !blocked)
+            picks[picked++] = empty_pick(rule->type_slots ? group : empty_type, empty);
     }
     return picked;
 }
@@ -229,7 +235,9 @@ PORTABLE void write_edge(const Search *search, int centre, int place) {
     }
     out[EDGE_MOMENT] = (float)(radial * count);
     out[EDGE_RADIAL] = (float)radial;
-    out[EDGE_SWITCH] = (float)smooth;
+    double lack = 1 - rule->smooth_from * smooth * inverse;
+    out[EDGE_SWITCH] =
+        (float)(rule->rebuilt_switch ? fmin(fmax(1 - lack * lack * lack, 0.0), 1.0) : smooth);
     out[EDGE_REAL] = pick >= 0 ? 1.0F : 0.0F;
     out[EDGE_COUNT] = (float)count;
     out[EDGE_DISTANCE] = (float)distance;

@@ -70,6 +70,7 @@ Descriptor *descriptors_joined(const Scope *scope, Descriptor *const *parts, int
     for (int i = 0; i < count; i++) {
         joined->parts[i] = parts[i];
         whole->width += parts[i]->width;
+        whole->type_columns = parts[i]->type_columns;
         whole->stages = MAX(whole->stages, parts[i]->stages);
         if (parts[i]->takes_charge_spin && whole->takes_charge_spin)
             setting_fail(scope, "list", "only one part may take charge and spin");

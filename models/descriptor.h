@@ -21,13 +21,14 @@ typedef struct {
 typedef struct {
     const Pass *pass;
     int number, first_atom, atoms;
-    int touching[2]; // see graph_build
+    int culprits[2]; // after a failure: two atoms that touch, one that is at fault, or -1
 } Block;
 
 typedef struct Descriptor Descriptor;
 
 struct Descriptor {
     int width;
+    int type_columns; // how many of the last columns are the atom's type vector
     const int *order; // DeePMD-kit's number for each column; NULL if it is the same
     // All blocks finish a stage before any starts the next, so a stage may read what the last one
     // wrote for other atoms.

@@ -3,8 +3,6 @@
 #include "base/elements.h"
 #include "base/util.h"
 
-#include <math.h>
-
 enum { S, P, D, F, SHELLS = 7 };
 
 static int orbitals(int subshell) {
@@ -32,16 +30,14 @@ static void configure(int number, int electrons[SHELLS + 1][F + 1]) {
         }
 }
 
-bool electron_features(const char *symbol, double out[ELECTRON_FEATURES]) {
+bool electrons_by_orbital(const char *symbol, int out[ORBITALS]) {
     int number = element_number(symbol);
     int electrons[SHELLS + 1][F + 1] = {0};
     configure(number, electrons);
-    const double unit = 1 / sqrt(ELECTRON_FEATURES);
     for (int shell = 1; shell <= SHELLS; shell++)
         for (int subshell = S; subshell < shell && shell + subshell <= SHELLS + 1; subshell++)
-            for (int orbital = 0; orbital < orbitals(subshell); orbital++) { // by Hund's rule
-                *out++ = electrons[shell][subshell] > orbitals(subshell) + orbital ? unit : -unit;
-                *out++ = electrons[shell][subshell] > orbital ? unit : -unit;
-            }
+            for (int orbital = 0; orbital < orbitals(subshell); orbital++) // by Hund's rule
+                *out++ = (electrons[shell][subshell] > orbital) +
+                         (electrons[shell][subshell] > orbitals(subshell) + orbital);
     return number > 0;
 }

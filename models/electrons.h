@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 
-enum { ELECTRON_FEATURES = 118 }; // the spin orbitals up to 7p
+enum { ORBITALS = 59 }; // from 1s to 7p, by shell
 
-// Writes a positive feature for each spin orbital that is occupied and a negative one for the rest.
-// False if the symbol is not an element's.
-bool electron_features(const char *symbol, double out[ELECTRON_FEATURES]);
+// Writes 0, 1 or 2 for each orbital. False if the symbol is not an element's.
+bool electrons_by_orbital(const char *symbol, int out[ORBITALS]);

@@ -14,6 +14,7 @@ struct Embedding {
     int type_count, key_count, width;
     HostNet *nets; // one for each key, or only one
     HostNet gate_net;
+    bool typeless_empty; // as in EdgeRule
     bool tabulated;
     Table *tables; // in the backend
     Net direct;    // in place of tables; its first layer takes only the number
@@ -43,11 +44,9 @@ static int type_inputs(const EmbeddingSpec *spec) {
     return spec->type_vectors.columns * (spec->key == KEY_NEIGHBOUR ? 1 : 2);
 }
 
-static HostNet load_net(const Scope *scope, const char *collection, int number, int inputs,
-                        const NetShape *shape) {
+static HostNet load_net(const Scope *scope, int inputs, const NetShape *shape) {
     StoreMark mark = lane_mark(scope_lane(scope));
-    Scope module = scope_module(scope, "%s.networks.%d", collection, number);
-    HostNet net = host_net_keep(scope, host_net_load(&module, inputs, shape));
+    HostNet net = host_net_keep(scope, host_net_load(scope, inputs, shape));
     lane_rewind(scope_lane(scope), mark);
     return net;
 }
@@ -60,11 +59,19 @@ static void load_nets(Embedding *embedding, const Scope *scope) {
     embedding->nets = scope_keep(scope, count, sizeof(HostNet));
     for (int key = 0; key < count && !scope_failed(scope); key++) {
         int number = spec->key == KEY_NEIGHBOUR ? key : key % types * types + key / types;
-        embedding->nets[key] = load_net(scope, "filter_layers", number, inputs, &spec->shape);
+        bool idle = spec->key == KEY_ANGLE ? key / types > key % types
+                                           : spec->idle_pairs && count > 1 && spec->idle_pairs[key];
+        Scope module = scope_module(scope, "filter_layers.networks.%d", number);
+        if (idle) { // TensorFlow does not store these
+            tensors_pass(&module, "");
+            embedding->ready[key] = true;
+        } else {
+            embedding->nets[key] = load_net(&module, inputs, &spec->shape);
+        }
     }
+    Scope gate = scope_module(scope, "filter_layers_strip.networks.0");
     if (spec->use == TYPES_AS_GATE)
-        embedding->gate_net =
-            load_net(scope, "filter_layers_strip", 0, type_inputs(spec), &spec->shape);
+        embedding->gate_net = load_net(&gate, type_inputs(spec), &spec->shape);
     // What `dp compress` adds only approximates the nets, which it leaves in the file.
     tensors_pass(scope, "compress_");
     tensors_pass(scope, "type_embd_data");
@@ -88,10 +95,11 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
     Embedding *embedding = scope_keep(scope, 1, sizeof *embedding);
     if (!embedding)
         return NULL;
-    int types = scope->loader->type_count;
+    int types = MAX(scope->loader->type_count, spec->type_vectors.rows);
     *embedding = (Embedding){.spec = *spec,
                              .store = scope->loader->store,
                              .type_count = types,
+                             .typeless_empty = types > scope->loader->type_count,
                              .key_count = spec->key == KEY_NEIGHBOUR ? types : types * types};
     for (int i = 0; i < LOCKS; i++)
         pthread_mutex_init(&embedding->locks[i], NULL);
@@ -99,7 +107,7 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
     load_nets(embedding, scope);
     if (lane->failed)
         return NULL;
-    embedding->width = embedding->nets[0].outputs;
+    embedding->width = spec->shape.widths.values[spec->shape.widths.count - 1];
     embedding->tabulated = spec->use != TYPES_AS_INPUT || embedding->nets[0].layers[0].residual ||
                            embedding->key_count <= MOST_OPTIONAL_TABLES;
     if (!embedding->tabulated)
@@ -228,12 +236,14 @@ void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass) {
     // padding.
     bool all_types = spec->use == TYPES_CHOOSE_NET && spec->key != KEY_ANGLE;
     int seconds =
-        all_types ? embedding->type_count : pass->present_count + pass->leads_with_padding;
+        all_types ? embedding->type_count
+                  : pass->present_count + (pass->leads_with_padding || embedding->typeless_empty);
+    int extra = embedding->typeless_empty ? embedding->type_count - 1 : 0;
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < (spec->key == KEY_NEIGHBOUR ? 1 : pass->present_count); i++)
             for (int j = 0; j < seconds; j++) {
                 int first = spec->key == KEY_NEIGHBOUR ? 0 : pass->present[i];
-                int second = all_types ? j : j < pass->present_count ? pass->present[j] : 0;
+                int second = all_types ? j : j < pass->present_count ? pass->present[j] : extra;
                 if (first <= second || !embedding_is_symmetric(embedding))
                     require(embedding, lane, first * embedding->type_count + second, round);
             }

@@ -21,9 +21,10 @@ typedef struct {
     TypeUse use;
     KeyKind key;
     NetShape shape;
-    Values type_vectors;   // must outlive the loading
-    const int *type_slots; // with TYPES_CHOOSE_NET; angles are divided by those of both types
-    double low, high;      // bounds of the number
+    Values type_vectors;    // must outlive the loading
+    const int *type_slots;  // with TYPES_CHOOSE_NET; angles are divided by those of both types
+    const bool *idle_pairs; // keys of KEY_EDGE that no edge ever has; may be NULL
+    double low, high;       // bounds of the number
 } EmbeddingSpec;
 
 typedef struct Embedding Embedding;

@@ -32,13 +32,17 @@ static void load_slots(Environment *environment, const Scope *scope, const Envir
 
 static void load_exclusions(EdgeRule *rule, const Scope *scope, Exclusion own,
                             const Surroundings *surroundings) {
-    size_t pairs = (size_t)rule->type_count * rule->type_count;
+    const size_t types = scope->loader->type_count, pairs = types * rule->type_count;
     uint8_t *table = lane_host(scope_lane(scope), NULL, pairs, 1);
+    if (scope->loader->from_tensorflow && rule->type_slots)
+        own = EXCLUDE_AS_BLOCK;
     bool any = false;
     for (size_t i = 0; table && i < pairs; i++) {
-        table[i] = scope->loader->excluded_pairs[i]  ? EXCLUDE_AS_EMPTY
-                   : surroundings->excluded_pairs[i] ? own
-                                                     : EXCLUDE_NOTHING;
+        size_t second = i % rule->type_count, pair = i / rule->type_count * types + second;
+        table[i] = second == types                       ? EXCLUDE_NOTHING
+                   : scope->loader->excluded_pairs[pair] ? EXCLUDE_AS_EMPTY
+                   : surroundings->excluded_pairs[pair]  ? own
+                                                         : EXCLUDE_NOTHING;
         any |= table[i] != EXCLUDE_NOTHING;
     }
     if (any)
@@ -67,15 +71,16 @@ static void take_statistics(const Scope *scope, const double *mean, const double
 static void load_normalizers(Environment *environment, const Scope *scope, int components) {
     Lane *lane = scope_lane(scope);
     EdgeRule *rule = &environment->rule;
+    const int types = scope->loader->type_count;
     size_t count = (size_t)rule->slots * components;
-    Values normalizers = values_filled(lane, rule->type_count, NORMALIZER_COLUMNS, 0);
+    Values normalizers = values_filled(lane, types, NORMALIZER_COLUMNS, 0);
     Values mean = {0}, spread = {0};
     if (components) {
-        mean = tensor_values(scope, "mean", rule->type_count, (int)count);
-        spread = tensor_values(scope, "stddev", rule->type_count, (int)count);
+        mean = tensor_values(scope, "mean", types, (int)count);
+        spread = tensor_values(scope, "stddev", types, (int)count);
     }
     double nearest = 1 / (MIN_DISTANCE + rule->protection);
-    for (size_t type = 0; components && !lane->failed && type < (size_t)rule->type_count; type++) {
+    for (size_t type = 0; components && !lane->failed && type < (size_t)types; type++) {
         double *row = normalizers.data + type * NORMALIZER_COLUMNS;
         take_statistics(scope, mean.data + type * count, spread.data + type * count, components,
                         rule->slots, row);
@@ -86,7 +91,7 @@ static void load_normalizers(Environment *environment, const Scope *scope, int c
             environment->high_angular = MAX(environment->high_angular, nearest * row[i]);
     }
     rule->normalizers = lane_upload(lane, scope->loader->store, normalizers.data,
-                                    (size_t)rule->type_count * NORMALIZER_COLUMNS, sizeof(double));
+                                    (size_t)types * NORMALIZER_COLUMNS, sizeof(double));
 }
 
 void environment_load(Environment *environment, const Scope *scope, const EnvironmentSpec *spec,
@@ -95,7 +100,8 @@ void environment_load(Environment *environment, const Scope *scope, const Enviro
     *environment = (Environment){.next = loader->environments, .own_reach = spec->own_reach};
     loader->environments = environment;
     EdgeRule *rule = &environment->rule;
-    rule->type_count = loader->type_count;
+    rule->typeless_empty = rule->rebuilt_switch = loader->from_tensorflow && !spec->slots_by_type;
+    rule->type_count = loader->type_count + rule->typeless_empty;
     rule->protection = surroundings->protection;
     rule->cutoff = setting_number(scope, spec->cutoff_key, spec->cutoff, 0.01, MAX_CUTOFF);
     rule->reach = rule->cutoff;
@@ -119,7 +125,7 @@ void environment_describe(const Environment *environment, Descriptor *descriptor
 void environments_confine(Loader *loader, const Descriptor *whole) {
     for (Environment *each = loader->environments; each; each = each->next) {
         each->rule.reach = each->own_reach ? MIN(each->rule.reach, whole->cutoff) : whole->cutoff;
-        if (each->type_slots)
-            each->rule.limit = whole->slots;
+        if (each->type_slots) // TensorFlow takes the nearest of each type, however many in all
+            each->rule.limit = loader->from_tensorflow ? INT32_MAX : whole->slots;
     }
 }

@@ -45,5 +45,5 @@ void environments_confine(Loader *loader, const Descriptor *whole);
 static inline Graph environment_graph(const Environment *environment, Lane *lane, Store *store,
                                       Block *block) {
     return graph_build(lane, store, &block->pass->cells, &environment->rule, block->first_atom,
-                       block->atoms, block->touching);
+                       block->atoms, block->culprits);
 }

@@ -57,6 +57,10 @@ static bool is_measured_from_vacuum(const Scope *scope, int type, bool by_type) 
     bool any = false;
     for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++)
         any |= list->entries[i].value->kind != NODE_NULL;
+    if (scope->loader->from_tensorflow)
+        return node_is(list, NODE_LIST) &&
+               (by_type ? type < list->count && list->entries[type].value->kind != NODE_NULL
+                        : list->count > 0);
     return any && (!by_type || type >= list->count || list->entries[type].value->kind != NODE_NULL);
 }
 
@@ -66,8 +70,17 @@ Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
     Fitting fitting = {.features = descriptor->width, .by_type = descriptor->type_slots != NULL};
     const Integers widths = {3, (const int[]){128, 128, 128}};
     NetShape shape = setting_net_shape(scope, "neuron", widths, true);
+    shape.plain = scope->loader->from_tensorflow;
+    fitting.vacuum_columns = descriptor->width - (shape.plain ? descriptor->type_columns : 0);
     load_parameters(&fitting, scope);
     fitting.type_bias = values_keep(scope, tensor_values(scope, "bias_atom_e", types, 1)).data;
+
+    Integers excluded =
+        setting_integers(scope, "exclude_types", (Integers){0, &types}, 0, types - 1);
+    for (int i = 0; i < excluded.count; i++) // DeePMD-kit repeats atom_exclude_types here
+        if (!scope->loader->excluded_types[excluded.values[i]])
+            setting_fail(scope, "exclude_types",
+                         "beyond atom_exclude_types, this is not implemented");
 
     int inputs = fitting.features + fitting_extras(&fitting);
     int *order = lane_host(lane, NULL, inputs, sizeof *order);
@@ -110,7 +123,8 @@ void fitting_run(const Fitting *fitting, Lane *lane, Matrix inputs, const int32_
     const float *values = evaluate(lane, net->net, inputs);
     const float *vacuum = NULL;
     if (net->less_vacuum) {
-        run_dense(lane, &(Dense){.out = rows_of(matrix_columns(inputs, 0, fitting->features))});
+        run_dense(lane,
+                  &(Dense){.out = rows_of(matrix_columns(inputs, 0, fitting->vacuum_columns))});
         vacuum = evaluate(lane, net->net, inputs);
     }
     for (int i = 0; i < inputs.rows && !lane->failed; i++)

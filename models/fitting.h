@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     int features;
+    int vacuum_columns; // the features that are zero in a vacuum
     int frame_parameters, atom_parameters;
     Values mean, inverse_spread;            // of the frame's parameters, then the atom's
     const double *default_frame_parameters; // may be NULL

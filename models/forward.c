@@ -126,8 +126,11 @@ static void run_block(const Forward *forward, Lane *lane, Block *block) {
     const double *own_extras = forward->extras + (size_t)block->first_atom * extras;
     run_copy(lane, rows_of(lane_upload_matrix(lane, NULL, own_extras, block->atoms, extras)),
              matrix_columns(inputs, width, extras));
-    fitting_run(fitting, lane, inputs, forward->types + block->first_atom,
-                forward->energies + block->first_atom);
+    const int32_t *types = forward->types + block->first_atom;
+    double *energies = forward->energies + block->first_atom;
+    fitting_run(fitting, lane, inputs, types, energies);
+    if (forward->network->pair_table)
+        pair_table_blend(forward->network->pair_table, lane, block, types, energies);
 }
 
 static void block_task(Forward *forward, Lane *lane, int number) {
@@ -150,19 +153,19 @@ static void shared_block_task(void *argument, int number, Worker *worker) {
     block_task(forward, &forward->seats[worker_index(worker)].lane, number);
 }
 
-static void blame_touching(const Forward *forward, Lane *lane, const int touching[2],
-                           int *culprit) {
+static void blame_atoms(const Forward *forward, Lane *lane, const int atoms[2], int *culprit) {
     int found[2] = {-1, -1};
     for (int f = 0; f < forward->pass.frames; f++)
         for (int i = 0; i < forward->frames[f].atoms; i++)
             for (int side = 0; side < 2; side++)
                 if (forward->frames[f].types[i] >= 0 &&
-                    forward->geometry[f].number[i] == touching[side]) {
+                    forward->geometry[f].number[i] == atoms[side]) {
                     found[side] = i;
                     *culprit = f;
                 }
-    error_set(&lane->error, "atoms %d and %d are less than %g Å apart", MIN(found[0], found[1]),
-              MAX(found[0], found[1]), MIN_DISTANCE);
+    if (atoms[1] >= 0)
+        error_set(&lane->error, "atoms %d and %d are less than %g Å apart", MIN(found[0], found[1]),
+                  MAX(found[0], found[1]), MIN_DISTANCE);
 }
 
 // On a GPU a pass stays in one lane, whose operations run in order.
@@ -177,8 +180,8 @@ static void run_stages(Forward *forward, Lane *lane, Worker *worker, int *culpri
         lane->failed = forward->failed_block < blocks;
         if (lane->failed)
             lane->error = forward->error;
-        if (lane->failed && forward->blocks[forward->failed_block].touching[0] >= 0)
-            blame_touching(forward, lane, forward->blocks[forward->failed_block].touching, culprit);
+        if (lane->failed && forward->blocks[forward->failed_block].culprits[0] >= 0)
+            blame_atoms(forward, lane, forward->blocks[forward->failed_block].culprits, culprit);
     }
 }
 

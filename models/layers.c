@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 NetShape setting_net_shape(const Scope *scope, const char *key, Integers widths, bool steps) {
-    NetShape shape = {setting_integers(scope, key, widths, 1, MAX_WIDTH),
-                      setting_activation(scope, "tanh"), setting_flag(scope, "resnet_dt", steps)};
+    NetShape shape = {.widths = setting_integers(scope, key, widths, 1, MAX_WIDTH),
+                      .activation = setting_activation(scope, "tanh"),
+                      .steps = setting_flag(scope, "resnet_dt", steps)};
     if (shape.widths.count > MAX_LAYERS)
         setting_fail(scope, key, "expected at most %d layers", MAX_LAYERS);
     return shape;
@@ -30,9 +31,10 @@ HostNet host_net_load(const Scope *scope, int inputs, const NetShape *shape) {
         snprintf(name, sizeof name, "layers.%d", net.count);
         Scope module = scope_module(scope, "%s", name);
         HostLayer *layer = &net.layers[net.count];
-        *layer = host_layer_load(scope, name, net.outputs, width, true);
+        *layer = host_layer_load(scope, name, net.outputs, width, !shape->no_bias);
         layer->activation = shape->activation;
-        layer->residual = width == net.outputs || width == 2 * net.outputs;
+        layer->residual = shape->plain ? width == net.outputs && net.count > 0
+                                       : width == net.outputs || width == 2 * net.outputs;
         if (layer->residual && shape->steps)
             layer->step = tensor_values(&module, "idt", 1, width);
         net.outputs = width;

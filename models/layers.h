@@ -20,6 +20,8 @@ typedef struct {
     Integers widths;
     Activation activation;
     bool steps; // resnet_dt
+    bool no_bias;
+    bool plain; // only layers after the first that keep the width are residual
 } NetShape;
 
 // Reads the widths under `key`, the activation, and resnet_dt, whose default is `steps`.

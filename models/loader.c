@@ -191,9 +191,9 @@ static Entry *find_tensor(const Scope *scope, const char *name) {
     return number < 0 ? NULL : &scope->loader->tensors->entries[number];
 }
 
-bool tensor_exists(const Scope *scope, const char *name) {
+int64_t tensor_size(const Scope *scope, const char *name) {
     const Entry *entry = find_tensor(scope, name);
-    return entry && entry->value->tensor->count > 0;
+    return entry ? entry->value->tensor->count : 0;
 }
 
 Values tensor_values(const Scope *scope, const char *name, int rows, int columns) {

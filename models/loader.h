@@ -16,7 +16,8 @@ typedef struct {
     Names tensor_names; // numbered as the entries of `tensors`
     int type_count;
     const char *const *type_names;
-    const bool *excluded_pairs; // by the model as a whole
+    const bool *excluded_types, *excluded_pairs; // by the model as a whole
+    bool from_tensorflow;                        // whose networks differ in details
     struct Environment *environments;
 } Loader;
 
@@ -81,7 +82,8 @@ void settings_pass(const Scope *scope, const char *keys);
 // Refuses any setting of the section that was not read, unless it is null.
 void settings_finish(const Scope *scope);
 
-bool tensor_exists(const Scope *scope, const char *name);
+// Its number of values; 0 if there is no such tensor.
+int64_t tensor_size(const Scope *scope, const char *name);
 // The tensor must have rows * columns finite values; if it is a matrix, that shape.
 Values tensor_values(const Scope *scope, const char *name, int rows, int columns);
 // Accepts, unread, the tensors whose names start with the prefix and `start`.

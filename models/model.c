@@ -32,7 +32,8 @@ static bool predicts_energy(const Model *model) {
 static bool read_bias(Model *model, Arena *arena, Error *error) {
     const Node *node = node_take(model->tensors, "out_bias");
     node_take(model->tensors, "out_std");
-    if (!node || !predicts_energy(model))
+    model->predicts_energy = predicts_energy(model);
+    if (!node || !model->predicts_energy)
         return true;
     // Its axes are the outputs, the energy first; the types, with a spin model's doubles last; and
     // the widest output's components.
@@ -88,7 +89,8 @@ bool model_read(Model *model, Node *settings, Node *tensors, Arena *arena, Error
     *model = (Model){.settings = settings, .tensors = tensors, .types.arena = arena};
     if (!read_types(model, arena, error))
         return false;
-    model->has_rcond = node_is(node_get(node_get(settings, "fitting_net"), "rcond"), NODE_NUMBER);
+    model->has_rcond = node_is(node_get(node_get(settings, "fitting_net"), "rcond"), NODE_NUMBER) ||
+                       node_is(node_get(settings, "rcond"), NODE_NUMBER);
     model->bias = ARENA_ZEROED(arena, double, model->types.count, error);
     model->preset = ARENA_ZEROED(arena, double, model->types.count, error);
     model->excluded = ARENA_ZEROED(arena, bool, model->types.count, error);

@@ -13,6 +13,7 @@ typedef struct {
     double *bias;
     double *preset; // NaN where there is none
     bool *excluded; // such atoms have no energy
+    bool predicts_energy;
     bool has_rcond; // which DeePMD-kit's PyTorch backend does not use
 } Model;
 

@@ -8,6 +8,10 @@ static void check_kind(const Scope *scope) {
     static const char *const BRIDGES[] = {"none", "None", "", NULL};
     setting_choice(scope, "type", MODELS);
     setting_choice(scope, "bridging_method", BRIDGES);
+    if (setting(scope, "compress") && setting_flag(scope, "from_tensorflow", false))
+        setting_fail(scope, "compress",
+                     "a compressed graph has lost its embedding nets, and its "
+                     "tables are not implemented; give the graph from before dp compress");
     if (setting(scope, "spin"))
         setting_fail(scope, "spin", "spin models are not implemented");
     if (setting(scope, "fitting_net")) {
@@ -20,6 +24,7 @@ static void load_parts(Network *network, Loader *loader) {
     Scope scope = {.loader = loader, .settings = network->model->settings};
     check_kind(&scope);
     loader_start(loader);
+    loader->from_tensorflow = setting_flag(&scope, "from_tensorflow", false);
     loader->excluded_pairs = setting_pairs(&scope, "pair_exclude_types");
 
     Scope section = scope_section(&scope, "descriptor");
@@ -30,11 +35,12 @@ static void load_parts(Network *network, Loader *loader) {
     section = scope_section(&scope, "fitting_net");
     section = scope_module(&section, "fitting_net");
     network->fitting = fitting_load(&section, network->descriptor);
+    network->pair_table = pair_table_load(&scope, network->descriptor);
 
     settings_pass(&scope, "data_stat_nbatch data_stat_protect data_stat_full data_bias_nsample "
                           "srtab_add_bias info model_branch_alias finetune_head hessian_mode "
                           "resuming stat_file_dir stat_file stat_file_path enable_compression "
-                          "use_compile compress bridging_r_inner bridging_r_outer");
+                          "use_compile compress rcond bridging_r_inner bridging_r_outer");
     tensors_pass(&scope, "min_nbor_dist");
     settings_finish(&scope);
     loader_finish(loader);
@@ -57,6 +63,7 @@ Network *network_load(const Model *model, Backend *backend, Budget *budget, Erro
                                   .tensors = model->tensors,
                                   .tensor_names.arena = &names,
                                   .type_count = model->types.count,
+                                  .excluded_types = model->excluded,
                                   .type_names = model->type_names});
     lane_wait(&lane);
     lane_close(&lane);

@@ -3,6 +3,7 @@
 
 #include "models/fitting.h"
 #include "models/network.h"
+#include "models/pair_table.h"
 
 struct Network {
     const Model *model;
@@ -10,4 +11,5 @@ struct Network {
     Store store;
     Descriptor *descriptor;
     Fitting fitting;
+    PairTable *pair_table; // may be NULL
 };

@@ -25,8 +25,9 @@ static TwoBodySpec net_for_each_type(const Scope *scope, bool one_side) {
 
 Descriptor *se_e2_a_load(const Scope *scope) {
     TwoBodySpec spec = net_for_each_type(scope, setting_flag(scope, "type_one_side", true));
-    Scope block = scope_module(scope, "sea");
-    return two_body_load(&block, &spec);
+    if (scope->loader->from_tensorflow && spec.embedding.key == KEY_EDGE)
+        spec.embedding.idle_pairs = spec.surroundings.excluded_pairs;
+    return two_body_load(scope, &spec);
 }
 
 // DeePMD-kit's PyTorch version has one net for each type of neighbour, whatever type_one_side says.
@@ -45,8 +46,7 @@ Descriptor *se_e3_load(const Scope *scope) {
         .surroundings = surroundings_load(scope),
         .embedding = {.use = TYPES_CHOOSE_NET,
                       .shape = setting_net_shape(scope, "neuron", widths, false)}};
-    Scope block = scope_module(scope, "seat");
-    return three_body_load(&block, &spec);
+    return three_body_load(scope, &spec);
 }
 
 Descriptor *se_e3_tebd_load(const Scope *scope) {
@@ -59,8 +59,7 @@ Descriptor *se_e3_tebd_load(const Scope *scope) {
                       .shape = setting_net_shape(scope, "neuron", THREE_BODY_WIDTHS, false),
                       .type_vectors = vectors},
         .smooth = setting_flag(scope, "smooth", true)};
-    Scope block = scope_module(scope, "se_ttebd");
-    return with_type_vectors(scope, three_body_load(&block, &spec), vectors, true);
+    return with_type_vectors(scope, three_body_load(scope, &spec), vectors, true);
 }
 
 static AttentionSpec attention_spec(const Scope *scope) {
@@ -68,6 +67,7 @@ static AttentionSpec attention_spec(const Scope *scope) {
                           .width = setting_integer(scope, "attn", 128, 0, MAX_WIDTH),
                           .normalize = setting_flag(scope, "normalize", true),
                           .with_directions = setting_flag(scope, "attn_dotr", true),
+                          .least_length = scope->loader->from_tensorflow ? 1e-6F : 1e-12F,
                           .norm_epsilon = setting_number(scope, "ln_eps", 1e-5, 0, 1e3)};
     if (spec.layers > 0 && spec.width == 0)
         setting_fail(scope, "attn", "expected at least 1");
@@ -94,8 +94,12 @@ static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) 
                       .type_vectors = vectors},
         .smooth = smooth,
         .attention = attention_spec(scope)};
-    Scope block = scope_module(scope, "se_atten");
-    return with_type_vectors(scope, two_body_load(&block, &spec), vectors, true);
+    const Node *excluded = setting(scope, "exclude_types");
+    if (scope->loader->from_tensorflow && excluded && excluded->count &&
+        (smooth || spec.attention.layers))
+        setting_fail(scope, "exclude_types",
+                     "not implemented for TensorFlow graphs with attention or smoothing");
+    return with_type_vectors(scope, two_body_load(scope, &spec), vectors, true);
 }
 
 Descriptor *dpa1_load(const Scope *scope) {

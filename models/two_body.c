@@ -2,8 +2,6 @@
 
 #include "base/util.h"
 
-#define UNIT_EPSILON 1e-12F // of torch.nn.functional.normalize
-
 const Integers TWO_BODY_WIDTHS = {3, (const int[]){25, 50, 100}};
 
 typedef struct {
@@ -21,8 +19,8 @@ typedef struct {
     AttentionLayer *layers;
 } TwoBody;
 
-static void make_unit(Lane *lane, Matrix in, Matrix out) {
-    run_normalize(lane, &(Normalize){.in = in, .epsilon = UNIT_EPSILON, .out = out});
+static void make_unit(const AttentionSpec *spec, Lane *lane, Matrix in, Matrix out) {
+    run_normalize(lane, &(Normalize){.in = in, .epsilon = spec->least_length, .out = out});
 }
 
 static void attend(const TwoBody *self, Lane *lane, const Graph *slice, Matrix features) {
@@ -44,13 +42,13 @@ static void attend(const TwoBody *self, Lane *lane, const Graph *slice, Matrix f
                            .out = lane_matrix(lane, NULL, slice->edges, spec->width)};
     if (spec->with_directions) {
         attention.directions = lane_matrix(lane, NULL, slice->edges, 3);
-        make_unit(lane, graph_columns(slice, EDGE_ANGULAR, 3), attention.directions);
+        make_unit(spec, lane, graph_columns(slice, EDGE_ANGULAR, 3), attention.directions);
     }
     for (const AttentionLayer *layer = self->layers; layer < self->layers + spec->layers; layer++) {
         layer_run(lane, &layer->in, features, projected);
         for (int part = 0; spec->normalize && part < 3; part++) {
             Matrix columns = matrix_columns(projected, part * spec->width, spec->width);
-            make_unit(lane, columns, columns);
+            make_unit(spec, lane, columns, columns);
         }
         run_attention(lane, &attention);
         Dense update = layer_dense(&layer->out, attention.out, features);

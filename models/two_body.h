@@ -9,6 +9,7 @@ typedef struct {
     int layers, width;
     bool normalize, with_directions;
     double scale, norm_epsilon;
+    float least_length; // that a vector is divided by to make it a unit vector
 } AttentionSpec;
 
 typedef struct {

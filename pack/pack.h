@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "base/progress.h"
-#include "formats/pack/codec.h"
+#include "formats/hdf5/codec.h"
 #include "formats/reader.h"
 
 typedef struct {

@@ -64,6 +64,14 @@ static void write_combinations(const Result *result, bool all, FILE *out) {
     }
 }
 
+// In fixed point, since that command takes -2e-05 for an option.
+static void write_for_deepmd(const Result *result, FILE *out) {
+    fputs("\nFor dp change-bias: -b", out);
+    for (int i = 0; i < result->type_count; i++)
+        fprintf(out, " %.10f", result->types[i].bias);
+    fputc('\n', out);
+}
+
 void result_write_table(const Result *result, bool all_types, FILE *out) {
     int name_width = 4, absent = 0;
     for (const TypeResult *type = result->types; type < result->types + result->type_count;
@@ -92,6 +100,8 @@ void result_write_table(const Result *result, bool all_types, FILE *out) {
         fprintf(out, "%.6f eV before, ", result->rmse_before);
     fprintf(out, "%.6f eV after\n", result->rmse_after);
     write_combinations(result, all_types, out);
+    if (!isnan(result->types[0].old_bias))
+        write_for_deepmd(result, out);
 }
 
 static json_t *type_json(const TypeResult *type) {

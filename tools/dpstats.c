@@ -22,6 +22,7 @@ static const char HELP[] =
     "      --model-branch NAME the branch of a multi-task model\n"
     "      --preset TYPE=EV    pin a type's bias and fit the others around it; may be repeated\n"
     "      --rcond X           singular values below this share of the largest count as zero\n"
+    "  -o, --output FILE       write the model with the new bias and std (.pt, .pth or .dp)\n"
     "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"
     "      --energies FILE     write each frame's label and prediction as CSV\n"
     "      --device NAME       auto (default), cpu, cuda or cuda:N\n"
@@ -40,7 +41,7 @@ enum {
 
 typedef struct {
     JobSpec job;
-    const char *mode, *model, *branch, *json, *energies;
+    const char *mode, *model, *branch, *output, *json, *energies;
     DeviceChoice device;
     ModelFile file;
     Model loaded;
@@ -68,6 +69,7 @@ static void parse_options(Command *command, int argc, char **argv) {
     static const struct option OPTIONS[] = {
         {"mode", required_argument, NULL, OPTION_MODE},
         {"model-branch", required_argument, NULL, OPTION_BRANCH},
+        {"output", required_argument, NULL, 'o'},
         {"preset", required_argument, NULL, OPTION_PRESET},
         {"rcond", required_argument, NULL, OPTION_RCOND},
         {"json", required_argument, NULL, OPTION_JSON},
@@ -75,8 +77,9 @@ static void parse_options(Command *command, int argc, char **argv) {
         {"device", required_argument, NULL, OPTION_DEVICE},
         {"gpu-memory", required_argument, NULL, OPTION_GPU_MEMORY},
         COMMON_OPTIONS};
-    for (int option; (option = cli_next_option(argc, argv, COMMON_LETTERS, OPTIONS)) != -1;)
+    for (int option; (option = cli_next_option(argc, argv, "o:" COMMON_LETTERS, OPTIONS)) != -1;)
         switch (option) {
+        case 'o': command->output = optarg; break;
         case OPTION_MODE: command->mode = optarg; break;
         case OPTION_BRANCH: command->branch = optarg; break;
         case OPTION_PRESET: parse_presets(command, optarg); break;
@@ -118,8 +121,10 @@ static bool choose_mode(Command *command, Error *error) {
     for (int i = 0; i < data->input_count; i++) // it may be the model, misspelt
         if (access(data->inputs[i], R_OK) != 0)
             return FAIL(error, "%s: %m", data->inputs[i]);
-    if (!command->model && (change || command->branch))
-        cli_usage_error("%s needs a model", change ? "--mode change" : "--model-branch");
+    if (!command->model && (change || command->branch || command->output))
+        cli_usage_error("%s needs a model", change            ? "--mode change"
+                                            : command->output ? "-o"
+                                                              : "--model-branch");
     return true;
 }
 
@@ -131,6 +136,11 @@ static bool open_model(Command *command, Error *error) {
         return false;
     if (!model_read(model, file->settings, file->tensors, &file->arena, error))
         return FAIL_IN(error, "%s", command->model);
+    if (command->output && !model->predicts_energy)
+        return FAIL(error, "%s predicts no energy, so -o has nowhere to write its bias",
+                    command->model);
+    if (command->output && !model_file_check_writable(file, error))
+        return false;
     if (model->has_rcond && isnan(job->rcond))
         cli_say("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
                 "--rcond sets one");
@@ -142,18 +152,29 @@ static bool open_model(Command *command, Error *error) {
     return device_open(&command->device, job->backend, error);
 }
 
+static bool write_model(const ModelFile *file, const Result *result, Output *output, Error *error) {
+    double bias[MAX_TYPES], std[MAX_TYPES];
+    for (int i = 0; i < result->type_count; i++) {
+        bias[i] = result->types[i].bias;
+        std[i] = result->types[i].std;
+    }
+    return model_file_write(file, bias, std, result->type_count, output, error);
+}
+
 static bool run(Command *command, Arena *arena, Error *error) {
     Result result;
     if (!choose_mode(command, error) || !cli_start_budget(error))
         return false;
     Output *json = cli_open_output(command->json, error);
     Output *energies = json ? cli_open_output(command->energies, error) : NULL;
-    if (!energies || (command->model && !open_model(command, error)))
+    Output *model = energies ? cli_open_output(command->output, error) : NULL;
+    if (!model || (command->model && !open_model(command, error)))
         return false;
     command->job.presets = command->presets;
     command->job.stream.energies = energies->stream;
     command->job.stream.progress = progress_bar_start(cli.program, cli.quiet);
-    if (!job_run(&command->job, arena, &result, error))
+    if (!job_run(&command->job, arena, &result, error) ||
+        (model->stream && !write_model(&command->file, &result, model, error)))
         return false;
 
     progress_bar_clear();

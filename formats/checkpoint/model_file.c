@@ -1,22 +1,32 @@
 #include "formats/checkpoint/model_file.h"
 
 #include "base/util.h"
+#include "formats/checkpoint/graph_def.h"
+#include "formats/checkpoint/graph_model.h"
+#include "formats/checkpoint/older_releases.h"
+#include "formats/checkpoint/portable_model.h"
 #include "formats/checkpoint/torch_archive.h"
 #include "formats/checkpoint/torch_model.h"
 
-#include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 static ModelFormat model_file_format(const char *path) {
     struct stat status;
-    char start[4] = {0};
+    char start[4096] = {0};
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     if (!file)
         return FORMAT_NONE;
-    size_t length = fread(start, 1, sizeof start, file);
+    size_t length = fread(start, 1, sizeof start - 1, file);
     fclose(file);
-    return length == 4 && memcmp(start, "PK\3\4", 4) == 0 ? FORMAT_TORCH : FORMAT_NONE;
+    if (memcmp(start, "PK\3\4", 4) == 0)
+        return FORMAT_TORCH;
+    if (memcmp(start, "\211HDF", 4) == 0)
+        return dp_model_is_in(path) ? FORMAT_DP : FORMAT_NONE;
+    if (graph_def_starts((Blob){start, length}))
+        return FORMAT_GRAPH;
+    return strstr(start, "@class") && strstr(start, "model:") ? FORMAT_YAML : FORMAT_NONE;
 }
 
 bool model_file_is_meant(const char *path) {
@@ -31,11 +41,13 @@ bool model_file_is_meant(const char *path) {
 }
 
 static bool read_model(ModelFile *file, const char *branch, Error *error) {
-    if (file->format == FORMAT_NONE)
-        return FAIL(error, "not a DeePMD-kit model file");
-    file->archive = torch_archive_open(file->path, &file->arena, error);
-    return file->archive &&
-           torch_model_read(file, torch_archive_root(file->archive), branch, error);
+    switch (file->format) {
+    case FORMAT_TORCH: return torch_model_read(file, branch, error);
+    case FORMAT_DP: return dp_model_read(file, error);
+    case FORMAT_YAML: return yaml_model_read(file, error);
+    case FORMAT_GRAPH: return graph_model_read(file, error);
+    default: return FAIL(error, "not a DeePMD-kit model in a format that is read, or damaged");
+    }
 }
 
 bool model_file_open(ModelFile *file, const char *path, const char *branch, Budget *budget,
@@ -43,11 +55,66 @@ bool model_file_open(ModelFile *file, const char *path, const char *branch, Budg
     *file = (ModelFile){.path = path,
                         .format = model_file_format(path),
                         .arena = {.budget = budget, .block_bytes = 256 * KIB}};
-    return read_model(file, branch, error) || FAIL_IN(error, "%s", path);
+    file->tensors = node_new(&file->arena, NODE_MAP, error);
+    if (!file->tensors || !read_model(file, branch, error) || !older_releases_complete(file, error))
+        return FAIL_IN(error, "%s", path);
+    return !branch || file->branch || strcasecmp(branch, "Default") == 0 ||
+           FAIL(error, "%s: a single-task model has no branch '%s'", path, branch);
 }
 
 void model_file_close(ModelFile *file) {
+    Error ignored; // nothing was written
+    h5_close(&file->h5, &ignored);
     torch_archive_close(file->archive);
     arena_free(&file->arena);
     file->archive = NULL;
+}
+
+bool model_file_check_writable(const ModelFile *file, Error *error) {
+    if (file->format != FORMAT_TORCH && file->format != FORMAT_DP)
+        return FAIL(error,
+                    "%s: -o writes .pt, .pth and .dp models; for this one, give the printed "
+                    "values to dp change-bias -b",
+                    file->path);
+    const Node *bias = node_get(file->tensors, "out_bias"),
+               *std = node_get(file->tensors, "out_std");
+    return (bias && std && std->tensor->rank == bias->tensor->rank &&
+            memcmp(std->tensor->shape, bias->tensor->shape, sizeof std->tensor->shape) == 0) ||
+           FAIL(error, "%s has no out_bias and out_std to write to", file->path);
+}
+
+static bool copy_file(const char *path, Output *output, Error *error) {
+    FILE *from = fopen(path, "re");
+    if (!from)
+        return FAIL(error, "%s: %m", path);
+    char block[64 * KIB];
+    while (!feof(from) && !ferror(from))
+        fwrite(block, 1, fread(block, 1, sizeof block, from), output->stream);
+    bool ok = !ferror(from) || FAIL(error, "cannot read %s", path);
+    fclose(from);
+    return ok && output_sync(output, error);
+}
+
+static bool patch(const ModelFile *file, const char *name, const double *by_type, int types,
+                  Output *output, Error *error) {
+    const Tensor *tensor = node_get(file->tensors, name)->tensor;
+    Arena arena = {.budget = file->arena.budget};
+    double *values = ARENA_ARRAY(&arena, double, tensor->count, error);
+    bool ok = values && tensor->read(tensor, values, error);
+    for (int type = 0; ok && type < types; type++)
+        values[type * tensor->shape[2]] = by_type[type];
+    ok = ok && (file->format == FORMAT_DP
+                    ? dp_model_patch(tensor, values, output, error)
+                    : torch_archive_patch(tensor, values, fileno(output->stream), error));
+    arena_free(&arena);
+    return ok || FAIL_IN(error, "cannot write %s to %s", name, output->name);
+}
+
+bool model_file_write(const ModelFile *file, const double *bias, const double *std, int types,
+                      Output *output, Error *error) {
+    if (!output->temporary[0])
+        return FAIL(error, "%s: a model must go to a regular file", output->name);
+    return copy_file(file->path, output, error) &&
+           patch(file, "out_bias", bias, types, output, error) &&
+           patch(file, "out_std", std, types, output, error);
 }

@@ -1,18 +1,21 @@
 // Opens a DeePMD-kit model, whatever its format, as one branch's settings and tensors.
 #pragma once
 
+#include "base/output.h"
 #include "base/tree.h"
+#include "formats/hdf5/h5_file.h"
 
-typedef enum { FORMAT_NONE, FORMAT_TORCH } ModelFormat;
+typedef enum { FORMAT_NONE, FORMAT_TORCH, FORMAT_DP, FORMAT_YAML, FORMAT_GRAPH } ModelFormat;
 
 typedef struct {
     const char *path;
     ModelFormat format;
     const char *branch; // NULL unless the model is multi-task
     Node *settings;     // as in the "model" section of a training input
-    Node *tensors;      // by their names in PyTorch, from after "atomic_model."
+    Node *tensors;      // by their names in PyTorch; see tensor_names.h
     Arena arena;
     struct TorchArchive *archive;
+    H5File h5;
 } ModelFile;
 
 // Whether this is a model rather than data: by its content, or else by the end of its name, so
@@ -23,3 +26,10 @@ bool model_file_is_meant(const char *path);
 bool model_file_open(ModelFile *file, const char *path, const char *branch, Budget *budget,
                      Error *error);
 void model_file_close(ModelFile *file);
+
+// Fails, saying why, unless a new bias can be written to this model.
+bool model_file_check_writable(const ModelFile *file, Error *error);
+
+// Writes a copy of the file that differs only in the energy's bias and std of the first `types`.
+bool model_file_write(const ModelFile *file, const double *bias, const double *std, int types,
+                      Output *output, Error *error);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "formats/checkpoint/pickle.h"
+#include "formats/checkpoint/zip_patch.h"
 
 #include <string.h>
 #include <zip.h>
@@ -14,13 +15,15 @@ struct TorchArchive {
     zip_t *zip;
     const char *folder; // all members are in one, which ends in a slash
     Node *root;
+    const struct View *views;
     // The last storage that was read, since many tensors may be views of one.
     Arena cache;
     const char *cached_key;
     Blob cached;
 };
 
-typedef struct {
+typedef struct View {
+    const struct View *earlier;
     TorchArchive *archive;
     const char *key;
     int64_t offset, strides[MAX_TENSOR_RANK];
@@ -66,6 +69,15 @@ static bool read_storage(const View *view, Error *error) {
     return true;
 }
 
+// Where value number `index`, in C order, lies in the storage.
+static int64_t place_of(const Tensor *tensor, int64_t index) {
+    const View *view = tensor->source;
+    int64_t at = view->offset;
+    for (int axis = tensor->rank - 1; axis >= 0; index /= tensor->shape[axis--])
+        at += index % tensor->shape[axis] * view->strides[axis];
+    return at;
+}
+
 static bool read_tensor(const Tensor *tensor, double *out, Error *error) {
     const View *view = tensor->source;
     if (tensor->count == 0)
@@ -77,12 +89,8 @@ static bool read_tensor(const Tensor *tensor, double *out, Error *error) {
         return FAIL(error, "its storage is too short");
     int last = tensor->rank - 1;
     int64_t run = last >= 0 && view->strides[last] == 1 ? tensor->shape[last] : 1;
-    for (int64_t done = 0; done < tensor->count; done += run) {
-        int64_t at = view->offset;
-        for (int64_t axis = last, rest = done; axis >= 0; rest /= tensor->shape[axis--])
-            at += rest % tensor->shape[axis] * view->strides[axis];
-        numbers_to_double(tensor->type, storage.data, at, run, out + done);
-    }
+    for (int64_t done = 0; done < tensor->count; done += run)
+        numbers_to_double(tensor->type, storage.data, place_of(tensor, done), run, out + done);
     return true;
 }
 
@@ -130,7 +138,8 @@ static bool describe_view(const Node *arguments, Tensor *tensor, View *view) {
         count *= length->number;
         needed += MAX(length->number - 1, 0) * stride->number;
     }
-    if (needed > most || count > MAX(needed, (double)MIB)) // a stride of 0 repeats values
+    if (needed > most ||
+        count > CLAMP(needed, (double)MIB, MAX_TENSOR_VALUES)) // a stride of 0 repeats values
         return false;
     tensor->count = (int64_t)count;
     view->needed = (int64_t)needed;
@@ -146,18 +155,18 @@ static bool rebuild(void *context, const char *name, Node *arguments, Node **res
         *result = arguments->entries[0].value;
     if (strcmp(name, "torch._utils _rebuild_tensor_v2") != 0)
         return true;
-    Tensor *tensor = ARENA_ZEROED(archive->arena, Tensor, 1, error);
+    Tensor tensor = {.read = read_tensor};
     View *view = ARENA_ZEROED(archive->arena, View, 1, error);
-    *result = node_new(archive->arena, NODE_TENSOR, error);
-    if (!tensor || !view || !*result)
+    if (!view)
         return false;
+    if (!describe_view(arguments, &tensor, view))
+        return FAIL(error, "a tensor is damaged, of an unknown number type, or larger than %zu GiB",
+                    MAX_STORAGE_BYTES / GIB);
     view->archive = archive;
-    tensor->read = read_tensor;
-    tensor->source = view;
-    (*result)->tensor = tensor;
-    return describe_view(arguments, tensor, view) ||
-           FAIL(error, "a tensor is damaged, of an unknown number type, or larger than %zu GiB",
-                MAX_STORAGE_BYTES / GIB);
+    view->earlier = archive->views;
+    archive->views = view;
+    *result = node_tensor(archive->arena, &tensor, view, error);
+    return *result != NULL;
 }
 
 static bool read_root(TorchArchive *archive, Error *error) {
@@ -199,6 +208,36 @@ TorchArchive *torch_archive_open(const char *path, Arena *arena, Error *error) {
 
 Node *torch_archive_root(const TorchArchive *archive) {
     return archive->root;
+}
+
+bool torch_archive_has(const TorchArchive *archive, const char *member) {
+    char path[1024];
+    zip_stat_t status;
+    snprintf(path, sizeof path, "%s%s", archive->folder, member);
+    return zip_stat(archive->zip, path, ZIP_FL_ENC_RAW, &status) == 0 && status.size > 0;
+}
+
+bool torch_archive_patch(const Tensor *tensor, const double *values, int copy, Error *error) {
+    const View *view = tensor->source;
+    TorchArchive *archive = view->archive;
+    for (const View *other = archive->views; other; other = other->earlier)
+        if (other != view && strcmp(other->key, view->key) == 0)
+            return FAIL(error, "it shares its storage with another tensor");
+    if (tensor->type != NUMBER_F64 && tensor->type != NUMBER_F32)
+        return FAIL(error, "it is neither float32 nor float64");
+    if (!read_storage(view, error))
+        return false;
+    char *changed = arena_copy(&archive->cache, archive->cached.data, archive->cached.size, error);
+    const char *member =
+        arena_printf(&archive->cache, error, "%sdata/%s", archive->folder, view->key);
+    if (!changed || !member)
+        return false;
+    for (int64_t i = 0; i < tensor->count; i++)
+        if (tensor->type == NUMBER_F64)
+            ((double *)changed)[place_of(tensor, i)] = values[i];
+        else
+            ((float *)changed)[place_of(tensor, i)] = (float)values[i];
+    return zip_patch(copy, member, archive->cached, changed, error);
 }
 
 void torch_archive_close(TorchArchive *archive) {

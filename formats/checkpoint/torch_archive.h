@@ -12,5 +12,11 @@ TorchArchive *torch_archive_open(const char *path, Arena *arena, Error *error);
 // The pickled object. Its tensors can be read until the archive is closed, by one thread at a time.
 Node *torch_archive_root(const TorchArchive *archive);
 
+// Whether it has such a member, with some content.
+bool torch_archive_has(const TorchArchive *archive, const char *member);
+
+// Writes new values for one of its tensors, which has been read before, into a copy of the file.
+bool torch_archive_patch(const Tensor *tensor, const double *values, int copy, Error *error);
+
 // Accepts NULL.
 void torch_archive_close(TorchArchive *archive);

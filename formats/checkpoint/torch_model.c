@@ -1,6 +1,10 @@
 #include "formats/checkpoint/torch_model.h"
 
 #include "base/names.h"
+#include "base/util.h"
+#include "formats/checkpoint/tensor_names.h"
+#include "formats/checkpoint/torch_archive.h"
+#include "formats/json_tree.h"
 
 #include <string.h>
 #include <strings.h>
@@ -32,8 +36,7 @@ static bool list_branches(ModelFile *file, const Node *branches, const char *wan
 static bool choose_branch(ModelFile *file, const char *wanted, Error *error) {
     const Node *branches = node_get(file->settings, "model_dict");
     if (!node_is(branches, NODE_MAP))
-        return !wanted || strcasecmp(wanted, "Default") == 0 ||
-               FAIL(error, "a single-task model has no branch '%s'", wanted);
+        return true;
     for (int loose = 0; loose < 2; loose++)
         for (const Entry *each = branches->entries; each < branches->entries + branches->count;
              each++)
@@ -50,15 +53,6 @@ static const char *after(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
-static bool add_tensor(ModelFile *file, const char *name, Node *value, Error *error) {
-    if (value->kind == NODE_NULL || strstr(name, "._networks.")) // a second name for the same nets
-        return true;
-    if (value->kind != NODE_TENSOR)
-        return FAIL(error, "%s is not a tensor that can be read", name);
-    const char *inner = after(name, "atomic_model.");
-    return node_add(&file->arena, file->tensors, inner ? inner : name, value, error);
-}
-
 static bool read_checkpoint(ModelFile *file, Node *state, const char *branch, Error *error) {
     file->settings = node_get(node_get(state, "_extra_state"), "model_params");
     if (!node_is(file->settings, NODE_MAP))
@@ -69,14 +63,84 @@ static bool read_checkpoint(ModelFile *file, Node *state, const char *branch, Er
                              : NULL;
     for (int i = 0; prefix && i < state->count; i++) {
         const char *name = after(state->entries[i].key, prefix);
-        if (name && !add_tensor(file, name, state->entries[i].value, error))
+        Node *value = state->entries[i].value;
+        if (name && value->kind != NODE_TENSOR && value->kind != NODE_NULL)
+            return FAIL(error, "%s is not a tensor that can be read", name);
+        if (name && value->kind == NODE_TENSOR && !model_file_add_tensor(file, name, value, error))
             return false;
     }
     return prefix != NULL;
 }
 
-bool torch_model_read(ModelFile *file, Node *root, const char *branch, Error *error) {
-    file->tensors = node_new(&file->arena, NODE_MAP, error);
-    Node *state = node_get(root, "model");
-    return file->tensors && read_checkpoint(file, state ? state : root, branch, error);
+// A frozen module also keeps what a checkpoint leaves out, since it follows from the settings.
+static bool is_derived(const char *key, const Tensor *tensor) {
+    static const char *const NAMES[] = {"econf_tebd", "zbl_weight", "rcuts", "nsels"};
+    for (int i = 0; i < COUNT_OF(NAMES); i++)
+        if (strcmp(key, NAMES[i]) == 0)
+            return true;
+    return tensor->type > NUMBER_BF16; // masks and indexes
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool collect(ModelFile *file, const Walk *walk, const Node *module, Error *error) {
+    for (const Entry *each = module->entries; each < module->entries + module->count; each++) {
+        Node *value = each->value;
+        bool is_module = value->kind == NODE_MAP && value->count > 0;
+        bool is_weight = value->kind == NODE_TENSOR && !is_derived(each->key, value->tensor);
+        Walk inner;
+        if (!walk_into(walk, each->key, 0, &inner, error) ||
+            (is_module && !collect(file, &inner, value, error)) ||
+            (is_weight && !model_file_add_tensor(file, inner.name, value, error)))
+            return false;
+    }
+    return true;
+}
+
+// A model that was converted from TensorFlow still carries that training input, whose defaults
+// differ. What the frozen modules hold is what runs.
+static bool take_attributes(ModelFile *file, const Node *module, Node *section, Error *error) {
+    static const char *const KEYS[] = {"temperature",   "ln_eps",        "scaling_factor",
+                                       "normalize",     "tebd_dim",      "concat_output_tebd",
+                                       "type_one_side", "use_tebd_bias", "smin_alpha"};
+    for (int i = 0; section && i < COUNT_OF(KEYS); i++) {
+        Node *value = node_get(module, KEYS[i]);
+        if (value && !node_add(&file->arena, section, KEYS[i], value, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_frozen(ModelFile *file, const Node *root, const Node *script, Error *error) {
+    Arena *arena = &file->arena;
+    if (!node_is(script, NODE_TEXT) || !script->text[0])
+        return FAIL(error, "the frozen model does not record its settings");
+    file->settings = json_tree_parse(script->text, strlen(script->text), arena, error);
+    if (!file->settings)
+        return FAIL_IN(error, "model_def_script");
+    if (torch_archive_has(file->archive, "extra/data_modifier.pth") &&
+        !node_add(arena, file->settings, "modifier", node_number(arena, NODE_BOOL, 1, error),
+                  error))
+        return false;
+    const Node *atomic = node_get(root, "atomic_model"), *module = node_get(atomic, "descriptor");
+    Node *descriptor = node_get(file->settings, "descriptor");
+    int steps = 0;
+    return take_attributes(file, atomic, file->settings, error) &&
+           (!node_get(module, "se_atten") ||
+            (take_attributes(file, node_get(module, "se_atten"), descriptor, error) &&
+             take_attributes(file, module, descriptor, error))) &&
+           collect(file, &(Walk){.steps = &steps}, root, error);
+}
+
+bool torch_model_read(ModelFile *file, const char *branch, Error *error) {
+    file->archive = torch_archive_open(file->path, &file->arena, error);
+    if (!file->archive)
+        return false;
+    Node *root = torch_archive_root(file->archive), *state = node_get(root, "model");
+    const Node *script = node_get(root, "model_def_script");
+    if (script)
+        return read_frozen(file, root, script, error);
+    // DeePMD-kit 3.2 and older train with the default smin_alpha, whatever the input says.
+    return read_checkpoint(file, state ? state : root, branch, error) &&
+           node_add(&file->arena, file->settings, "smin_alpha",
+                    node_new(&file->arena, NODE_NULL, error), error);
 }

@@ -1,7 +1,7 @@
 // A pack's index, as docs/pack-format.md specifies it: the summary and the records of the sets.
 #pragma once
 
-#include "formats/pack/codec.h"
+#include "formats/hdf5/codec.h"
 #include "formats/pack/records.h"
 
 enum { PACK_FORMAT_VERSION = 1, MAX_GROUPS = 1000000, MAX_SETS = 1000000, PACK_PATH_SIZE = 320 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pipeline.h"
-#include "formats/pack/h5_file.h"
+#include "formats/hdf5/h5_file.h"
 #include "formats/pack/index.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 // Writes a pack: sets as they come, and at the end each group's description and the index.
 #pragma once
 
-#include "formats/pack/h5_file.h"
+#include "formats/hdf5/h5_file.h"
 #include "formats/pack/index.h"
 
 // A set with its arrays encoded, in the order of its group.

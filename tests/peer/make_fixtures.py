@@ -1,13 +1,18 @@
 """Remake the fixtures that need DeePMD-kit: `tools/test fixtures`.
 
-It rewrites the answers in conformance/ from the checkpoints there, and makes options/ and the
-example anew. options/ is a small set of random models in which each option takes each value.
+It rewrites the answers in conformance/ from the checkpoints there, and makes the rest anew: the
+example; options/, a small set of random models in which each option takes each value; and
+releases.tar.xz, with model files from several releases of DeePMD-kit.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import tempfile
+from pathlib import Path
 
 from make_model import make_model
 from programs import CONFORMANCE, FIXTURES, ROOT
@@ -75,9 +80,44 @@ def make_example() -> None:
     shutil.rmtree(crystals)
 
 
+def make_releases() -> None:
+    """Older PyTorch releases run on the installed PyTorch, without their compiled operators."""
+    script, systems = Path(__file__).with_name("release_models.py"), FIXTURES / "options/systems"
+    with tempfile.TemporaryDirectory() as scratch:
+        models = Path(scratch, "models")
+        models.mkdir()
+        for release in "3.0.0b3", "3.0.3", "3.1.0", "3.2.0":
+            folder = Path(scratch, release)
+            if release != "3.2.0":
+                install = ["install", "--no-deps", "--target", folder, f"deepmd-kit=={release}"]
+                subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+                (folder / "deepmd/lib/libdeepmd_op_pt.so").unlink()
+            env = os.environ | {"PYTHONPATH": str(folder), "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+            subprocess.run([sys.executable, script, "pt", systems, models], env=env, check=True)
+        for packages in (
+            "deepmd-kit==2.2.11 tensorflow-cpu==2.16.2 tf-keras",
+            "deepmd-kit[cpu]==3.2.0",
+        ):
+            folder = Path(scratch, "tensorflow")
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([folder / "bin/pip", "install", *packages.split()], check=True)
+            subprocess.run([folder / "bin/python", script, "tf", systems, models], check=True)
+        write_archive(models)
+
+
+def write_archive(models: Path) -> None:
+    with tarfile.open(FIXTURES / "releases.tar.xz", "w:xz") as archive:
+        for path in sorted(models.iterdir(), key=lambda path: (path.suffix, path.name)):
+            entry = tarfile.TarInfo(path.name)
+            entry.size = path.stat().st_size
+            with path.open("rb") as content:
+                archive.addfile(entry, content)
+
+
 if __name__ == "__main__":
     for path in CONFORMANCE.glob("*.json"):
         old = json.loads(path.read_text())
         write_answer(path.with_suffix(".pt"), old["systems"], old["branch"])
     make_options()
     make_example()
+    make_releases()

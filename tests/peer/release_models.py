@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -77,23 +78,30 @@ def torch_models() -> dict:
 
 def tensorflow_models() -> dict:
     parameters = {"numb_fparam": 2, "numb_aparam": 1, "activation_function": "gelu"}
-    excluding = {"type_one_side": True, "exclude_types": [[0, 2]], "activation_function": "softplus"}
+    excluding = {
+        "type_one_side": True,
+        "exclude_types": [[0, 2]],
+        "activation_function": "softplus",
+    }
     stripped = ATTENTION | {"type": "se_atten_v2", "attn_layer": 0}
+    unshifted = ATTENTION | {"type": "se_atten", "set_davg_zero": False, "attn_dotr": False}
     return {
+        "se_e2_a_pairs": (model(SE_A | {"exclude_types": [[0, 1]], "sel": [4, 30, 3]}), "pb"),
         "se_e2_a": (model(SE_A), "pb compressed.pb"),
         "se_e2_a_options": (model(SE_A | excluding | {"resnet_dt": True}, parameters), "pb"),
         "se_e2_a_vacuum": (model(SE_A, {"atom_ener": [None, -1.0, None]}), "pb"),
         "se_e3": (model(SE_T), "pb"),
         "se_atten": (model(ATTENTION | {"type": "se_atten"}), "pb"),
+        "se_atten_typed": (model(unshifted, type_embedding={"neuron": [3, 6], "seed": 1}), "pb"),
         "se_atten_v2": (model(stripped | {"attn_layer": 1}), "pb"),
-        "se_atten_stripped": (model(stripped), "pb compressed.pb"),
+        "se_atten_stripped": (model(stripped, {"atom_ener": [-1.0, None, None]}), "pb"),
     }
 
 
 def training_input(settings: dict, system: Path) -> dict:
     """A few large steps, so that weights which start at zero or one count."""
     data = {"training_data": {"systems": [str(system)], "batch_size": 1}}
-    training = {"numb_steps": 8, "seed": 1, "save_freq": 8}
+    training = {"numb_steps": 8, "seed": 1, "save_freq": 8, "disp_freq": 8}
     rate = {"start_lr": 0.03, "stop_lr": 0.02, "decay_steps": 4}
     config = {"model": settings, "learning_rate": rate}
     if "model_dict" not in settings:
@@ -101,7 +109,10 @@ def training_input(settings: dict, system: Path) -> dict:
     branches = list(settings["model_dict"])
     training["data_dict"] = dict.fromkeys(branches, data)
     training["model_prob"] = dict.fromkeys(branches, 1.0)
-    return config | {"loss_dict": dict.fromkeys(branches, {"type": "ener"}), "training": training}
+    return config | {
+        "loss_dict": {name: {"type": "ener"} for name in branches},
+        "training": training,
+    }
 
 
 def energies(path: Path, systems: Path, branch: str | None) -> dict:
@@ -117,6 +128,14 @@ def energies(path: Path, systems: Path, branch: str | None) -> dict:
     return found
 
 
+def copy_without_sources(frozen: Path, copy: str) -> None:
+    """A frozen model carries DeePMD-kit's code, and the paths that it was read from."""
+    with zipfile.ZipFile(frozen) as source, zipfile.ZipFile(copy, "w") as out:
+        for name in source.namelist():
+            if "/code/" not in name:
+                out.writestr(name, source.read(name))
+
+
 def make(backend: str, settings: dict, endings: list, systems: Path, stem: Path) -> None:
     def dp(*words: str) -> None:
         choice = [f"--{backend}"] * release.startswith("3") * (words[0] != "convert-backend")
@@ -126,8 +145,11 @@ def make(backend: str, settings: dict, endings: list, systems: Path, stem: Path)
         work, frozen = Path(folder), "model.pb" if backend == "tf" else "model.pth"
         distances = np.arange(0, 4.01, 0.05)
         repulsion = np.exp(-2 * distances) * (4 - distances) ** 2
-        np.savetxt(work / "table.txt", np.column_stack([distances, np.outer(repulsion, range(1, 7))]))
-        (work / "input.json").write_text(json.dumps(training_input(settings, systems / "crystal")))
+        np.savetxt(
+            work / "table.txt", np.column_stack([distances, np.outer(repulsion, range(1, 7))])
+        )
+        shutil.copytree(systems / "crystal", work / "crystal")
+        (work / "input.json").write_text(json.dumps(training_input(settings, Path("crystal"))))
         dp("train", "input.json")
         branch = "Water" if "model_dict" in settings else None
         if not branch:
@@ -139,7 +161,8 @@ def make(backend: str, settings: dict, endings: list, systems: Path, stem: Path)
                 dp("compress", "-i", frozen, "-o", f"model.{ending}", "-s", "0.2", "-e", "2")
             elif f"model.{ending}" != frozen:
                 dp("convert-backend", frozen, f"model.{ending}")
-            shutil.copy(work / f"model.{ending}", f"{stem}.{ending}")
+            keep = copy_without_sources if ending.endswith("pth") else shutil.copy
+            keep(work / f"model.{ending}", f"{stem}.{ending}")
         answer = energies(work / ("model.pt" if branch else frozen), systems, branch)
         Path(f"{stem}.json").write_text(json.dumps({"branch": branch, "energies": answer}) + "\n")
 

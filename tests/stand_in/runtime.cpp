@@ -51,7 +51,8 @@ void stand_in_require_device(const void *start, size_t bytes) {
     std::lock_guard guard(lock);
     char *first = static_cast<char *>(const_cast<void *>(start));
     auto block = blocks.upper_bound(first);
-    stand_in_require(block != blocks.begin() && first + bytes <= prev(block)->first + prev(block)->second,
+    stand_in_require(block != blocks.begin() &&
+                         first + bytes <= prev(block)->first + prev(block)->second,
                      "device memory");
 }
 

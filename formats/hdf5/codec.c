@@ -1,4 +1,4 @@
-#include "formats/pack/codec.h"
+#include "formats/hdf5/codec.h"
 
 #include "base/util.h"
 

@@ -1,5 +1,5 @@
 // Also built as a plug-in. It calls nothing in HDF5, so it loads into h5py's own copy as well.
-#include "formats/pack/zstd_filter.h"
+#include "formats/hdf5/zstd_filter.h"
 
 #include <H5PLextern.h>
 #include <stdlib.h>

@@ -1,17 +1,28 @@
-#include "formats/pack/h5_file.h"
+#include "formats/hdf5/h5_file.h"
 
 #include "base/util.h"
-#include "formats/pack/zstd_filter.h"
+#include "formats/hdf5/h5_calls.h"
+#include "formats/hdf5/zstd_filter.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 // HDF5 prints its errors unless each thread tells it not to.
-static void enter(void) {
+int h5_enter(void) {
+    pthread_mutex_lock(&lock);
     H5dont_atexit(); // its exit handler crashes on a file that failed to close
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     errno = 0;
+    return 0;
+}
+
+void h5_leave(const int *unused) {
+    (void)unused;
+    pthread_mutex_unlock(&lock);
 }
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *cause) {
@@ -20,8 +31,7 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *ca
     return 0;
 }
 
-// Call this straight after the call that failed: the next one clears HDF5's error stack.
-static bool check(int64_t status, const H5File *file, const char *object, Error *error) {
+bool h5_check(int64_t status, const H5File *file, const char *object, Error *error) {
     if (status >= 0)
         return true;
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO || errno == EACCES)
@@ -33,7 +43,6 @@ static bool check(int64_t status, const H5File *file, const char *object, Error 
 
 static hid_t access_properties(void) {
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_libver_bounds(properties, H5F_LIBVER_V110, H5F_LIBVER_V110); // metadata has checksums
     H5Pset_file_locking(properties, false, true); // packs never change once they have their name
     // The cache counts sizes on disk; in memory its entries are many times larger.
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
@@ -55,26 +64,28 @@ static hid_t timeless(hid_t property_class) {
 }
 
 bool h5_create(H5File *file, const char *path, const char *name, Error *error) {
-    enter();
+    H5_ENTER;
     *file = (H5File){.name = name};
     H5Zregister(&ZSTD_FILTER);
     hid_t creation = timeless(H5P_FILE_CREATE);
     hid_t access = access_properties();
+    H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); // metadata has checksums
     hid_t id = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
-    bool ok = check(id, file, "the file", error);
+    bool ok = h5_check(id, file, "the file", error);
     H5Pclose(creation);
     H5Pclose(access);
     file->id = ok ? id : 0;
     return ok;
 }
 
-bool h5_open(H5File *file, const char *path, Error *error) {
-    enter();
-    *file = (H5File){.name = path};
+static bool open_file(H5File *file, const char *path, const char *name, unsigned mode,
+                      Error *error) {
+    H5_ENTER;
+    *file = (H5File){.name = name};
     H5Zregister(&ZSTD_FILTER);
     hid_t access = access_properties();
-    hid_t id = H5Fopen(path, H5F_ACC_RDONLY, access);
-    bool ok = check(id, file, "the file", error);
+    hid_t id = H5Fopen(path, mode, access);
+    bool ok = h5_check(id, file, "the file", error);
     H5Pclose(access);
     if (!ok && strstr(error->message, "signature not found"))
         return FAIL(error, "%s: expected a pack or a folder of systems; this is not an HDF5 file",
@@ -83,26 +94,33 @@ bool h5_open(H5File *file, const char *path, Error *error) {
     return ok;
 }
 
+bool h5_open(H5File *file, const char *path, Error *error) {
+    return open_file(file, path, path, H5F_ACC_RDONLY, error);
+}
+
+bool h5_open_to_change(H5File *file, const char *path, const char *name, Error *error) {
+    return open_file(file, path, name, H5F_ACC_RDWR, error);
+}
+
 bool h5_close(H5File *file, Error *error) {
     hid_t id = file->id;
     file->id = 0;
     if (!id)
         return true;
-    enter();
-    return check(H5Fclose(id), file, "the file", error);
+    H5_ENTER;
+    return h5_check(H5Fclose(id), file, "the file", error);
 }
 
 bool h5_make_group(H5File *file, const char *path, Error *error) {
-    enter();
+    H5_ENTER;
     hid_t creation = timeless(H5P_GROUP_CREATE);
     hid_t group = H5Gcreate2(file->id, path, H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool ok = check(group, file, path, error) && check(H5Gclose(group), file, path, error);
+    bool ok = h5_check(group, file, path, error) && h5_check(H5Gclose(group), file, path, error);
     H5Pclose(creation);
     return ok;
 }
 
-// As h5py spells them. The caller closes the result.
-static hid_t file_type(NumberType number) {
+hid_t h5_number_type(NumberType number) {
     if (number == NUMBER_BOOL) {
         hid_t type = H5Tenum_create(H5T_STD_I8LE);
         H5Tenum_insert(type, "FALSE", &(int8_t){0});
@@ -136,15 +154,15 @@ static bool write_dataset(H5File *file, const char *path, const Dataset *spec, E
     hid_t space = H5Screate_simple(spec->rank, spec->shape, NULL);
     hid_t dataset =
         H5Dcreate2(file->id, path, spec->type, space, H5P_DEFAULT, spec->creation, H5P_DEFAULT);
-    bool ok = check(dataset, file, path, error);
+    bool ok = h5_check(dataset, file, path, error);
     if (ok) {
         herr_t status =
             spec->is_chunk
                 ? H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, ORIGIN, spec->data.size, spec->data.data)
                 : H5Dwrite(dataset, spec->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, spec->data.data);
-        ok = check(status, file, path, error);
+        ok = h5_check(status, file, path, error);
         status = H5Dclose(dataset);
-        ok = ok && check(status, file, path, error);
+        ok = ok && h5_check(status, file, path, error);
     }
     H5Sclose(space);
     H5Tclose(spec->type);
@@ -154,9 +172,13 @@ static bool write_dataset(H5File *file, const char *path, const Dataset *spec, E
 
 bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t rows, int64_t width,
                     Compression compression, Blob stored, Error *error) {
-    enter();
-    Dataset spec = {
-        file_type(type), timeless(H5P_DATASET_CREATE), width ? 2 : 1, {rows, width}, stored, true};
+    H5_ENTER;
+    Dataset spec = {h5_number_type(type),
+                    timeless(H5P_DATASET_CREATE),
+                    width ? 2 : 1,
+                    {rows, width},
+                    stored,
+                    true};
     H5Pset_chunk(spec.creation, spec.rank, spec.shape);
     if (compression != COMPRESSION_NONE)
         H5Pset_shuffle(spec.creation);
@@ -170,7 +192,7 @@ bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t row
 
 bool h5_write_texts(H5File *file, const char *path, const char *texts, int count, size_t size,
                     Error *error) {
-    enter();
+    H5_ENTER;
     Dataset spec = {H5Tcopy(H5T_C_S1), timeless(H5P_DATASET_CREATE), 1, {count}, {texts, 0}, false};
     H5Tset_size(spec.type, size);
     H5Tset_strpad(spec.type, H5T_STR_NULLPAD);
@@ -178,8 +200,9 @@ bool h5_write_texts(H5File *file, const char *path, const char *texts, int count
 }
 
 bool h5_write_true(H5File *file, const char *path, Error *error) {
-    enter();
-    Dataset spec = {file_type(NUMBER_BOOL), timeless(H5P_DATASET_CREATE), 0, {0}, {"\1", 0}, false};
+    H5_ENTER;
+    Dataset spec = {
+        h5_number_type(NUMBER_BOOL), timeless(H5P_DATASET_CREATE), 0, {0}, {"\1", 0}, false};
     return write_dataset(file, path, &spec, error);
 }
 
@@ -188,21 +211,21 @@ static bool read_open_chunk(H5File *file, hid_t dataset, const char *path, size_
     static const hsize_t ORIGIN[H5S_MAX_RANK] = {0};
     hsize_t size = 0;
     uint32_t skipped_filters = 0;
-    if (!check(H5Dget_chunk_storage_size(dataset, ORIGIN, &size), file, path, error))
+    if (!h5_check(H5Dget_chunk_storage_size(dataset, ORIGIN, &size), file, path, error))
         return false;
     if (size == 0 || size > limit)
         return FAIL(error, "%s: %s is damaged: it has the wrong size", file->name, path);
     void *data = arena_alloc(arena, size, 1, error);
     *stored = (Blob){data, size};
-    return data && check(H5Dread_chunk(dataset, H5P_DEFAULT, ORIGIN, &skipped_filters, data), file,
-                         path, error);
+    return data && h5_check(H5Dread_chunk(dataset, H5P_DEFAULT, ORIGIN, &skipped_filters, data),
+                            file, path, error);
 }
 
 bool h5_read_chunk(H5File *file, const char *path, size_t limit, Arena *arena, Blob *stored,
                    Error *error) {
-    enter();
+    H5_ENTER;
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT);
-    if (!check(dataset, file, path, error))
+    if (!h5_check(dataset, file, path, error))
         return false;
     bool ok = read_open_chunk(file, dataset, path, limit, arena, stored, error);
     H5Dclose(dataset);
@@ -211,12 +234,12 @@ bool h5_read_chunk(H5File *file, const char *path, size_t limit, Arena *arena, B
 
 bool h5_write_number(H5File *file, const char *path, const char *name, uint64_t value,
                      Error *error) {
-    enter();
+    H5_ENTER;
     hid_t space = H5Screate(H5S_SCALAR);
     hid_t attribute = H5Acreate_by_name(file->id, path, name, H5T_STD_U64LE, space, H5P_DEFAULT,
                                         H5P_DEFAULT, H5P_DEFAULT);
-    bool ok = check(attribute, file, name, error) &&
-              check(H5Awrite(attribute, H5T_NATIVE_UINT64, &value), file, name, error);
+    bool ok = h5_check(attribute, file, name, error) &&
+              h5_check(H5Awrite(attribute, H5T_NATIVE_UINT64, &value), file, name, error);
     H5Aclose(attribute);
     H5Sclose(space);
     return ok;
@@ -224,22 +247,22 @@ bool h5_write_number(H5File *file, const char *path, const char *name, uint64_t 
 
 bool h5_read_number(H5File *file, const char *path, const char *name, uint64_t *value,
                     Error *error) {
-    enter();
+    H5_ENTER;
     hid_t attribute = H5Aopen_by_name(file->id, path, name, H5P_DEFAULT, H5P_DEFAULT);
-    if (!check(attribute, file, name, error))
+    if (!h5_check(attribute, file, name, error))
         return false;
     hid_t space = H5Aget_space(attribute);
     bool ok = H5Sget_simple_extent_npoints(space) == 1 ||
               FAIL(error, "%s: damaged: %s is not one number", file->name, name);
-    ok = ok && check(H5Aread(attribute, H5T_NATIVE_UINT64, value), file, name, error);
+    ok = ok && h5_check(H5Aread(attribute, H5T_NATIVE_UINT64, value), file, name, error);
     H5Sclose(space);
     H5Aclose(attribute);
     return ok;
 }
 
 bool h5_exists(H5File *file, const char *path, bool *exists, Error *error) {
-    enter();
+    H5_ENTER;
     htri_t status = H5Lexists(file->id, path, H5P_DEFAULT);
     *exists = status > 0;
-    return check(status, file, path, error);
+    return h5_check(status, file, path, error);
 }

@@ -1,7 +1,7 @@
-// The few things that packs need of HDF5. One thread at a time may call these.
+// HDF5 files, and the few things that packs need of them. Calls from several threads take turns.
 #pragma once
 
-#include "formats/pack/codec.h"
+#include "formats/hdf5/codec.h"
 
 typedef struct {
     int64_t id;       // 0 when closed
@@ -11,6 +11,7 @@ typedef struct {
 // Truncates the file at `path`, which messages call `name`.
 bool h5_create(H5File *file, const char *path, const char *name, Error *error);
 bool h5_open(H5File *file, const char *path, Error *error);
+bool h5_open_to_change(H5File *file, const char *path, const char *name, Error *error);
 
 // Fails if buffered data cannot be written. The file counts as closed either way.
 bool h5_close(H5File *file, Error *error);
