@@ -29,8 +29,10 @@ struct ArenaBlock {
 
 bool budget_charge(Budget *budget, size_t bytes, Error *error) {
     size_t used = __atomic_add_fetch(&budget->used, bytes, __ATOMIC_RELAXED);
-    if (used <= budget->limit)
-        return true;
+    for (size_t peak = 0; used <= budget->limit;)
+        if (peak >= used || __atomic_compare_exchange_n(&budget->peak, &peak, used, false,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return true;
     __atomic_sub_fetch(&budget->used, bytes, __ATOMIC_RELAXED);
     error_set(error, "out of %s memory: at least %zu MiB are needed and %zu MiB allowed (%s)",
               budget->kind, DIVIDE_UP(used, MIB), budget->limit / MIB, budget->option);
@@ -150,6 +152,13 @@ void *arena_grow(Arena *arena, void *items, size_t count, size_t size, Error *er
         return items;
     void *larger = arena_alloc(arena, MAX(2 * count, FIRST_CAPACITY), size, error);
     return larger && count ? memcpy(larger, items, count * size) : larger;
+}
+
+size_t arena_held(const Arena *arena) {
+    size_t bytes = 0;
+    for (const ArenaBlock *block = arena->first; block; block = block->next)
+        bytes += block->bytes;
+    return bytes;
 }
 
 void arena_rewind(Arena *arena, ArenaMark mark) {

@@ -11,7 +11,7 @@ typedef struct {
     const char *kind;   // "host" or "GPU", for messages
     const char *option; // the option that sets the limit
     size_t limit;
-    size_t used;
+    size_t used, peak;
     // Where blocks come from, aligned to 64 bytes. Both are NULL for host memory.
     void *(*allocate)(size_t bytes);
     void (*release)(void *block);
@@ -57,6 +57,9 @@ void *arena_grow(Arena *arena, void *items, size_t count, size_t size, Error *er
 #define ARENA_PUSH(arena, items, count, value, error)                                              \
     (((items) = arena_grow(arena, items, count, sizeof(__typeof__(*(items))), error)) != NULL &&   \
      ((items)[count] = (value), (count) += 1, true))
+
+// The size of its blocks.
+size_t arena_held(const Arena *arena);
 
 void arena_rewind(Arena *arena, ArenaMark mark);
 

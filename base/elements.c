@@ -18,3 +18,17 @@ int element_number(const char *symbol) {
             return i + 1;
     return 0;
 }
+
+const char *element_symbol(int number) {
+    return SYMBOLS[number - 1];
+}
+
+void elements_sort(const char **symbols, int count) {
+    for (int number = 1, done = 0; number <= ELEMENT_COUNT; number++)
+        for (int i = done; i < count; i++)
+            if (strcmp(symbols[i], element_symbol(number)) == 0) {
+                const char *found = symbols[i];
+                memmove(symbols + done + 1, symbols + done, (i - done) * sizeof *symbols);
+                symbols[done++] = found;
+            }
+}

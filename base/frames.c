@@ -36,6 +36,18 @@ bool span_find_present(Span *span, Arena *arena, Error *error) {
     return true;
 }
 
+bool span_slice(const Span *span, int first, int count, Arena *arena, Span *out, Error *error) {
+    *out = *span;
+    out->first_frame += first;
+    out->frames = count;
+    out->types = span_types(span, first);
+    out->arrays = arena_copy(arena, span->arrays, span->array_count * sizeof(Array), error);
+    for (int i = 0; out->arrays && i < out->array_count; i++)
+        out->arrays[i].data =
+            (const char *)out->arrays[i].data + first * array_row_bytes(&out->arrays[i]);
+    return out->arrays && span_find_present(out, arena, error);
+}
+
 const char *span_system(const Span *span, char *text, size_t size) {
     bool is_input = strcmp(span->path, ".") == 0;
     int length = (int)strlen(span->location);

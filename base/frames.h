@@ -83,6 +83,9 @@ static inline size_t array_row_bytes(const Array *array) {
 // Fills in `present`. The types must be in range.
 bool span_find_present(Span *span, Arena *arena, Error *error);
 
+// Some of a loaded span's frames, which share its values. What it needs besides is in the arena.
+bool span_slice(const Span *span, int first, int count, Arena *arena, Span *out, Error *error);
+
 // Writes "INPUT/SYSTEM" for a message, and returns `text`.
 const char *span_system(const Span *span, char *text, size_t size);
 

@@ -29,15 +29,25 @@ bool text_is_printable(const char *text) {
     return !*text;
 }
 
-void text_write_printable(FILE *out, const char *text) {
+static void write_escaped(FILE *out, const char *text, const char *entities) {
     while (*text) {
         int length = printable_length(text);
-        if (length)
+        if (strchr(entities, *text))
+            fprintf(out, "&#%d;", *text);
+        else if (length)
             fwrite(text, 1, length, out);
         else
             fprintf(out, "\\x%02x", (unsigned char)*text);
         text += length ? length : 1;
     }
+}
+
+void text_write_printable(FILE *out, const char *text) {
+    write_escaped(out, text, "");
+}
+
+void text_write_html(FILE *out, const char *text) {
+    write_escaped(out, text, "&<>\"'");
 }
 
 void text_write_csv_path(FILE *out, const char *text) {

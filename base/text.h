@@ -10,6 +10,9 @@ bool text_is_printable(const char *text);
 // Writes the text with control characters and invalid bytes as \xNN.
 void text_write_printable(FILE *out, const char *text);
 
+// The same, with the characters that mean something in HTML escaped.
+void text_write_html(FILE *out, const char *text);
+
 // Writes a relative path as one CSV field, quoted where RFC 4180 asks for it.
 void text_write_csv_path(FILE *out, const char *text);
 

@@ -17,6 +17,13 @@ Node *node_number(Arena *arena, NodeKind kind, double number, Error *error) {
     return node;
 }
 
+Node *node_integer(Arena *arena, double number, Error *error) {
+    Node *node = node_number(arena, NODE_NUMBER, number, error);
+    if (node)
+        node->count = 1;
+    return node;
+}
+
 Node *node_text(Arena *arena, const void *text, size_t length, Error *error) {
     Node *node = node_new(arena, NODE_TEXT, error);
     char *copy = ARENA_ZEROED(arena, char, length + 1, error);
@@ -50,6 +57,15 @@ bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *e
     if (value && parent->kind != (key ? NODE_MAP : NODE_LIST))
         return FAIL(error, "expected a %s", key ? "section of settings" : "list");
     return value && ARENA_PUSH(arena, parent->entries, parent->count, entry, error);
+}
+
+bool node_set(Arena *arena, Node *map, const char *key, Node *value, Error *error) {
+    for (int i = value && map->kind == NODE_MAP ? map->count : 0; i--;)
+        if (strcmp(map->entries[i].key, key) == 0) {
+            map->entries[i].value = value;
+            return true;
+        }
+    return node_add(arena, map, key, value, error);
 }
 
 Node *node_get(const Node *map, const char *key) {

@@ -41,7 +41,7 @@ typedef struct {
 // them only to a fixed depth.
 struct Node {
     NodeKind kind;
-    int count;
+    int count; // of a list's or a map's entries; 1 for a number that was written as an integer
     union {
         double number; // also 0 or 1 for a bool
         const char *text;
@@ -53,12 +53,16 @@ struct Node {
 // These return NULL on failure.
 Node *node_new(Arena *arena, NodeKind kind, Error *error);
 Node *node_number(Arena *arena, NodeKind kind, double number, Error *error);
+Node *node_integer(Arena *arena, double number, Error *error);
 Node *node_text(Arena *arena, const void *text, size_t length, Error *error);
 // Copies the tensor and sets its source. Without a `read`, that is its values in its number type.
 Node *node_tensor(Arena *arena, const Tensor *tensor, const void *source, Error *error);
 
 // Appends to a list or a map; `key` is not copied. A NULL value passes on an earlier failure.
 bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *error);
+
+// The same for a map, but replaces the key's value if it has one.
+bool node_set(Arena *arena, Node *map, const char *key, Node *value, Error *error);
 
 // The last value under `key`; NULL if there is none, or if `map` is NULL or not a map.
 Node *node_get(const Node *map, const char *key);
@@ -69,6 +73,11 @@ Node *node_take(Node *map, const char *key);
 // Whether the node is there and of that kind.
 static inline bool node_is(const Node *node, NodeKind kind) {
     return node && node->kind == kind;
+}
+
+// Python tells 1 from 1.0, so what is written back must too.
+static inline bool node_was_integer(const Node *number) {
+    return number->count && number->number > -0x1p63 && number->number < 0x1p63;
 }
 
 // Whether the node is that text.

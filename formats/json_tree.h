@@ -3,5 +3,10 @@
 
 #include "base/tree.h"
 
+#include <jansson.h>
+
 // The result lives in the arena; NULL on failure.
 Node *json_tree_parse(const char *text, size_t length, Arena *arena, Error *error);
+
+// A new reference; NULL on failure.
+json_t *json_tree_value(const Node *node, Error *error);

@@ -48,6 +48,8 @@ static Node *read_scalar(Parser *parser) {
         return node_new(parser->arena, NODE_NULL, parser->error);
     if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
         return node_number(parser->arena, NODE_BOOL, strlen(text) == 4, parser->error);
+    if (!text[strspn(text, "+-0123456789")] && text_to_number(text, &number))
+        return node_integer(parser->arena, number, parser->error);
     return text_to_number(text, &number)
                ? node_number(parser->arena, NODE_NUMBER, number, parser->error)
                : node_text(parser->arena, text, strlen(text), parser->error);

@@ -35,13 +35,16 @@ struct Backend {
     char description[300]; // for people
     Operations run;
     int device;
-    bool on_host;  // then threads may share the blocks of a pass
-    Budget memory; // unused if on_host
-    int panel;     // see Weights; 0 for a single panel
+    bool on_host;    // then threads may share the blocks of a pass
+    bool dry;        // see dry_backend
+    bool fuses_sums; // takes a SegmentSum's `dense` and `lookup` itself
+    Budget memory;   // unused if it has no `allocate`
+    int panel;       // see Weights; 0 for a single panel
 
     // How work is best cut up.
     int block_atoms;    // centres that go through a stage together
     size_t slice_bytes; // of edges' temporary values
+    size_t pass_bytes;  // about what a pass may take; 0 where that is not what limits it
     size_t arena_bytes;
 };
 
@@ -51,7 +54,18 @@ typedef enum { CPU_GENERIC, CPU_AVX2, CPU_AVX512, CPU_LEVEL_COUNT } CpuLevel;
 CpuLevel cpu_best_level(void);
 Backend cpu_backend(CpuLevel level);
 
+#define GPU_PINNED_BYTES ((size_t)4 << 20) // of host memory, for each lane
+
 typedef enum { GPU_READY, GPU_ABSENT, GPU_FAILED } GpuStatus;
 
 // Opens CUDA device number `device`. The error says why unless the result is GPU_READY.
 GpuStatus gpu_open(int device, Backend *backend, Error *error);
+
+// All of a GPU backend but its operations.
+Backend gpu_shape(size_t memory);
+
+// Sizes the work so that several lanes fit in the GPU's memory, and returns their number.
+int gpu_share_memory(Backend *backend, int threads);
+
+// Finds neighbours, and takes memory as `like` would, without a limit. Its results mean nothing.
+Backend dry_backend(const Backend *like);

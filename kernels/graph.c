@@ -11,7 +11,7 @@ static void check_count(Lane *lane, int64_t count, const char *what) {
 }
 
 Graph graph_build(Lane *lane, Store *store, const Cells *cells, const EdgeRule *rule,
-                  int first_atom, int centres, int touching[2]) {
+                  int first_atom, int centres, int touching[2], bool *cut) {
     StoreMark mark = lane_mark(lane);
     Search search = {.cells = *cells, .rule = *rule, .first_atom = first_atom, .centres = centres};
     search.rule.limit = MIN(rule->limit, cells->most_candidates);
@@ -29,6 +29,8 @@ Graph graph_build(Lane *lane, Store *store, const Cells *cells, const EdgeRule *
         first[i] = (int32_t)edges;
         edges += i < centres ? found[i].edges : 0;
         check_count(lane, edges, "neighbours");
+        if (i < centres && found[i].cut)
+            cut[i] = true;
         if (i < centres && found[i].touching >= 0) {
             touching[0] = first_atom + i;
             touching[1] = found[i].touching;

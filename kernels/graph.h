@@ -14,10 +14,13 @@ typedef struct {
     int type_count;
 } Graph;
 
+enum { GRAPH_EDGE_FLOATS = 2 * (EDGE_COLUMNS + 4) }; // with what the search takes
+
 // The result lives in `store`, or in the scratch if that is NULL. If two atoms touch, the lane
-// fails and `touching` receives their numbers.
+// fails and `touching` receives their numbers. `cut`, on the host, is set for each centre that has
+// more neighbours than slots, and otherwise left.
 Graph graph_build(Lane *lane, Store *store, const Cells *cells, const EdgeRule *rule,
-                  int first_atom, int centres, int touching[2]);
+                  int first_atom, int centres, int touching[2], bool *cut);
 
 static inline Matrix graph_columns(const Graph *graph, int first, int count) {
     return matrix_columns(graph->geometry, first, count);

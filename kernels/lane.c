@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 void store_init(Store *store, Backend *backend, Budget *host) {
-    *store = (Store){.device = {.budget = backend->on_host ? host : &backend->memory,
+    *store = (Store){.device = {.budget = backend->memory.allocate ? &backend->memory : host,
                                 .block_bytes = backend->arena_bytes},
                      .host = {.budget = host, .block_bytes = 256 * KIB},
                      .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -143,9 +143,37 @@ void run_lookup(Lane *lane, const Lookup *lookup) {
         lane->backend->run.lookup(lane, lookup);
 }
 
-void run_segment_sum(Lane *lane, const SegmentSum *sum) {
-    if (begin_work(lane, sum->out, (double)sum->weights.rows / MAX(sum->out.rows, 1)))
-        lane->backend->run.segment_sum(lane, sum);
+// Runs the operation that stands in for the values.
+static void make_values(Lane *lane, SegmentSum *sum) {
+    Matrix values = lane_matrix(lane, NULL, sum->values.matrix.rows, sum->values.matrix.columns);
+    if (sum->dense) {
+        Dense dense = *sum->dense;
+        dense.out = rows_of(values);
+        run_dense(lane, &dense);
+    } else {
+        Lookup lookup = *sum->lookup;
+        lookup.out = values;
+        run_lookup(lane, &lookup);
+    }
+    sum->values = rows_of(values);
+    sum->dense = NULL;
+    sum->lookup = NULL;
+}
+
+void run_segment_sum(Lane *lane, const SegmentSum *given) {
+    StoreMark mark = lane_mark(lane);
+    SegmentSum sum = *given;
+    if (sum.dense || sum.lookup) {
+        sum.values = rows_of(sum.dense ? sum.dense->out.matrix : sum.lookup->out);
+        if (lane->backend->fuses_sums)
+            begin_work(lane, sum.values.matrix,
+                       sum.dense ? sum.dense->weights.inputs : TABLE_TERMS - 1);
+        else
+            make_values(lane, &sum);
+    }
+    if (begin_work(lane, sum.out, (double)sum.weights.rows / MAX(sum.out.rows, 1)))
+        lane->backend->run.segment_sum(lane, &sum);
+    lane_rewind(lane, mark);
 }
 
 void run_gram(Lane *lane, const Gram *gram) {

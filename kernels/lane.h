@@ -22,7 +22,7 @@ struct Lane {
     bool failed;
     Error error;
     double multiply_adds; // so far, in products and sums
-    void *stream, *blas;  // the backend's
+    void *own;            // the backend's
 };
 
 // The backend and the budget must outlive the store or lane.

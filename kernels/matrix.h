@@ -53,6 +53,11 @@ PORTABLE Matrix matrix_columns(Matrix matrix, int first, int count) {
     return part;
 }
 
+PORTABLE Matrix matrix_shape(int rows, int columns) {
+    Matrix shape = {NULL, rows, columns, columns};
+    return shape;
+}
+
 PORTABLE Rows rows_of(Matrix matrix) {
     Rows rows = {matrix, NULL, 0};
     return rows;

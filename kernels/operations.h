@@ -53,6 +53,10 @@ typedef struct {
     Matrix row_scale, segment_scale;
     float scale;
     Matrix out;
+    // One of these may stand in for `values`, so that they need not reach memory. Of its `out`,
+    // only the shape counts.
+    const Dense *dense;
+    const Lookup *lookup;
 } SegmentSum;
 
 // A row of `in` is a matrix M of `moments` rows, 3 or 4. The same row of `out` becomes the first

@@ -74,6 +74,7 @@ enum {
 typedef struct {
     int32_t edges;
     int32_t touching; // an atom closer than MIN_DISTANCE, or -1
+    int32_t cut;      // whether there were more neighbours than slots
 } Found;
 
 // `choose_edges` fills `found` and `picks`; `write_edges` then fills the rest.
@@ -152,10 +153,10 @@ PORTABLE int insert_nearest(double *squares, int32_t *points, int count, int lim
     return count;
 }
 
-// Turns an atom's nearest points into picks, and returns how many. Returns -1 if a type has more
-// neighbours than slots and the points are not sorted.
+// Turns an atom's nearest points into picks, and returns how many. Sets `*cut` if a type has more
+// neighbours than slots, and then returns -1 unless the points are sorted.
 PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, int count,
-                        bool sorted, int32_t *picks) {
+                        bool sorted, int32_t *picks, int32_t *cut) {
     const Cells *cells = &search->cells;
     const EdgeRule *rule = &search->rule;
     const uint8_t *exclusions =
@@ -172,6 +173,7 @@ PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, i
             if (rule->type_slots && type != group)
                 continue;
             if (unseen-- == 0) {
+                *cut = true;
                 if (!sorted)
                     return -1;
                 break;

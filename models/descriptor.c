@@ -70,6 +70,7 @@ Descriptor *descriptors_joined(const Scope *scope, Descriptor *const *parts, int
     for (int i = 0; i < count; i++) {
         joined->parts[i] = parts[i];
         whole->width += parts[i]->width;
+        whole->atom_floats += parts[i]->atom_floats;
         whole->type_columns = parts[i]->type_columns;
         whole->stages = MAX(whole->stages, parts[i]->stages);
         if (parts[i]->takes_charge_spin && whole->takes_charge_spin)

@@ -13,7 +13,8 @@ typedef struct {
     int atoms, frames, blocks;
     const int *present; // the types that occur
     int present_count;
-    bool leads_with_padding;   // in some frame
+    bool leads_with_padding; // in some frame
+    bool *cut; // on the host, for each atom: whether it has more neighbours than slots
     const double *charge_spin; // two for each frame, on the host; NULL unless the model takes them
 } Pass;
 
@@ -33,6 +34,7 @@ struct Descriptor {
     // All blocks finish a stage before any starts the next, so a stage may read what the last one
     // wrote for other atoms.
     int stages;
+    double atom_floats; // about what it keeps for each atom of dense matter
     bool takes_charge_spin;
     const double *default_charge_spin; // may be NULL
 

@@ -185,6 +185,9 @@ Descriptor *dpa2_load(const Scope *scope) {
     load_layers(self, &repformer, &surroundings, smooth);
     load_transform(self, scope, vectors);
     self->base.width = self->shape.g1;
+    self->base.atom_floats =
+        start->atom_floats + 2 * start->width + 16 * self->shape.g1 +
+        environment_degree(&self->environment) * (GRAPH_EDGE_FLOATS + self->shape.g2);
     for (Environment *each = scope->loader->environments; each != earlier; each = each->next)
         each->rule.limit = MIN(each->rule.limit, start->slots);
     settings_finish(&repinit);

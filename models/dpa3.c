@@ -204,6 +204,9 @@ Descriptor *dpa3_load(const Scope *scope) {
     load_charge_spin(self, scope);
     load_environments(self, &module, &surroundings);
     load_layers(self, &module);
+    self->base.atom_floats +=
+        16 * self->shape.node + environment_degree(&self->environment) * self->shape.edge +
+        pow(environment_degree(&self->near_environment), 2) * self->shape.angle;
     settings_pass(scope, "use_loc_mapping");
     settings_finish(&section);
     return &self->base;

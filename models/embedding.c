@@ -252,30 +252,48 @@ void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass) {
     }
 }
 
-static Matrix apply(const Embedding *embedding, Lane *lane, Matrix x, const int32_t *keys,
-                    Matrix gate_scale) {
+static Embedded apply(const Embedding *embedding, Lane *lane, Matrix x, const int32_t *keys,
+                      Matrix gate_scale) {
     Rows rows = rows_picked(embedding->rows, keys, 0);
-    if (embedding->tabulated) {
-        Matrix out = lane_matrix(lane, NULL, x.rows, embedding->width);
-        run_lookup(lane, &(Lookup){embedding->tables, rows.matrix.data ? NULL : keys, x, rows,
-                                   gate_scale, out});
-        return out;
-    }
+    Matrix out = matrix_shape(x.rows, embedding->width);
+    if (embedding->tabulated)
+        return (Embedded){.from_table = true,
+                          .lookup = {embedding->tables, rows.matrix.data ? NULL : keys, x, rows,
+                                     gate_scale, out}};
     Net net = embedding->direct;
-    Matrix hidden = lane_matrix(lane, NULL, x.rows, embedding->rows.columns);
-    Dense first = layer_dense(net.layers, x, hidden);
-    first.addends[0] = rows;
-    run_dense(lane, &first);
-    return net_apply(lane, (Net){net.layers + 1, net.count - 1}, hidden);
+    Dense dense = layer_dense(net.layers, x, out);
+    dense.addends[0] = rows;
+    for (int i = 1; i < net.count; i++) {
+        dense.out = rows_of(lane_matrix(lane, NULL, x.rows, dense.weights.outputs));
+        run_dense(lane, &dense);
+        dense = layer_dense(&net.layers[i], dense.out.matrix, out);
+    }
+    return (Embedded){.dense = dense};
 }
 
-Matrix embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth) {
+Matrix embedded_rows(Lane *lane, Embedded embedded) {
+    Matrix *out = embedded.from_table ? &embedded.lookup.out : &embedded.dense.out.matrix;
+    *out = lane_matrix(lane, NULL, out->rows, out->columns);
+    if (embedded.from_table)
+        run_lookup(lane, &embedded.lookup);
+    else
+        run_dense(lane, &embedded.dense);
+    return *out;
+}
+
+void embedded_sum(Lane *lane, const Embedded *embedded, SegmentSum sum) {
+    sum.lookup = embedded->from_table ? &embedded->lookup : NULL;
+    sum.dense = embedded->from_table ? NULL : &embedded->dense;
+    run_segment_sum(lane, &sum);
+}
+
+Embedded embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth) {
     return apply(embedding, lane, graph_columns(slice, EDGE_RADIAL, 1),
                  embedding->spec.key == KEY_NEIGHBOUR ? slice->neighbour_type : slice->pair,
                  smooth ? graph_columns(slice, EDGE_SWITCH, 1) : (Matrix){0});
 }
 
-Matrix embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth) {
+Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth) {
     return apply(embedding, lane, matrix_columns(pairs->values, PAIR_DOT, 1), pairs->key,
                  smooth ? matrix_columns(pairs->values, PAIR_SWITCH, 1) : (Matrix){0});
 }

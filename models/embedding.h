@@ -43,10 +43,22 @@ int embedding_floats(const Embedding *embedding);
 // Builds what the types of the pass need. Many threads may call it at once.
 void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass);
 
-// These return a row in the scratch for each edge or pair. If `smooth`, the gate fades out with the
-// cutoff function.
-Matrix embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth);
-Matrix embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth);
+// A row for each edge or pair, all but computed: its last operation has yet to run.
+typedef struct {
+    bool from_table;
+    Lookup lookup;
+    Dense dense;
+} Embedded;
+
+// If `smooth`, the gate fades out with the cutoff function.
+Embedded embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth);
+Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth);
+
+// The rows, in the scratch.
+Matrix embedded_rows(Lane *lane, Embedded embedded);
+
+// Runs a sum whose values they are.
+void embedded_sum(Lane *lane, const Embedded *embedded, SegmentSum sum);
 
 // Reads tebd_input_mode.
 TypeUse setting_type_use(const Scope *scope);

@@ -116,7 +116,13 @@ void environment_load(Environment *environment, const Scope *scope, const Enviro
     lane_rewind(loader->lane, mark);
 }
 
+double environment_degree(const Environment *environment) {
+    const double density = 0.12; // atoms in a cubic Å; water has 0.10
+    return fmin(environment->rule.slots, density * 4.19 * pow(environment->rule.cutoff, 3));
+}
+
 void environment_describe(const Environment *environment, Descriptor *descriptor) {
+    descriptor->atom_floats += environment_degree(environment) * GRAPH_EDGE_FLOATS;
     descriptor->cutoff = environment->rule.cutoff;
     descriptor->slots = environment->rule.slots;
     descriptor->type_slots = environment->type_slots;

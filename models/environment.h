@@ -36,7 +36,10 @@ typedef struct Environment {
 void environment_load(Environment *environment, const Scope *scope, const EnvironmentSpec *spec,
                       const Surroundings *surroundings);
 
-// Copies its cutoff and slots to the descriptor.
+// About the most neighbours that an atom of dense matter has.
+double environment_degree(const Environment *environment);
+
+// Copies its cutoff and slots to the descriptor, and counts its graph.
 void environment_describe(const Environment *environment, Descriptor *descriptor);
 
 // DeePMD-kit cuts every block's neighbours from the whole descriptor's list; this does the same.
@@ -45,5 +48,5 @@ void environments_confine(Loader *loader, const Descriptor *whole);
 static inline Graph environment_graph(const Environment *environment, Lane *lane, Store *store,
                                       Block *block) {
     return graph_build(lane, store, &block->pass->cells, &environment->rule, block->first_atom,
-                       block->atoms, block->culprits);
+                       block->atoms, block->culprits, block->pass->cut + block->first_atom);
 }

@@ -189,8 +189,10 @@ static void hand_out_energies(const Forward *forward, Lane *lane, int *culprit) 
     const Model *model = forward->network->model;
     for (int f = 0; f < forward->pass.frames && !lane->failed; f++) {
         const Frame *frame = &forward->frames[f];
+        *frame->cut_atoms = 0;
         for (int i = 0; i < frame->atoms; i++) {
             int type = frame->types[i];
+            *frame->cut_atoms += type >= 0 && forward->pass.cut[forward->geometry[f].number[i]];
             frame->energies[i] =
                 type < 0 || model->excluded[type]
                     ? 0
@@ -222,11 +224,15 @@ void network_run(Network *network, Seat *seats, Worker *worker, const Frame *fra
     if (descriptor->takes_charge_spin)
         gather_charge_spin(&forward, lane, culprit);
     forward.energies = lane_host(lane, pass->store, pass->atoms, sizeof(double));
+    pass->cut = lane_host(lane, pass->store, pass->atoms, sizeof(bool));
+    if (pass->cut)
+        memset(pass->cut, 0, pass->atoms);
     pass->cells = cells_build(lane, pass->store, forward.geometry, count, pass->atoms,
                               descriptor->cutoff, culprit);
     if (!lane->failed)
         forward.state = descriptor->begin(descriptor, lane, pass);
     run_stages(&forward, lane, worker, culprit);
-    hand_out_energies(&forward, lane, culprit);
+    if (!lane->backend->dry)
+        hand_out_energies(&forward, lane, culprit);
     lane_rewind(lane, mark);
 }

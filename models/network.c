@@ -1,3 +1,4 @@
+#include "base/util.h"
 #include "models/network_parts.h"
 
 #include <stdlib.h>
@@ -81,6 +82,10 @@ void network_free(Network *network) {
     free(network);
 }
 
+const Store *network_store(const Network *network) {
+    return &network->store;
+}
+
 NetworkInput network_input(const Network *network, InputKind kind) {
     const Fitting *fitting = &network->fitting;
     const Descriptor *descriptor = network->descriptor;
@@ -93,11 +98,16 @@ NetworkInput network_input(const Network *network, InputKind kind) {
                           descriptor->default_charge_spin};
 }
 
-// Message passing keeps its edges from stage to stage, so its passes are small. Where each type has
-// its own net, a pass must have enough atoms of each.
+// On the CPU, message passing keeps its edges from stage to stage, so its passes are small; and
+// where each type has its own net, a pass must have enough atoms of each.
 int network_pass_atoms(const Network *network) {
-    int block = network->backend->block_atoms;
-    if (!network->backend->on_host)
-        return network->descriptor->stages > 1 ? block / 4 : block;
-    return block * (network->descriptor->stages > 1 ? 1 : network->fitting.by_type ? 16 : 8);
+    const Backend *backend = network->backend;
+    const Descriptor *descriptor = network->descriptor;
+    if (backend->on_host)
+        return backend->block_atoms * (descriptor->stages > 1     ? 1
+                                       : network->fitting.by_type ? 16
+                                                                  : 8);
+    double floats = descriptor->atom_floats + 2 * descriptor->width + 1024;
+    return (int)CLAMP((double)backend->pass_bytes / sizeof(float) / floats, 1,
+                      backend->block_atoms);
 }

@@ -25,6 +25,9 @@ typedef struct {
 
 NetworkInput network_input(const Network *network, InputKind kind);
 
+// Its weights and tables.
+const Store *network_store(const Network *network);
+
 // About how many atoms a pass should have.
 int network_pass_atoms(const Network *network);
 
@@ -35,6 +38,7 @@ typedef struct {
     const double *box; // NULL in open space
     const double *inputs[INPUT_COUNT];
     double *energies; // receives each atom's, with the bias; 0 for padding
+    int *cut_atoms;   // receives how many have more neighbours than the model has slots
 } Frame;
 
 // What one thread computes with.

@@ -77,7 +77,7 @@ void pair_table_blend(const PairTable *table, Lane *lane, Block *block, const in
     run_copy(lane, rows_of(graph_columns(&graph, EDGE_DISTANCE, 1)), distances);
     const float *distance = lane_download(lane, distances.data, graph.edges, sizeof *distance);
     const int32_t *pair = lane_download(lane, graph.pair, graph.edges, sizeof *pair);
-    for (int atom = 0; atom < block->atoms && !lane->failed; atom++) {
+    for (int atom = 0; atom < block->atoms && !lane->failed && !lane->backend->dry; atom++) {
         double own = table->table_bias[types[atom]], weights = 0, weighted = 0;
         for (int edge = graph.host_first[atom]; edge < graph.host_first[atom + 1]; edge++) {
             double weight = exp(-distance[edge] / table->softness);

@@ -132,12 +132,10 @@ static Dense on_edges(const Work *work, const Graph *slice, const Layer *layer, 
 
 static void gather_to_atoms(const Work *work, Lane *lane, const Graph *slice) {
     const RepflowShape *shape = work->layer->shape;
-    StoreMark mark = lane_mark(lane);
     Dense message = on_edges(work, slice, &work->layer->edge_message, 0);
-    message.out = rows_of(lane_matrix(lane, NULL, slice->edges, work->messages.columns));
-    run_dense(lane, &message);
+    message.out = rows_of(matrix_shape(slice->edges, work->messages.columns));
     run_segment_sum(lane, &(SegmentSum){.segments = slice->segments,
-                                        .values = message.out,
+                                        .dense = &message,
                                         .weights = graph_columns(slice, EDGE_SWITCH, 1),
                                         .scale = (float)(1 / shape->edge_count),
                                         .out = slice_centres(slice, work->messages)});
@@ -152,7 +150,6 @@ static void gather_to_atoms(const Work *work, Lane *lane, const Graph *slice) {
                 .row_scale = graph_columns(slice, EDGE_SWITCH, 1),
                 .scale = (float)(1 / sqrt(shape->edge_count)),
                 .out = slice_centres(slice, from_atoms ? work->node_moments : work->edge_moments)});
-    lane_rewind(lane, mark);
 }
 
 static Dense on_angles(const Layer *layer, Matrix angles, const Pairs *pairs, Matrix left,
@@ -184,11 +181,10 @@ static Matrix pass_angles(Work *work, Lane *lane, const Graph *near, Rows near_e
         update_with(lane, &updating,
                     on_angles(&layer->angle_self, angles, &pairs, left, right, shape->edge));
     Dense message = on_angles(&layer->angle_message, angles, &pairs, left, right, 0);
-    message.out = rows_of(lane_matrix(lane, NULL, angles.rows, shape->edge));
-    run_dense(lane, &message);
+    message.out = rows_of(matrix_shape(angles.rows, shape->edge));
     Matrix sums = lane_matrix(lane, NULL, near->edges, shape->edge);
     run_segment_sum(lane, &(SegmentSum){.segments = {pairs.row_first, near->edges, 0},
-                                        .values = message.out,
+                                        .dense = &message,
                                         .weights = matrix_columns(pairs.values, PAIR_SWITCH, 1),
                                         .scale = (float)(1 / sqrt(shape->angle_count)),
                                         .out = sums});

@@ -95,7 +95,7 @@ static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) 
         .smooth = smooth,
         .attention = attention_spec(scope)};
     const Node *excluded = setting(scope, "exclude_types");
-    if (scope->loader->from_tensorflow && excluded && excluded->count &&
+    if (scope->loader->from_tensorflow && node_is(excluded, NODE_LIST) && excluded->count &&
         (smooth || spec.attention.layers))
         setting_fail(scope, "exclude_types",
                      "not implemented for TensorFlow graphs with attention or smoothing");

@@ -20,13 +20,12 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
     for (Slicer s = {.graph = &graph, .paired = &graph, .pair_floats = floats};
          next_slice(lane, &s);) {
         Pairs pairs = graph_pairs(lane, &s.slice, EDGE_ANGULAR, unordered);
-        Matrix features = embed_pairs(self->embedding, lane, &pairs, self->smooth);
-        run_segment_sum(lane,
-                        &(SegmentSum){.segments = {pairs.first_pair, s.slice.segments.count, 0},
-                                      .values = rows_of(features),
-                                      .weights = matrix_columns(pairs.values, PAIR_WEIGHTED_DOT, 1),
-                                      .scale = descriptor->type_slots ? 1 : 1 / slots / slots,
-                                      .out = slice_centres(&s.slice, out)});
+        Embedded embedded = embed_pairs(self->embedding, lane, &pairs, self->smooth);
+        embedded_sum(lane, &embedded,
+                     (SegmentSum){.segments = {pairs.first_pair, s.slice.segments.count, 0},
+                                  .weights = matrix_columns(pairs.values, PAIR_WEIGHTED_DOT, 1),
+                                  .scale = descriptor->type_slots ? 1 : 1 / slots / slots,
+                                  .out = slice_centres(&s.slice, out)});
     }
 }
 

@@ -70,17 +70,19 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
                  (self->attention.layers ? 4 * self->attention.width : 0);
     for (Slicer s = {.graph = &graph, .edge_floats = floats}; next_slice(lane, &s);) {
         const Graph *slice = &s.slice;
-        Matrix features = embed_edges(self->embedding, lane, slice, self->smooth);
-        if (self->attention.layers)
-            attend(self, lane, slice, features);
-        run_segment_sum(
-            lane,
-            &(SegmentSum){.segments = slice->segments,
-                          .values = rows_of(features),
+        Embedded embedded = embed_edges(self->embedding, lane, slice, self->smooth);
+        SegmentSum sum = {.segments = slice->segments,
                           .weights = self->axes ? graph_columns(slice, EDGE_MOMENT, 4)
                                                 : graph_columns(slice, EDGE_COUNT, 1),
                           .scale = (self->axes ? 1.0F : 0.2F) / (float)self->environment.rule.slots,
-                          .out = slice_centres(slice, moments)});
+                          .out = slice_centres(slice, moments)};
+        if (self->attention.layers) {
+            sum.values = rows_of(embedded_rows(lane, embedded));
+            attend(self, lane, slice, sum.values.matrix);
+            run_segment_sum(lane, &sum);
+        } else {
+            embedded_sum(lane, &embedded, sum);
+        }
     }
     if (self->axes)
         run_gram(lane, &(Gram){moments, 4, self->axes, 1, out});

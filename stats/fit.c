@@ -34,7 +34,9 @@ static void describe_types(Solver *solver) {
                              .bias = spec->model ? old : 0,
                              .bias_error = NAN,
                              .predicted_mean = moments_mean(&tally->predicted),
-                             .predicted_std = moments_spread(&tally->predicted)};
+                             .predicted_std = moments_spread(&tally->predicted),
+                             .force_rms =
+                                 sqrt(tally->force_squares / (3 * (double)tally->force_atoms))};
         double start = spec->mode == MODE_CHANGE ? old : 0; // the bias that the targets lack
         if (!isnan(spec->presets[number])) {
             type->status = TYPE_PRESET;
@@ -103,11 +105,6 @@ static void measure(Solver *solver) {
     double frames = (double)tally->frames, sum = 0;
     double squares = factor_squares(&tally->totals, solver->shift, 0, &sum);
     result->std = sqrt(factor_squares(&tally->totals, solver->shift, sum / frames, NULL) / frames);
-    double with_atoms = (double)(tally->frames - tally->empty_frames);
-    result->rmse_after =
-        sqrt(factor_squares(&tally->per_atom, solver->shift, 0, NULL) / with_atoms);
-    result->rmse_before =
-        sqrt(factor_squares(&tally->per_atom, solver->before, 0, NULL) / with_atoms);
     for (int i = 0; i < result->type_count; i++)
         result->types[i].std = result->std;
 
@@ -125,6 +122,30 @@ static void measure(Solver *solver) {
         if (type->status == TYPE_FITTED && frames > result->rank)
             type->bias_error = sqrt(variance * squares / (frames - result->rank));
     }
+}
+
+// As in DeePMD-kit, these replace the fit's values for the types that have them.
+static void use_atomic_labels(Solver *solver) {
+    for (int i = 0; i < solver->result->type_count; i++) {
+        const TypeTally *tally = &solver->tally->types[solver->spec->type_order[i]];
+        TypeResult *type = &solver->result->types[i];
+        if (tally->atomic.count == 0 || !tally->column)
+            continue;
+        type->std = moments_spread(&tally->atomic);
+        if (type->status == TYPE_PRESET)
+            continue;
+        solver->shift[tally->column - 1] = moments_mean(&tally->atomic);
+        type->status = TYPE_ATOMIC;
+        type->bias =
+            moments_mean(&tally->atomic) + (solver->spec->mode == MODE_CHANGE ? type->old_bias : 0);
+        type->bias_error =
+            tally->atomic.count > 1 ? type->std / sqrt((double)tally->atomic.count - 1) : NAN;
+    }
+}
+
+static double rmse_per_atom(const Tally *tally, const double *shift) {
+    return sqrt(factor_squares(&tally->per_atom, shift, 0, NULL) /
+                (double)(tally->frames - tally->empty_frames));
 }
 
 // Brings the first rows of `right`, which span what is determined, into reduced echelon form.
@@ -176,7 +197,7 @@ static bool find_combinations(Solver *solver, Arena *arena, Error *error) {
             if (fabs(solver->right[row * count + i]) > NEGLIGIBLE) {
                 found.weights[solver->free_types[i] - result->types] =
                     solver->right[row * count + i];
-                terms++;
+                terms += solver->free_types[i]->status == TYPE_UNDETERMINED;
             }
         if (!found.weights)
             return false;
@@ -197,6 +218,7 @@ bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *re
                        .frames = tally->frames,
                        .atoms = tally->atoms,
                        .unlabelled_frames = tally->unlabelled_frames,
+                       .cut_atoms = tally->cut_atoms,
                        .types = ARENA_ARRAY(arena, TypeResult, types, error),
                        .type_count = types};
     Solver solver = {.spec = spec,
@@ -216,6 +238,9 @@ bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *re
     improve(&solver, rest);
     improve(&solver, rest); // recovers what the decomposition's rounding lost
     measure(&solver);
+    use_atomic_labels(&solver);
+    result->rmse_before = rmse_per_atom(tally, solver.before);
+    result->rmse_after = rmse_per_atom(tally, solver.shift);
     if (!isfinite(result->std))
         return FAIL(error, "the energies are too large to fit");
     return find_combinations(&solver, arena, error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "stats/stream.h"
+#include "stats/fold.h"
 
 typedef struct {
     const char *type;
@@ -10,14 +10,27 @@ typedef struct {
 } Preset;
 
 typedef struct {
-    StreamSpec stream;      // its predictor and numbering are filled in
+    FoldSpec fold;          // its numbering, sample, predictor and spill are filled in
     const Model *model;     // may be NULL
     const char *model_name; // for messages
-    Backend *backend;       // NULL if the network is not to run
+    const Backend *backend; // NULL if the network is not to run
     const Preset *presets;  // these go before the model's own
     int preset_count;
-    double rcond; // NaN for the default
+    double rcond;          // NaN for the default
+    int64_t sample_frames; // of each system; 0 for all
+    uint64_t seed;
+    bool outliers, plots;
+    FILE *outlier_list; // may be NULL
 } JobSpec;
 
 // The result lives in the arena.
 bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error);
+
+typedef struct {
+    Footprint least;    // the lowest caps that the job runs under
+    Footprint expected; // what it takes under the caps that it has
+    int threads;
+} Plan;
+
+// Reads the data and counts neighbours, but does not run the network.
+bool job_plan(const JobSpec *spec, Arena *arena, Plan *plan, Error *error);

@@ -21,6 +21,9 @@ struct Predictor {
     Backend cpu;
     atomic_bool checked;
     const char *arrays[INPUT_COUNT + 3];
+    Footprint *largest, scratch; // of the passes, one for each seat, in order; on a dry backend
+    int64_t atoms;
+    pthread_mutex_t counting;
     pthread_rwlock_t memory; // held for writing by a pass that needs all of it
 };
 
@@ -71,10 +74,15 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
         return NULL;
     }
     *predictor = (Predictor){.cpu = cpu_backend(cpu_best_level()),
-                             .checked = backend->on_host,
+                             .checked = backend->on_host || backend->dry,
+                             .largest = calloc(threads, sizeof(Footprint)),
+                             .counting = PTHREAD_MUTEX_INITIALIZER,
                              .arrays = {"coord", "box"},
                              .memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
-    if (!engine_open(&predictor->main, model, backend, threads, budget, error) ||
+    if (!predictor->largest)
+        error_set(error, "out of host memory");
+    if (!predictor->largest ||
+        !engine_open(&predictor->main, model, backend, threads, budget, error) ||
         (!backend->on_host &&
          !engine_open(&predictor->check, model, &predictor->cpu, 1, budget, error))) {
         predictor_close(predictor);
@@ -93,6 +101,7 @@ void predictor_close(Predictor *predictor) {
         return;
     engine_close(&predictor->main);
     engine_close(&predictor->check);
+    free(predictor->largest);
     free(predictor);
 }
 
@@ -110,6 +119,55 @@ double predictor_multiply_adds(const Predictor *predictor) {
     for (int i = 0; i < predictor->main.seat_count; i++)
         sum += predictor->main.seats[i].lane.multiply_adds;
     return sum;
+}
+
+static Footprint footprint_of(const Store *store) {
+    return (Footprint){arena_held(&store->host), arena_held(&store->device)};
+}
+
+static void add_footprint(Footprint *sum, Footprint more) {
+    sum->host += more.host;
+    sum->device += more.device;
+}
+
+static void widen(Footprint *most, Footprint other) {
+    *most = (Footprint){MAX(most->host, other.host), MAX(most->device, other.device)};
+}
+
+// Notes what the seat took for a pass, and gives it back so that the next is measured alone.
+static void count_pass(Predictor *predictor, Seat *seat, int64_t atoms) {
+    Footprint pass = footprint_of(&seat->pass);
+    pthread_mutex_lock(&predictor->counting);
+    predictor->atoms += atoms;
+    widen(&predictor->scratch, footprint_of(&seat->lane.scratch));
+    for (Footprint *rank = predictor->largest;
+         rank < predictor->largest + predictor->main.seat_count; rank++) {
+        Footprint smaller = {MIN(rank->host, pass.host), MIN(rank->device, pass.device)};
+        widen(rank, pass);
+        pass = smaller;
+    }
+    pthread_mutex_unlock(&predictor->counting);
+    store_reset(&seat->pass, 0);
+}
+
+void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *most) {
+    const Engine *engine = &predictor->main;
+    const Backend *backend = engine->seats->lane.backend;
+    Footprint scratch = predictor->scratch;
+    *most = footprint_of(network_store(engine->network));
+    if (predictor->check.network) { // which then needs as much again on the host
+        Footprint check = footprint_of(network_store(predictor->check.network));
+        most->host += check.host + check.device + 8 * predictor->cpu.arena_bytes;
+    }
+    scratch.host += backend->on_host ? 0 : GPU_PINNED_BYTES;
+    for (int i = 0; i < engine->seat_count; i++) {
+        add_footprint(most, predictor->largest[i]);
+        if (predictor->largest[i].host ||
+            (backend->on_host && i * (int64_t)backend->block_atoms < predictor->atoms))
+            add_footprint(most, scratch);
+        if (i == 0)
+            *least = *most;
+    }
 }
 
 static const double *read_row(Seat *seat, const Array *array, int frame) {
@@ -142,7 +200,8 @@ static Frame read_frame(const Job *job, const Network *network, Seat *seat, Plac
                    .coordinates =
                        read_input(seat, span, place.frame, (NetworkInput){.array = "coord"},
                                   3 * (int64_t)span->atoms),
-                   .energies = prediction->energies + (size_t)place.frame * span->atoms};
+                   .energies = prediction->energies + (size_t)place.frame * span->atoms,
+                   .cut_atoms = prediction->cut_atoms + place.frame};
     if (span->periodic)
         frame.box = read_input(seat, span, place.frame, (NetworkInput){.array = "box"}, 9);
     for (int kind = 0; kind < INPUT_COUNT; kind++) {
@@ -171,6 +230,11 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
     if (!lane->failed)
         network_run(engine->network, engine->seats, worker, frames, count, &culprit);
     lane_wait(lane);
+    int64_t atoms = 0;
+    for (int i = 0; lane->backend->dry && i < count; i++)
+        atoms += job->batch->spans[places[i].span].atoms;
+    if (lane->backend->dry)
+        count_pass(job->predictor, seat, atoms);
     bool starved = lane->failed && lane->error.out_of_memory;
     store_reset(&seat->pass, starved ? 0 : KEPT_BLOCKS * lane->backend->arena_bytes);
     if (!lane->failed)

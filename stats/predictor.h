@@ -25,8 +25,17 @@ int64_t predictor_batch_atoms(const Predictor *predictor);
 double predictor_multiply_adds(const Predictor *predictor);
 
 typedef struct {
+    size_t host, device;
+} Footprint;
+
+// What it holds, and has held, on a dry backend. Call this only while no batch is running.
+// `least` is for one pass at a time, and `most` for all threads on the largest passes.
+void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *most);
+
+typedef struct {
     const int32_t *numbering; // from the span's types to the model's
     double *energies;         // receives those of each frame's atoms; NULL to skip the span
+    int *cut_atoms;           // and for each frame, as in Frame
 } SpanPrediction;
 
 // `spans` has one for each of the batch's. Any number of workers may call this at once.

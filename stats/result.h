@@ -9,6 +9,7 @@ typedef enum { MODE_CHANGE, MODE_SET } Mode;
 typedef enum {
     TYPE_FITTED,
     TYPE_UNDETERMINED, // the compositions fix it only in combination with others
+    TYPE_ATOMIC,       // the mean of its atoms' own labels
     TYPE_PRESET,
     TYPE_ABSENT,
     TYPE_EXCLUDED,
@@ -19,7 +20,7 @@ typedef struct {
     TypeStatus status;
     int64_t atoms, frames;
     double old_bias, bias, bias_error, std;
-    double predicted_mean, predicted_std;
+    double predicted_mean, predicted_std, force_rms;
 } TypeResult;
 
 // A weighted sum of undetermined types' biases that is determined.
@@ -28,15 +29,44 @@ typedef struct {
     double bias;
 } Combination;
 
+enum { MAX_OFFENDERS = 10, PLOT_BINS = 60 };
+
+typedef struct {
+    char path[512];
+    int64_t number;  // of the frame in its system; for a system, how many frames it has
+    double residual; // per atom; for a system, the mean
+    bool apart;
+} Offender;
+
+typedef struct {
+    double low, high;
+    int64_t counts[PLOT_BINS];
+} Histogram;
+
+// Per atom. The last two are less the new bias, and share the label's range.
+enum { PLOT_BEFORE, PLOT_AFTER, PLOT_LABEL, PLOT_PREDICTION, PLOTS };
+
+// What single frames show.
+typedef struct {
+    double spread;                       // of the residuals per atom, from their median
+    int64_t systems_apart, frames_apart; // the frames are those of other systems
+    Offender systems[MAX_OFFENDERS], frames[MAX_OFFENDERS]; // the worst, in order
+    int system_count, frame_count;
+    Histogram plots[PLOTS];
+    int64_t parity[PLOT_BINS][PLOT_BINS]; // by label and prediction
+} Findings;
+
 typedef struct {
     Mode mode;
     const char *device;
     double multiply_adds;
     int64_t frames, atoms, unlabelled_frames;
+    int64_t cut_atoms; // that have more neighbours than the model's sel
     int rank;
     double std, rmse_before, rmse_after;
     TypeResult *types;
     int type_count;
     Combination *combinations;
     int combination_count;
+    const Findings *findings; // may be NULL
 } Result;

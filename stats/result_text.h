@@ -13,3 +13,7 @@ void result_write_table(const Result *result, bool all_types, FILE *out);
 
 // A new reference; NULL when memory runs out.
 json_t *result_json(const Result *result);
+
+// As JSON spells them.
+const char *result_mode_name(Mode mode);
+const char *result_status_name(TypeStatus status);

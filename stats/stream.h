@@ -1,23 +1,31 @@
-// Streams the data through the model, if there is one, into a tally.
+// Streams data through a pipeline: batches are loaded and worked on in parallel, and taken in
+// order.
 #pragma once
 
 #include "base/progress.h"
 #include "formats/reader.h"
 #include "stats/numbering.h"
-#include "stats/predictor.h"
-#include "stats/result.h"
-#include "stats/tally.h"
-
-#include <stdio.h>
+#include "stats/sample.h"
 
 typedef struct {
-    ReaderOptions data; // its arrays and batch sizes are filled in
-    Mode mode;
-    Predictor *predictor; // may be NULL in MODE_SET
-    Numbering *numbering;
-    FILE *energies; // receives a CSV row for each frame; may be NULL
-    Progress progress;
-} StreamSpec;
+    Batch batch;
+    const int32_t **numbers; // for each span, from its types to the numbering's
+    void *own;               // for the work to hand to the taker
+} StreamItem;
 
-// The tally does not depend on the threads or the memory.
-bool stream_frames(const StreamSpec *spec, Tally *tally, Error *error);
+typedef struct {
+    ReaderOptions data; // its batch_bytes is filled in, and its batch_atoms if that is 0
+    Numbering *numbering;
+    const Sample *sample; // NULL for all frames
+    Progress progress;
+} StreamSource;
+
+typedef struct {
+    void *context;
+    size_t atom_bytes; // that the work takes from the batch's arena
+    // Either may be NULL.
+    bool (*work)(void *context, StreamItem *item, Worker *worker, Error *error);
+    bool (*take)(void *context, StreamItem *item, Error *error);
+} StreamSink;
+
+bool stream_run(const StreamSource *source, const StreamSink *sink, Error *error);

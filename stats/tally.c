@@ -80,8 +80,7 @@ bool tally_flush(Tally *tally, Error *error) {
 }
 
 bool tally_start(Tally *tally, const Composition *composition, Error *error) {
-    size_t bytes =
-        offsetof(Composition, types) + composition->type_count * sizeof composition->types[0];
+    size_t bytes = composition_bytes(composition);
     if (memcmp(&tally->composition, composition, bytes) == 0)
         return true;
     if (!tally_flush(tally, error))

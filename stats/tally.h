@@ -25,6 +25,9 @@ typedef struct {
     int64_t atoms, frames; // with a label
     int column;            // in the factors, plus one; 0 if it has none
     Moments predicted;
+    Moments atomic; // the targets of single atoms, where they are labelled
+    int64_t force_atoms;
+    double force_squares;
 } TypeTally;
 
 // How many atoms of each type a frame has.
@@ -36,11 +39,16 @@ typedef struct {
     } types[MAX_TYPES]; // ascending
 } Composition;
 
+// What is in use of it.
+static inline size_t composition_bytes(const Composition *composition) {
+    return offsetof(Composition, types) + composition->type_count * sizeof composition->types[0];
+}
+
 // Starts as zero but for `arena`, which owns its memory, and `excluded`.
 typedef struct {
     Arena *arena;
     const bool *excluded; // types that count as zero in the fit; may be NULL
-    int64_t frames, atoms, unlabelled_frames, empty_frames;
+    int64_t frames, atoms, unlabelled_frames, empty_frames, cut_atoms;
     TypeTally types[MAX_TYPES];
     Factor totals;   // of [counts, 1, target]
     Factor per_atom; // of [counts, 0, target] / atoms

@@ -33,7 +33,10 @@ def refusal(program: str, *words, **options) -> str:
 
 
 def stats(*words, program="dpstats", **options) -> dict:
-    return json.loads(run(program, *words, "--json", "-", **options).stdout)
+    """The JSON result, less the record of the run."""
+    result = json.loads(run(program, *words, "--json", "-", **options).stdout)
+    result.pop("run", None)
+    return result
 
 
 def column(result: dict, key: str) -> np.ndarray:

@@ -42,3 +42,10 @@ def write_molecules(root: Path, rng: np.random.Generator, bias: dict, count: int
         counts += [np.bincount(types, minlength=len(bias))] * frames
         energies += list(energy)
     return np.array(counts), np.array(energies)
+
+
+def write_box(path, rng, frames, side):
+    types = rng.integers(0, 3, side**3)
+    box = np.tile(np.eye(3) * side * 2.1, (frames, 1, 1))
+    coord = scatter(rng, frames, side**3, 2.1)
+    return write_system(path, "OHC", types, coord=coord, box=box, energy=rng.normal(size=frames))

@@ -2,6 +2,7 @@
 
 import pytest
 from programs import CONFORMANCE, assert_energies, energies_of, predict, refusal, run, stats
+from systems import write_box
 
 WORDS = [CONFORMANCE / "systems", CONFORMANCE / "dpa2.pt"]
 STAND_IN = "dpstats-stand-in"
@@ -45,3 +46,16 @@ def test_the_cap_names_the_memory_and_the_frame():
     message = refusal(STAND_IN, *WORDS, "--gpu-memory", "300K")
     assert "frame 0: out of GPU memory" in message
     assert "--gpu-memory" in message
+
+
+def test_more_frames_take_no_more_allocations(tmp_path, rng):
+    counts = []
+    for frames in 4, 16:
+        write_box(tmp_path / str(frames), rng, frames, 4)
+        words = [tmp_path / str(frames), CONFORMANCE / "dpa3.pt", "-q", "-j", 1]
+        counts.append(int(run(STAND_IN, *words, env={"STAND_IN_COUNT": "1"}).stderr.split()[0]))
+    assert counts[1] <= counts[0] + 1
+
+
+def test_sums_repeat_whatever_the_threads():
+    assert predict(*WORDS, "-j", 1, program=STAND_IN) == predict(*WORDS, "-j", 4, program=STAND_IN)

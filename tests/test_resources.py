@@ -14,16 +14,9 @@ from programs import (
     refusal,
     run,
 )
-from systems import scatter, write_molecules, write_system
+from systems import write_box, write_molecules
 
 MODELS = ["se_e2_a", "se_e3", "dpa1_smooth", "dpa2", "dpa3"]
-
-
-def write_box(path, rng, frames, side):
-    types = rng.integers(0, 3, side**3)
-    box = np.tile(np.eye(3) * side * 2.1, (frames, 1, 1))
-    coord = scatter(rng, frames, side**3, 2.1)
-    return write_system(path, "OHC", types, coord=coord, box=box, energy=rng.normal(size=frames))
 
 
 @pytest.fixture(scope="module")

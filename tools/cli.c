@@ -16,7 +16,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 1024, MAX_OUTPUTS = 4, SKIPPED_SHOWN = 5 };
+enum { MAX_THREADS = 1024, MAX_OUTPUTS = 256, SKIPPED_SHOWN = 5 };
 
 // Code of the libraries that is paged in later, their own allocations, and thread stacks.
 #define UNCOUNTED_BYTES (8 * MIB)
@@ -181,6 +181,10 @@ Output *cli_open_output(const char *name, Error *error) {
             error_set(error, "two outputs cannot both go to %s", name);
             return NULL;
         }
+    if (output_count == MAX_OUTPUTS) {
+        error_set(error, "more than %d output files", MAX_OUTPUTS);
+        return NULL;
+    }
     Output *output = &outputs[output_count++];
     return output_open(output, name, cli.force, error) ? output : NULL;
 }

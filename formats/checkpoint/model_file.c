@@ -12,6 +12,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
 static ModelFormat model_file_format(const char *path) {
     struct stat status;
     char start[4096] = {0};
@@ -83,38 +86,58 @@ bool model_file_check_writable(const ModelFile *file, Error *error) {
            FAIL(error, "%s has no out_bias and out_std to write to", file->path);
 }
 
-static bool copy_file(const char *path, Output *output, Error *error) {
+// Copies the file to `out`, or hashes it.
+static bool read_through(const char *path, FILE *out, XXH3_state_t *hash, Error *error) {
     FILE *from = fopen(path, "re");
     if (!from)
         return FAIL(error, "%s: %m", path);
     char block[64 * KIB];
-    while (!feof(from) && !ferror(from))
-        fwrite(block, 1, fread(block, 1, sizeof block, from), output->stream);
+    while (!feof(from) && !ferror(from)) {
+        size_t size = fread(block, 1, sizeof block, from);
+        if (out)
+            fwrite(block, 1, size, out);
+        else
+            XXH3_64bits_update(hash, block, size);
+    }
     bool ok = !ferror(from) || FAIL(error, "cannot read %s", path);
     fclose(from);
-    return ok && output_sync(output, error);
+    return ok;
+}
+
+bool model_file_hash(const ModelFile *file, uint64_t *hash, Error *error) {
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    bool ok = read_through(file->path, NULL, &state, error);
+    *hash = XXH3_64bits_digest(&state);
+    return ok;
+}
+
+double *model_file_changed_values(const Tensor *tensor, const double *by_type, int types,
+                                  Arena *arena, Error *error) {
+    double *values = ARENA_ARRAY(arena, double, tensor->count, error);
+    if (!values || !tensor->read(tensor, values, error))
+        return NULL;
+    for (int type = 0; type < types; type++)
+        values[type * tensor->shape[2]] = by_type[type];
+    return values;
 }
 
 static bool patch(const ModelFile *file, const char *name, const double *by_type, int types,
                   Output *output, Error *error) {
     const Tensor *tensor = node_get(file->tensors, name)->tensor;
     Arena arena = {.budget = file->arena.budget};
-    double *values = ARENA_ARRAY(&arena, double, tensor->count, error);
-    bool ok = values && tensor->read(tensor, values, error);
-    for (int type = 0; ok && type < types; type++)
-        values[type * tensor->shape[2]] = by_type[type];
-    ok = ok && (file->format == FORMAT_DP
-                    ? dp_model_patch(tensor, values, output, error)
-                    : torch_archive_patch(tensor, values, fileno(output->stream), error));
+    const double *values = model_file_changed_values(tensor, by_type, types, &arena, error);
+    bool ok = values && (file->format == FORMAT_DP
+                             ? dp_model_patch(tensor, values, output, error)
+                             : torch_archive_patch(tensor, values, fileno(output->stream), error));
     arena_free(&arena);
     return ok || FAIL_IN(error, "cannot write %s to %s", name, output->name);
 }
 
-bool model_file_write(const ModelFile *file, const double *bias, const double *std, int types,
-                      Output *output, Error *error) {
+bool model_file_write(const ModelFile *file, const NewBias *bias, Output *output, Error *error) {
     if (!output->temporary[0])
         return FAIL(error, "%s: a model must go to a regular file", output->name);
-    return copy_file(file->path, output, error) &&
-           patch(file, "out_bias", bias, types, output, error) &&
-           patch(file, "out_std", std, types, output, error);
+    return read_through(file->path, output->stream, NULL, error) && output_sync(output, error) &&
+           patch(file, "out_bias", bias->bias, bias->types, output, error) &&
+           patch(file, "out_std", bias->std, bias->types, output, error);
 }

@@ -30,6 +30,17 @@ void model_file_close(ModelFile *file);
 // Fails, saying why, unless a new bias can be written to this model.
 bool model_file_check_writable(const ModelFile *file, Error *error);
 
-// Writes a copy of the file that differs only in the energy's bias and std of the first `types`.
-bool model_file_write(const ModelFile *file, const double *bias, const double *std, int types,
-                      Output *output, Error *error);
+typedef struct {
+    int types;
+    double bias[MAX_TYPES], std[MAX_TYPES];
+} NewBias;
+
+// Writes a copy of the file that differs only in the energy's bias and std.
+bool model_file_write(const ModelFile *file, const NewBias *bias, Output *output, Error *error);
+
+// All values of out_bias or out_std, with the energy's replaced. In the arena; NULL on failure.
+double *model_file_changed_values(const Tensor *tensor, const double *by_type, int types,
+                                  Arena *arena, Error *error);
+
+// XXH3-64 of the file's bytes.
+bool model_file_hash(const ModelFile *file, uint64_t *hash, Error *error);

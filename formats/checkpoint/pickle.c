@@ -108,7 +108,7 @@ static bool push_integer(Machine *machine, size_t bytes, bool is_signed) {
     double value = data && bytes && is_signed && data[bytes - 1] >= 0x80 ? -1 : 0;
     for (size_t i = bytes; data && i--;)
         value = value * 256 + data[i];
-    return data && push_number(machine, NODE_NUMBER, value);
+    return data && push(machine, node_integer(machine->arena, value, machine->error));
 }
 
 static bool push_float(Machine *machine) {

@@ -240,6 +240,18 @@ bool torch_archive_patch(const Tensor *tensor, const double *values, int copy, E
     return zip_patch(copy, member, archive->cached, changed, error);
 }
 
+const char *torch_tensor_identity(const Tensor *tensor, char *text, size_t size) {
+    const View *view = tensor->source;
+    bool is_view = tensor->read == read_tensor;
+    size_t used = is_view ? snprintf(text, size, "%.100s %d %lld", view->key, tensor->type,
+                                     (long long)view->offset)
+                          : snprintf(text, size, "%p", (const void *)tensor);
+    for (int axis = 0; is_view && axis < tensor->rank && used < size; axis++)
+        used += snprintf(text + used, size - used, " %lld*%lld", (long long)tensor->shape[axis],
+                         (long long)view->strides[axis]);
+    return text;
+}
+
 void torch_archive_close(TorchArchive *archive) {
     if (!archive)
         return;

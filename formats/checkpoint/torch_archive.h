@@ -18,5 +18,8 @@ bool torch_archive_has(const TorchArchive *archive, const char *member);
 // Writes new values for one of its tensors, which has been read before, into a copy of the file.
 bool torch_archive_patch(const Tensor *tensor, const double *values, int copy, Error *error);
 
+// Writes a text that is the same for the same view of the same storage, and returns it.
+const char *torch_tensor_identity(const Tensor *tensor, char *text, size_t size);
+
 // Accepts NULL.
 void torch_archive_close(TorchArchive *archive);

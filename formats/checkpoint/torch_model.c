@@ -141,6 +141,7 @@ bool torch_model_read(ModelFile *file, const char *branch, Error *error) {
         return read_frozen(file, root, script, error);
     // DeePMD-kit 3.2 and older train with the default smin_alpha, whatever the input says.
     return read_checkpoint(file, state ? state : root, branch, error) &&
-           node_add(&file->arena, file->settings, "smin_alpha",
-                    node_new(&file->arena, NODE_NULL, error), error);
+           (!node_get(file->settings, "smin_alpha") ||
+            node_set(&file->arena, file->settings, "smin_alpha",
+                     node_number(&file->arena, NODE_NUMBER, 0.1, error), error));
 }

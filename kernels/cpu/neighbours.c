@@ -46,15 +46,15 @@ void cpu_choose_edges(Lane *lane, const Search *search) {
         int atom = search->first_atom + centre;
         int32_t *picks = search->picks + (size_t)centre * search->capacity;
         int count = scan(search, atom, squares, points);
-        Found found = {.edges = -1, .touching = -1};
+        Found found = {.edges = -1, .touching = -1, .cut = count > search->rule.limit};
         for (int i = 0; i < count; i++)
             if (squares[i] < MIN_DISTANCE * MIN_DISTANCE && found.touching < 0)
                 found.touching = search->cells.point_atom[points[i]];
         if (!search->rule.sorted && count <= search->rule.limit)
-            found.edges = pick_edges(search, atom, points, count, false, picks);
+            found.edges = pick_edges(search, atom, points, count, false, picks, &found.cut);
         if (found.edges < 0) {
             count = keep_nearest(squares, points, count, search->rule.limit);
-            found.edges = pick_edges(search, atom, points, count, true, picks);
+            found.edges = pick_edges(search, atom, points, count, true, picks, &found.cut);
         }
         search->found[centre] = found;
     }

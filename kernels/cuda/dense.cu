@@ -1,13 +1,37 @@
 // The dense operation: cuBLAS multiplies, and one kernel does all the rest.
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/values.cuh"
 
 // cuBLAS picks kernels by shape, and some fail on millions of rows or on 2^31 elements.
 enum { TILE_ROWS = 1 << 18, TILE_ELEMENTS = 1 << 28 };
 
+static int tile_rows(const Dense *op) {
+    return CLAMP(TILE_ELEMENTS / MAX(op->out.matrix.columns, op->in.stride), 1, TILE_ROWS);
+}
+
+// cuBLAS is column-major, so it computes the transposed product.
+const float *cuda_product(Lane *lane, const Dense *op, Matrix in) {
+    const Weights weights = op->weights;
+    const float one = 1, zero = 0;
+    if (weights.inputs == 0)
+        return NULL;
+    float *product = static_cast<float *>(
+        lane_device(lane, NULL, (size_t)in.rows * weights.outputs, sizeof(float)));
+    for (int top = 0, count = 0; top < in.rows && !lane->failed; top += count) {
+        count = MIN(tile_rows(op), in.rows - top);
+        cublas_check(lane,
+                     cublasSgemm(lane_queue(lane)->blas, CUBLAS_OP_N, CUBLAS_OP_N, weights.outputs,
+                                 count, weights.inputs, &one, weights.data, weights.outputs,
+                                 matrix_row(in, top), in.stride, &zero,
+                                 product + (size_t)top * weights.outputs, weights.outputs),
+                     "a matrix product");
+    }
+    return product;
+}
+
 struct Finishing {
     Dense dense;
-    const float *product; // NULL without weights
-    int top;              // the first row
+    const float *product;
+    int top; // the first row
 };
 
 static __global__ void finish_kernel(Finishing tile, size_t elements) {
@@ -16,53 +40,17 @@ static __global__ void finish_kernel(Finishing tile, size_t elements) {
     FOR_EACH_THREAD(element, elements) {
         int row = tile.top + (int)((unsigned)element / columns);
         int column = (int)((unsigned)element % columns);
-        float value = tile.product ? tile.product[element] : 0;
-        if (op->bias)
-            value += op->bias[column];
-        if (op->addends[0].matrix.data)
-            value += rows_at(&op->addends[0], row)[column];
-        if (op->addends[1].matrix.data)
-            value += rows_at(&op->addends[1], row)[column];
-        value = activate(&op->activation, value);
-        if (op->factor.matrix.data)
-            value *= rows_at(&op->factor, row)[column];
-        if (op->column_scale)
-            value *= op->column_scale[column];
-        if (op->row_scale.data)
-            value *= *matrix_row(op->row_scale, row);
-        if (op->residual.data) {
-            int half = op->residual.columns;
-            value += op->residual_weight *
-                     matrix_row(op->residual, row)[column < half ? column : column - half];
-        }
-        rows_at(&op->out, row)[column] = value;
+        rows_at(&op->out, row)[column] =
+            dense_value(op, row, column, tile.product ? tile.product[element] : 0);
     }
-}
-
-// cuBLAS is column-major, so it computes the transposed product.
-static void multiply(Lane *lane, Matrix in, Weights weights, float *product) {
-    const float one = 1, zero = 0;
-    cublas_check(lane,
-                 cublasSgemm(static_cast<cublasHandle_t>(lane->blas), CUBLAS_OP_N, CUBLAS_OP_N,
-                             weights.outputs, in.rows, weights.inputs, &one, weights.data,
-                             weights.outputs, in.data, in.stride, &zero, product, weights.outputs),
-                 "a matrix product");
 }
 
 void cuda_dense(Lane *lane, const Dense *op) {
-    const int rows = dense_rows(op), columns = op->out.matrix.columns;
-    const int fitting = TILE_ELEMENTS / MAX(columns, op->in.stride);
-    const int step = MIN(rows, CLAMP(fitting, 1, TILE_ROWS));
-    StoreMark mark = lane_mark(lane);
-    float *product = NULL;
-    if (op->weights.inputs > 0)
-        product =
-            static_cast<float *>(lane_device(lane, NULL, (size_t)step * columns, sizeof(float)));
-    for (int top = 0, count = 0; top < rows && !lane->failed; top += count) {
-        count = MIN(step, rows - top);
-        if (product)
-            multiply(lane, matrix_rows(op->in, top, count), op->weights, product);
-        launch(lane, finish_kernel, Finishing{*op, product, top}, (size_t)count * columns);
+    for (int top = 0, count = 0; top < dense_rows(op) && !lane->failed; top += count) {
+        StoreMark mark = lane_mark(lane);
+        count = MIN(tile_rows(op), dense_rows(op) - top);
+        Finishing tile = {*op, cuda_product(lane, op, matrix_rows(op->in, top, count)), top};
+        launch(lane, finish_kernel, tile, (size_t)count * op->out.matrix.columns);
+        lane_rewind(lane, mark);
     }
-    lane_rewind(lane, mark);
 }

@@ -2,6 +2,7 @@
 #include "kernels/cuda/launch.cuh"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 // What each lane's stream and cuBLAS handle take is not in the budget.
 #define DEVICE_SHARE 0.8
@@ -24,50 +25,90 @@ void cublas_check(Lane *lane, cublasStatus_t status, const char *what) {
         fail(lane, what, cublasGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
+// What an earlier call failed to make is tried again.
 static void enter(Lane *lane) {
-    cuda_check(lane, cudaSetDevice(lane->backend->device), "choosing the device");
-    if (!lane->stream && !lane->failed) {
-        cudaStream_t stream = NULL;
-        cuda_check(lane, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
-                   "making a stream");
-        lane->stream = lane->failed ? NULL : stream;
+    if (!lane->own)
+        lane->own = calloc(1, sizeof(Queue));
+    Queue *queue = lane_queue(lane), made = {};
+    if (!queue) {
+        LANE_FAIL(lane, "out of host memory");
+        return;
     }
-    if (lane->blas || lane->failed)
-        return;
-    cublasHandle_t blas = NULL; // its default mode never uses TF32
-    cublas_check(lane, cublasCreate(&blas), "starting cuBLAS");
-    if (lane->failed)
-        return;
-    lane->blas = blas;
-    cublas_check(lane, cublasSetStream(blas, lane_stream(lane)), "starting cuBLAS");
+    cuda_check(lane, cudaSetDevice(lane->backend->device), "choosing the device");
+    if (!queue->stream && !lane->failed) {
+        cuda_check(lane, cudaStreamCreateWithFlags(&made.stream, cudaStreamNonBlocking),
+                   "making a stream");
+        queue->stream = lane->failed ? NULL : made.stream;
+    }
+    if (!queue->pinned && !lane->failed) {
+        cuda_check(lane, cudaMallocHost((void **)&made.pinned, GPU_PINNED_BYTES),
+                   "pinning host memory");
+        queue->pinned = lane->failed ? NULL : made.pinned;
+    }
+    if (!queue->blas && !lane->failed) { // its default mode never uses TF32
+        cublas_check(lane, cublasCreate(&made.blas), "starting cuBLAS");
+        queue->blas = lane->failed ? NULL : made.blas;
+        if (queue->blas)
+            cublas_check(lane, cublasSetStream(queue->blas, queue->stream), "starting cuBLAS");
+    }
 }
 
 static void wait_for(Lane *lane) {
-    if (lane->stream)
-        cuda_check(lane, cudaStreamSynchronize(lane_stream(lane)), "a kernel");
+    Queue *queue = lane_queue(lane);
+    if (!queue || !queue->stream)
+        return;
+    cuda_check(lane, cudaStreamSynchronize(queue->stream), "a kernel");
+    queue->pinned_used = 0;
 }
 
 static void leave(Lane *lane) {
-    if (lane->stream)
-        cudaSetDevice(lane->backend->device);
+    Queue *queue = lane_queue(lane);
+    if (!queue)
+        return;
+    cudaSetDevice(lane->backend->device);
     wait_for(lane);
-    if (lane->blas)
-        cublasDestroy(static_cast<cublasHandle_t>(lane->blas));
-    if (lane->stream)
-        cudaStreamDestroy(lane_stream(lane));
-    lane->stream = lane->blas = NULL;
+    if (queue->blas)
+        cublasDestroy(queue->blas);
+    if (queue->pinned)
+        cudaFreeHost(queue->pinned);
+    if (queue->stream)
+        cudaStreamDestroy(queue->stream);
+    free(queue);
+    lane->own = NULL;
 }
 
-// From pageable memory, the call returns once the data is in the driver's pinned buffer.
+// Waits only when the pinned memory is full of copies that may not have been made yet.
+static char *take_pinned(Lane *lane, size_t bytes) {
+    Queue *queue = lane_queue(lane);
+    if (queue->pinned_used + bytes > GPU_PINNED_BYTES)
+        wait_for(lane);
+    queue->pinned_used += bytes;
+    return queue->pinned + queue->pinned_used - bytes;
+}
+
 static void copy_in(Lane *lane, void *to, const void *from, size_t bytes) {
-    cuda_check(lane, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, lane_stream(lane)),
-               "a copy to it");
+    for (size_t done = 0, step = 0; done < bytes && !lane->failed; done += step) {
+        step = MIN(bytes - done, GPU_PINNED_BYTES);
+        void *staged =
+            memcpy(take_pinned(lane, step), static_cast<const char *>(from) + done, step);
+        cuda_check(lane,
+                   cudaMemcpyAsync(static_cast<char *>(to) + done, staged, step,
+                                   cudaMemcpyHostToDevice, lane_queue(lane)->stream),
+                   "a copy to it");
+    }
 }
 
 static void copy_out(Lane *lane, void *to, const void *from, size_t bytes) {
-    cuda_check(lane, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, lane_stream(lane)),
-               "a copy from it");
-    wait_for(lane);
+    for (size_t done = 0, step = 0; done < bytes && !lane->failed; done += step) {
+        step = MIN(bytes - done, GPU_PINNED_BYTES);
+        char *staged = take_pinned(lane, step);
+        cuda_check(lane,
+                   cudaMemcpyAsync(staged, static_cast<const char *>(from) + done, step,
+                                   cudaMemcpyDeviceToHost, lane_queue(lane)->stream),
+                   "a copy from it");
+        wait_for(lane);
+        memcpy(static_cast<char *>(to) + done, staged, step);
+    }
 }
 
 static void *allocate(size_t bytes) {
@@ -85,8 +126,7 @@ static void release(void *block) {
 
 static void describe(Backend *backend, int device, const cudaDeviceProp *properties,
                      size_t free_bytes) {
-    *backend = Backend{};
-    backend->name = "cuda";
+    *backend = gpu_shape((size_t)((double)free_bytes * DEVICE_SHARE));
     snprintf(backend->description, sizeof backend->description, "GPU %d (%s)", device,
              properties->name);
     backend->run = Operations{enter,
@@ -104,11 +144,8 @@ static void describe(Backend *backend, int device, const cudaDeviceProp *propert
                               cuda_normalize,
                               cuda_attention};
     backend->device = device;
-    backend->memory = Budget{"GPU", "--gpu-memory", (size_t)((double)free_bytes * DEVICE_SHARE),
-                             0,     allocate,       release};
-    backend->block_atoms = 16384;
-    backend->slice_bytes = 256 * MIB;
-    backend->arena_bytes = 32 * MIB;
+    backend->memory.allocate = allocate;
+    backend->memory.release = release;
 }
 
 extern "C" __attribute__((visibility("default"))) GpuStatus cuda_open(int device, Backend *backend,

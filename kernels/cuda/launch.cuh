@@ -15,8 +15,16 @@ extern "C" {
 enum { WARP = 32, BLOCK_THREADS = 256, MOST_BLOCKS = 1 << 20 };
 #define WHOLE_WARP 0xffffffffU
 
-static inline cudaStream_t lane_stream(const Lane *lane) {
-    return static_cast<cudaStream_t>(lane->stream);
+// A lane's own state.
+struct Queue {
+    cudaStream_t stream;
+    cublasHandle_t blas;
+    char *pinned; // copies pass through here, so that they overlap with kernels
+    size_t pinned_used;
+};
+
+static inline Queue *lane_queue(const Lane *lane) {
+    return static_cast<Queue *>(lane->own);
 }
 
 // These fail the lane unless the call succeeded.
@@ -30,7 +38,8 @@ static void launch_blocks(Lane *lane, void (*kernel)(Operation, size_t), Operati
     void *arguments[] = {&operation, &items};
     dim3 grid((unsigned)MIN(DIVIDE_UP(items, items_per_block), (size_t)MOST_BLOCKS));
     if (!lane->failed && items > 0)
-        cuda_check(lane, cudaLaunchKernel(kernel, grid, block, arguments, 0, lane_stream(lane)),
+        cuda_check(lane,
+                   cudaLaunchKernel(kernel, grid, block, arguments, 0, lane_queue(lane)->stream),
                    "starting a kernel");
 }
 

@@ -18,7 +18,7 @@ static __global__ void choose_kernel(Choosing op, size_t centres) {
         double *squares = op.squares + centre * limit;
         int32_t *points = op.points + centre * limit;
         int32_t runs[MAX_RUNS][2];
-        int count = 0, touching = -1;
+        int count = 0, within = 0, touching = -1;
         for (int run = 0, run_count = list_runs(cells, atom, runs); run < run_count; run++)
             for (int point = runs[run][0]; point < runs[run][1]; point++) {
                 double dx = cells->x[point] - x, dy = cells->y[point] - y, dz = cells->z[point] - z;
@@ -27,11 +27,14 @@ static __global__ void choose_kernel(Choosing op, size_t centres) {
                     continue;
                 if (square < MIN_DISTANCE * MIN_DISTANCE && touching < 0)
                     touching = cells->point_atom[point];
+                within++;
                 count = insert_nearest(squares, points, count, limit, square, point);
             }
         search->found[centre].touching = touching;
-        search->found[centre].edges = pick_edges(search, atom, points, count, true,
-                                                 search->picks + centre * search->capacity);
+        search->found[centre].cut = within > limit;
+        search->found[centre].edges =
+            pick_edges(search, atom, points, count, true, search->picks + centre * search->capacity,
+                       &search->found[centre].cut);
     }
 }
 

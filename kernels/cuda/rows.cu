@@ -1,18 +1,10 @@
 // Operations that make one pass over their rows. Neighbouring threads take neighbouring columns.
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/values.cuh"
 
 static __global__ void lookup_kernel(Lookup op, size_t elements) {
     FOR_EACH_THREAD(element, elements) {
         int row = (int)(element / op.out.columns), column = (int)(element % op.out.columns);
-        const Table *table = &op.tables[op.key ? op.key[row] : 0];
-        float t = 0, value = 0;
-        const float *terms = table_find(table, *matrix_row(op.x, row), &t) + column;
-        for (size_t term = 0; term < TABLE_TERMS; term++)
-            value = value * t + terms[term * table->stride];
-        if (op.gate.matrix.data)
-            value += value * rows_at(&op.gate, row)[column] *
-                     (op.gate_scale.data ? *matrix_row(op.gate_scale, row) : 1);
-        matrix_row(op.out, row)[column] = value;
+        matrix_row(op.out, row)[column] = lookup_value(&op, row, column);
     }
 }
 
@@ -20,15 +12,45 @@ void cuda_lookup(Lane *lane, const Lookup *op) {
     launch(lane, lookup_kernel, *op, (size_t)op->out.rows * op->out.columns);
 }
 
+struct Stored {
+    Rows rows;
+    __device__ float at(int row, int column) const {
+        return rows_at(&rows, row)[column];
+    }
+};
+
+struct Finished {
+    Dense dense;
+    const float *product;
+    __device__ float at(int row, int column) const {
+        size_t element = (size_t)row * dense.out.matrix.columns + column;
+        return dense_value(&dense, row, column, product ? product[element] : 0);
+    }
+};
+
+struct LookedUp {
+    Lookup lookup;
+    __device__ float at(int row, int column) const {
+        return lookup_value(&lookup, row, column);
+    }
+};
+
+template <typename Source> struct Summing {
+    SegmentSum sum;
+    Source source;
+};
+
 // Each thread sums one column of one segment, in order, so there are no atomic additions.
-static __global__ void segment_sum_kernel(SegmentSum op, size_t elements) {
+template <typename Source>
+static __global__ void segment_sum_kernel(Summing<Source> both, size_t elements) {
+    const SegmentSum &op = both.sum;
     const int columns = op.values.matrix.columns, moments = op.weights.columns;
     FOR_EACH_THREAD(element, elements) {
         int segment = (int)(element / columns), column = (int)(element % columns);
         float sums[MAX_MOMENTS] = {0};
         int end = op.segments.first[segment + 1] - op.segments.base;
         for (int row = op.segments.first[segment] - op.segments.base; row < end; row++) {
-            float value = rows_at(&op.values, row)[column];
+            float value = both.source.at(row, column);
             if (op.factor.data)
                 value *= matrix_row(op.factor, row)[column];
             if (op.row_scale.data)
@@ -45,8 +67,18 @@ static __global__ void segment_sum_kernel(SegmentSum op, size_t elements) {
     }
 }
 
+template <typename Source> static void sum_from(Lane *lane, const SegmentSum *op, Source source) {
+    launch(lane, segment_sum_kernel<Source>, Summing<Source>{*op, source},
+           (size_t)op->segments.count * op->values.matrix.columns);
+}
+
 void cuda_segment_sum(Lane *lane, const SegmentSum *op) {
-    launch(lane, segment_sum_kernel, *op, (size_t)op->segments.count * op->values.matrix.columns);
+    if (op->dense)
+        sum_from(lane, op, Finished{*op->dense, cuda_product(lane, op->dense, op->dense->in)});
+    else if (op->lookup)
+        sum_from(lane, op, LookedUp{*op->lookup});
+    else
+        sum_from(lane, op, Stored{op->values});
 }
 
 static __global__ void gram_kernel(Gram op, size_t elements) {

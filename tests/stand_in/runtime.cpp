@@ -2,7 +2,7 @@
 // touched only while that work runs, so a missing wait or a stray host access shows.
 //
 // STAND_IN_STATUS=absent or broken is the state of the card. STAND_IN_FAIL=N fails allocation
-// number N, and STAND_IN_MEMORY is the size of the card in bytes.
+// number N. STAND_IN_COUNT=1 prints the number of allocations and the peak bytes at the end.
 #include "cuda_runtime.h"
 
 #include <cstdio>
@@ -23,16 +23,20 @@ namespace {
 std::recursive_mutex lock;
 std::map<char *, size_t> blocks;
 std::set<Stream *> streams;
-size_t allocated, allocations;
+size_t allocated, allocations, peak;
+constexpr size_t CAPACITY = size_t{4} << 30;
 
 size_t setting(const char *name, size_t fallback) {
     const char *text = getenv(name);
     return text ? strtoull(text, nullptr, 10) : fallback;
 }
 
-size_t capacity() {
-    return setting("STAND_IN_MEMORY", size_t{4} << 30);
-}
+struct Report {
+    ~Report() {
+        if (setting("STAND_IN_COUNT", 0))
+            fprintf(stderr, "%zu %zu\n", allocations, peak);
+    }
+} report;
 
 void protect(int protection) {
     for (auto [start, bytes] : blocks)
@@ -90,18 +94,19 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
-    *free_bytes = *total_bytes = capacity();
+    *free_bytes = *total_bytes = CAPACITY;
     return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void **block, size_t bytes) {
     std::lock_guard guard(lock);
-    if (++allocations == setting("STAND_IN_FAIL", 0) || allocated + bytes > capacity())
+    if (++allocations == setting("STAND_IN_FAIL", 0) || allocated + bytes > CAPACITY)
         return cudaErrorMemoryAllocation;
     *block = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     stand_in_require(*block != MAP_FAILED, "host memory");
     blocks[static_cast<char *>(*block)] = bytes;
     allocated += bytes;
+    peak = std::max(peak, allocated);
     return cudaSuccess;
 }
 
@@ -145,11 +150,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
     stand_in_require_device(kind == cudaMemcpyHostToDevice ? to : from, bytes);
-    if (kind == cudaMemcpyDeviceToHost) {
-        stand_in_queue(stream, [=] { memcpy(to, from, bytes); });
-        return cudaSuccess;
-    }
-    std::string staged(static_cast<const char *>(from), bytes);
-    stand_in_queue(stream, [=] { staged.copy(static_cast<char *>(to), bytes); });
+    stand_in_queue(stream, [=] { memcpy(to, from, bytes); });
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void **block, size_t bytes) {
+    *block = malloc(bytes);
+    return *block ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFreeHost(void *block) {
+    free(block);
     return cudaSuccess;
 }

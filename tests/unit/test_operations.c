@@ -146,6 +146,39 @@ static void segment_sum_case(Bench *bench) {
     run_segment_sum(&bench->lane, &op);
 }
 
+// Sums straight from a product or a table.
+static void fused_sum_case(Bench *bench) {
+    Graph graph = random_graph(bench, 65);
+    int width = awkward_size(33);
+    Table table = tabulate(&bench->lane, &bench->store, &(Function){wave, &width, width, -1, 1, 1});
+    Lookup lookup = {.tables = lane_upload(&bench->lane, NULL, &table, 1, sizeof table),
+                     .x = graph_columns(&graph, EDGE_RADIAL, 1),
+                     .out = matrix_shape(graph.edges, width)};
+    Dense dense = {
+        .in = graph.geometry, .activation.kind = ACTIVATION_SILU, .out = rows_of(lookup.out)};
+    const double *values = random_values(bench, (size_t)EDGE_COLUMNS * width, -1, 1);
+    dense.weights = lane_upload_weights(&bench->lane, NULL, values, EDGE_COLUMNS, width);
+    dense.addends[0] = random_rows(bench, graph.edges, width);
+    bool from_table = random_flag();
+    run_segment_sum(&bench->lane,
+                    &(SegmentSum){.segments = graph.segments,
+                                  .weights = graph_columns(&graph, EDGE_MOMENT, 4),
+                                  .scale = 0.1F,
+                                  .out = result_matrix(bench, graph.segments.count, 4 * width),
+                                  .dense = from_table ? NULL : &dense,
+                                  .lookup = from_table ? &lookup : NULL});
+}
+
+// More rows than one cuBLAS call takes, and more bytes than one copy does.
+static void tall_case(Bench *bench) {
+    enum { ROWS = 600001 };
+    Dense op = {.in = random_matrix(bench, ROWS, 2)};
+    op.weights = lane_upload_weights(&bench->lane, NULL, random_values(bench, 2, -1, 1), 2, 1);
+    op.addends[0] = random_rows(bench, ROWS, 1);
+    op.out = rows_of(result_matrix(bench, ROWS, 1));
+    run_dense(&bench->lane, &op);
+}
+
 static void gram_case(Bench *bench) {
     int rows = awkward_size(9), width = awkward_size(100), axes = awkward_size(width);
     Gram op = {.moments = 3 + random_below(2), .axes = axes, .scale = 0.4F};
@@ -233,7 +266,7 @@ static void compare_backends(void **state) {
     Backend backends[CPU_LEVEL_COUNT + 2];
     int count = open_backends(backends);
     backends[count++] = cpu_variant_wide();
-    for (int seed = 0; seed < CASES; seed++) {
+    for (int seed = 0; seed < (make == tall_case ? 1 : CASES); seed++) {
         Bench first, other;
         const float *expected = run_case(&first, &backends[0], make, seed);
         for (int i = 1; i < count; i++) {
@@ -311,6 +344,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {COMPARE(dense_case),
                                        COMPARE(lookup_case),
                                        COMPARE(segment_sum_case),
+                                       COMPARE(fused_sum_case),
+                                       COMPARE(tall_case),
                                        COMPARE(gram_case),
                                        COMPARE(normalize_case),
                                        COMPARE(attention_case),

@@ -101,6 +101,7 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
     FrameGeometry frame = {crystal->atoms, TYPES, crystal->wild,
                            crystal->periodic ? crystal->wild_box : NULL, numbers};
     int culprit = -1, touching[2];
+    bool cut[MOST_ATOMS] = {0};
     Cells cells = cells_build(&lane, &store, &frame, 1, crystal->atoms, REACH, &culprit);
     const double normalizers[NORMALIZER_COLUMNS] = {0, 1, 1, 1, 1};
     EdgeRule rule = {.reach = REACH,
@@ -111,7 +112,7 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
                      .cutoff = REACH,
                      .normalizers =
                          lane_upload(&lane, NULL, normalizers, NORMALIZER_COLUMNS, sizeof(double))};
-    Graph graph = graph_build(&lane, NULL, &cells, &rule, 0, crystal->atoms, touching);
+    Graph graph = graph_build(&lane, NULL, &cells, &rule, 0, crystal->atoms, touching, cut);
     const float *geometry =
         lane_download(&lane, graph.geometry.data, graph.edges, EDGE_COLUMNS * sizeof(float));
     const int32_t *neighbours = lane_download(&lane, graph.neighbour, graph.edges, sizeof(int32_t));
@@ -119,6 +120,7 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
     for (int centre = 0; centre < crystal->atoms; centre++) {
         int count = try_all(crystal, centre, expected);
         assert_int_equal(graph_degree(&graph, centre), MIN(count, limit));
+        assert_int_equal(cut[centre], count > limit);
         for (int i = 0; i < MIN(count, limit); i++) {
             size_t edge = graph.host_first[centre] + i;
             assert_near(geometry[edge * EDGE_COLUMNS + EDGE_DISTANCE], expected[i].distance, 1e-6);

@@ -1,4 +1,4 @@
-#include "tools/device.h"
+#include "tools/dpstats/device.h"
 
 #include "base/util.h"
 #include "tools/cli.h"
@@ -24,11 +24,15 @@ void device_parse(DeviceChoice *choice, const char *text) {
         cli_usage_error("--device takes auto, cpu, cuda or cuda:N, not '%s'", text);
 }
 
-bool device_open(const DeviceChoice *choice, Backend *backend, Error *error) {
+bool device_open(const DeviceChoice *choice, bool for_plan, Backend *backend, Error *error) {
     if (choice->level > cpu_best_level())
         return FAIL(error, "--device: this processor lacks those instructions");
     GpuStatus status =
         choice->kind == DEVICE_CPU ? GPU_ABSENT : gpu_open(choice->number, backend, error);
+    if (status == GPU_ABSENT && choice->kind == DEVICE_CUDA && for_plan) {
+        *backend = gpu_shape(choice->gpu_memory ? choice->gpu_memory : SIZE_MAX / 2);
+        return true;
+    }
     if (status == GPU_FAILED || (status == GPU_ABSENT && choice->kind == DEVICE_CUDA))
         return FAIL_IN(error, "cannot use the GPU (--device cpu runs without it)");
     if (status == GPU_ABSENT)
@@ -36,8 +40,9 @@ bool device_open(const DeviceChoice *choice, Backend *backend, Error *error) {
     else if (choice->gpu_memory)
         backend->memory.limit = MIN(backend->memory.limit, choice->gpu_memory);
     if (status == GPU_ABSENT && choice->kind == DEVICE_AUTO)
-        cli_say("running on %s, since %s", backend->description, error->message);
+        cli_say("%s on %s, since %s", for_plan ? "it would run" : "running", backend->description,
+                error->message);
     else
-        cli_say("running on %s", backend->description);
+        cli_say("%s on %s", for_plan ? "it would run" : "running", backend->description);
     return true;
 }

@@ -13,5 +13,5 @@ typedef struct {
 // Exits on wrong usage.
 void device_parse(DeviceChoice *choice, const char *text);
 
-// Says what it chose.
-bool device_open(const DeviceChoice *choice, Backend *backend, Error *error);
+// Says what it chose. A plan for a GPU needs no card.
+bool device_open(const DeviceChoice *choice, bool for_plan, Backend *backend, Error *error);

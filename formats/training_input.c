@@ -1,0 +1,98 @@
+#include "formats/training_input.h"
+
+#include "base/util.h"
+#include "formats/json_tree.h"
+#include "formats/systems/files.h"
+#include "formats/yaml_tree.h"
+
+#include <string.h>
+
+#define MAX_INPUT_BYTES (256 * MIB) // it may list a million systems
+
+static Node *parse(const char *path, Arena *arena, Error *error) {
+    size_t size = 0;
+    char *text = file_read_all(path, MAX_INPUT_BYTES, arena, &size, error);
+    if (!text)
+        return NULL;
+    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    Node *root = NULL;
+    if (text[mark + strspn(text + mark, " \t\r\n")] == '{') {
+        root = json_tree_parse(text + mark, size - mark, arena, error);
+    } else { // libyaml also reads UTF-16, and JSON in it
+        FILE *stream = fmemopen(text, size, "r");
+        if (!stream)
+            error_set(error, "%m");
+        root = stream ? yaml_tree_read(stream, NULL, arena, error) : NULL;
+        if (stream)
+            fclose(stream);
+    }
+    if (!root)
+        error_prefix(error, "%s", path);
+    return root;
+}
+
+// A text in place of a section names an entry of shared_dict, perhaps with ":LEVEL" after it.
+static Node *shared_or_own(Node *shared, const char *key, Node *value, Error *error) {
+    bool sharable =
+        !strcmp(key, "type_map") || !strcmp(key, "descriptor") || !strcmp(key, "fitting_net");
+    if (!sharable || value->kind != NODE_TEXT)
+        return value;
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(value->text, ":"), value->text);
+    Node *found = node_get(shared, name);
+    if (!found)
+        error_set(error, "%s: shared_dict has no '%s'", key, name);
+    return found;
+}
+
+static bool add_task(TrainingInput *input, TrainingTask task, Arena *arena, Error *error) {
+    Node *shared = node_get(node_get(input->root, "model"), "shared_dict"), *own = task.model;
+    if (!node_is(own, NODE_MAP) || !node_is(node_get(task.data, "training_data"), NODE_MAP))
+        return FAIL(error, "expected the sections model and training_data%s%s",
+                    task.name ? " for " : "", task.name ? task.name : "");
+    task.model = node_new(arena, NODE_MAP, error);
+    for (const Entry *each = own->entries; task.model && each < own->entries + own->count; each++)
+        if (!node_add(arena, task.model, each->key,
+                      shared_or_own(shared, each->key, each->value, error), error))
+            return false;
+    return task.model && ARENA_PUSH(arena, input->tasks, input->task_count, task, error);
+}
+
+bool training_input_read(const char *path, Arena *arena, TrainingInput *input, Error *error) {
+    *input = (TrainingInput){.root = parse(path, arena, error)};
+    if (!input->root)
+        return false;
+    Node *model = node_get(input->root, "model"), *training = node_get(input->root, "training");
+    const Node *branches = node_get(model, "model_dict");
+    bool ok = node_is(branches, NODE_MAP) && branches->count > 0;
+    if (!ok)
+        return add_task(input, (TrainingTask){NULL, model, training, node_get(input->root, "loss")},
+                        arena, error) ||
+               FAIL_IN(error, "%s", path);
+    for (const Entry *each = branches->entries; ok && each < branches->entries + branches->count;
+         each++)
+        ok = add_task(input,
+                      (TrainingTask){each->key, each->value,
+                                     node_get(node_get(training, "data_dict"), each->key),
+                                     node_get(node_get(input->root, "loss_dict"), each->key)},
+                      arena, error);
+    return ok || FAIL_IN(error, "%s", path);
+}
+
+bool training_input_systems(const Node *section, Arena *arena, const char ***paths, int *count,
+                            Error *error) {
+    const Node *systems = node_get(section, "systems"),
+               *patterns = node_get(section, "rglob_patterns");
+    if (patterns && patterns->kind != NODE_NULL)
+        return FAIL(error, "rglob_patterns: this option is not implemented");
+    bool is_list = node_is(systems, NODE_LIST) && systems->count > 0;
+    *count = is_list ? systems->count : 1;
+    *paths = ARENA_ARRAY(arena, const char *, *count, error);
+    for (int i = 0; *paths && i < *count; i++) {
+        const Node *path = is_list ? systems->entries[i].value : systems;
+        if (!node_is(path, NODE_TEXT))
+            return FAIL(error, "systems: expected a path or a list of paths");
+        (*paths)[i] = path->text;
+    }
+    return *paths != NULL;
+}

@@ -1,0 +1,67 @@
+// A backend that finds neighbours and takes memory as another would, but computes nothing.
+#include "base/util.h"
+#include "kernels/lane.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HEADER_BYTES = 64 };
+
+// Pages that are never touched cost nothing, so a plan may be larger than the machine.
+static void *reserve(size_t bytes) {
+    bytes += HEADER_BYTES;
+    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? NULL : (char *)memcpy(start, &bytes, sizeof bytes) + HEADER_BYTES;
+}
+
+static void release(void *block) {
+    char *start = (char *)block - HEADER_BYTES;
+    munmap(start, *(size_t *)start);
+}
+
+static void take_briefly(Lane *lane, size_t count, size_t size) {
+    StoreMark mark = lane_mark(lane);
+    lane_device(lane, NULL, count, size);
+    lane_rewind(lane, mark);
+}
+
+static void choose_edges(Lane *lane, const Search *search) {
+    if (!lane->backend->on_host)
+        take_briefly(lane, (size_t)search->centres * search->rule.limit,
+                     sizeof(double) + sizeof(int32_t));
+    cpu_backend(cpu_best_level()).run.choose_edges(lane, search);
+}
+
+static void dense(Lane *lane, const Dense *op) {
+    if (!lane->backend->on_host && op->weights.inputs > 0)
+        take_briefly(lane, (size_t)dense_rows(op) * op->out.matrix.columns, sizeof(float));
+}
+
+static void segment_sum(Lane *lane, const SegmentSum *op) {
+    if (op->dense && op->dense->weights.inputs > 0)
+        take_briefly(lane, (size_t)op->weights.rows * op->values.matrix.columns, sizeof(float));
+}
+
+#define IDLE(name, Operation)                                                                      \
+    static void name(Lane *lane, const Operation *op) {                                            \
+        (void)lane, (void)op;                                                                      \
+    }
+IDLE(write_edges, Search)
+IDLE(pairs, Pairs)
+IDLE(lookup, Lookup)
+IDLE(gram, Gram)
+IDLE(normalize, Normalize)
+IDLE(attention, Attention)
+
+Backend dry_backend(const Backend *like) {
+    Backend dry = *like;
+    Operations cpu = cpu_backend(cpu_best_level()).run;
+    dry.run = (Operations){cpu.enter,    cpu.leave,   cpu.wait,  cpu.copy_in, cpu.copy_out,
+                           choose_edges, write_edges, pairs,     dense,       lookup,
+                           segment_sum,  gram,        normalize, attention};
+    dry.dry = true;
+    dry.memory = (Budget){like->on_host ? "host" : "GPU", "", SIZE_MAX / 2, .allocate = reserve,
+                          .release = release};
+    return dry;
+}

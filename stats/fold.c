@@ -1,0 +1,163 @@
+#include "stats/fold.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { MAX_READ_ARRAYS = 16 };
+
+typedef struct {
+    const FoldSpec *spec;
+    Tally *tally;
+    Composition composition;
+} Folding;
+
+// One frame of a span.
+typedef struct {
+    const Span *span;
+    int frame;
+    const int32_t *types, *numbers;
+    const double *energies; // predicted, of each atom; may be NULL
+} View;
+
+static bool is_labelled(const Span *span) {
+    return span_array(span, "energy") || span_array(span, "atom_ener");
+}
+
+static bool predict(void *context, StreamItem *item, Worker *worker, Error *error) {
+    const FoldSpec *spec = ((Folding *)context)->spec;
+    Batch *batch = &item->batch;
+    SpanPrediction *spans = ARENA_ZEROED(&batch->arena, SpanPrediction, batch->span_count, error);
+    for (int i = 0; spans && i < batch->span_count; i++) {
+        const Span *span = &batch->spans[i];
+        if (!spec->energies && !is_labelled(span))
+            continue;
+        spans[i] = (SpanPrediction){
+            item->numbers[i],
+            ARENA_ARRAY(&batch->arena, double, (size_t)span->frames * span->atoms, error),
+            ARENA_ARRAY(&batch->arena, int, span->frames, error)};
+        if (!spans[i].energies || !spans[i].cut_atoms)
+            return false;
+    }
+    item->own = spans;
+    return spans && predictor_run(spec->predictor, batch, spans, worker, error);
+}
+
+static void write_row(FILE *out, const View *view, int atoms, double label, double prediction) {
+    text_write_csv_path(out, view->span->path);
+    fprintf(out, ",%" PRId64 ",%d,", view->span->first_frame + view->frame, atoms);
+    if (!isnan(label))
+        fprintf(out, "%.17g", label);
+    fputc(',', out);
+    if (!isnan(prediction))
+        fprintf(out, "%.17g", prediction);
+    fputc('\n', out);
+}
+
+static TypeTally *type_of(Tally *tally, const View *view, int atom) {
+    return &tally->types[view->numbers[view->types[atom]]];
+}
+
+// Returns the frame's predicted energy.
+static double add_predictions(Tally *tally, const View *view, bool labelled) {
+    double sum = 0;
+    for (int i = 0; i < view->span->atoms; i++) {
+        sum += view->energies[i];
+        if (view->types[i] >= 0 && labelled)
+            moments_add(&type_of(tally, view, i)->predicted, view->energies[i]);
+    }
+    return sum;
+}
+
+// Returns their sum.
+static double add_atomic_labels(Tally *tally, const View *view, const Array *labels, Mode mode) {
+    double sum = 0, label = 0;
+    for (int i = 0; i < view->span->atoms; i++) {
+        if (view->types[i] < 0)
+            continue;
+        numbers_to_double(labels->type, labels->data, view->frame * labels->width + i, 1, &label);
+        moments_add(&type_of(tally, view, i)->atomic,
+                    mode == MODE_CHANGE && view->energies ? label - view->energies[i] : label);
+        sum += label;
+    }
+    return sum;
+}
+
+static void add_forces(Tally *tally, const View *view, const Array *forces) {
+    for (int i = 0; i < view->span->atoms; i++) {
+        if (view->types[i] < 0)
+            continue;
+        double force[3];
+        numbers_to_double(forces->type, forces->data, view->frame * forces->width + 3 * (size_t)i,
+                          3, force);
+        TypeTally *type = type_of(tally, view, i);
+        type->force_squares += force[0] * force[0] + force[1] * force[1] + force[2] * force[2];
+        type->force_atoms++;
+    }
+}
+
+static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
+                     const SpanPrediction *prediction, Error *error) {
+    const FoldSpec *spec = folding->spec;
+    Tally *tally = folding->tally;
+    const Array *labels = span_array(span, "energy"), *atomic = span_array(span, "atom_ener");
+    const Array *forces = span_array(span, "force");
+    const bool labelled = labels || atomic, predicted = prediction && prediction->energies;
+    for (int frame = 0; frame < span->frames; frame++) {
+        View view = {span, frame, span_types(span, frame), numbers,
+                     predicted ? prediction->energies + (size_t)frame * span->atoms : NULL};
+        if (frame == 0 || !span->same_types) {
+            composition_count(&folding->composition, view.types, span->atoms, numbers);
+            if (labelled && !tally_start(tally, &folding->composition, error))
+                return false;
+            if (labelled && spec->spill)
+                spill_start(spec->spill, span, frame, span->same_types ? span->frames : 1,
+                            &folding->composition);
+        }
+        double energy = predicted ? add_predictions(tally, &view, labelled) : NAN;
+        double label = atomic ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
+        if (labels)
+            numbers_to_double(labels->type, labels->data, frame, 1, &label);
+        double target = spec->mode == MODE_CHANGE ? label - energy : label;
+        if (labelled)
+            tally_add(tally, target);
+        if (labelled && spec->spill)
+            spill_add(spec->spill, (SpilledFrame){label, target});
+        if (forces)
+            add_forces(tally, &view, forces);
+        if (spec->energies)
+            write_row(spec->energies, &view, folding->composition.atoms, label, energy);
+        tally->cut_atoms += predicted && labelled ? prediction->cut_atoms[frame] : 0;
+    }
+    tally->unlabelled_frames += labelled ? 0 : span->frames;
+    return true;
+}
+
+static bool take(void *context, StreamItem *item, Error *error) {
+    const SpanPrediction *spans = item->own;
+    for (int i = 0; i < item->batch.span_count; i++)
+        if (!add_span(context, &item->batch.spans[i], item->numbers[i], spans ? &spans[i] : NULL,
+                      error))
+            return false;
+    return true;
+}
+
+bool fold_frames(const FoldSpec *spec, Tally *tally, Error *error) {
+    const char *arrays[MAX_READ_ARRAYS] = {"energy"};
+    int count = 1;
+    if (spec->atomic_labels)
+        arrays[count++] = "atom_ener";
+    if (spec->forces)
+        arrays[count++] = "force";
+    for (int i = 0; spec->predictor && predictor_arrays(spec->predictor)[i]; i++)
+        arrays[count++] = predictor_arrays(spec->predictor)[i];
+    StreamSource source = spec->source;
+    source.data.arrays = arrays;
+    source.data.batch_atoms = spec->predictor ? predictor_batch_atoms(spec->predictor) : 0;
+    if (spec->energies)
+        fputs("system,frame,atoms,label,prediction\n", spec->energies);
+    Folding folding = {.spec = spec, .tally = tally};
+    StreamSink sink = {&folding, spec->predictor ? sizeof(double) : 0,
+                       spec->predictor ? predict : NULL, tally ? take : NULL};
+    return stream_run(&source, &sink, error) && (!tally || tally_flush(tally, error));
+}

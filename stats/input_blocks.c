@@ -1,0 +1,174 @@
+#include "stats/input_blocks.h"
+
+#include "base/text.h"
+#include "base/util.h"
+
+#include <math.h>
+#include <sha1.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Where a block's settings are, and their defaults. No slots means "auto".
+typedef struct {
+    const char *kinds, *section, *cutoff_key, *smooth_key, *slots_key;
+    double cutoff, smooth_from;
+    int slots;
+    bool by_type, radial, with_sums;
+} Layout;
+
+static const Layout LAYOUTS[] = {
+    {" se_e2_a se_a se_e3 se_at se_a_3be se_t ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true,
+     false, true},
+    {" se_e2_r se_r ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true, true, true},
+    {" dpa1 se_atten se_atten_v2 se_e3_tebd ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, false,
+     false, true},
+    {" dpa2 ", "repinit", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true},
+    {" dpa2 ", "repinit", "three_body_rcut", "three_body_rcut_smth", "three_body_sel", 4, 0.5, 40,
+     false, false, true},
+    {" dpa2 ", "repformer", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true},
+    {" dpa3 ", "repflow", "e_rcut", "e_rcut_smth", "e_sel", NAN, NAN, 0, false, false, true},
+    {" dpa3 ", "repflow", "a_rcut", "a_rcut_smth", "a_sel", NAN, NAN, 0, false, false, false},
+};
+
+static bool read_length(const Node *section, const char *key, double fallback, double *value,
+                        Error *error) {
+    const Node *node = node_get(section, key);
+    *value = node_is(node, NODE_NUMBER) ? node->number : node ? NAN : fallback;
+    return (*value >= 0 && *value <= 100) ||
+           FAIL(error, "%s: expected a length from 0 to 100", key);
+}
+
+static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena, Error *error) {
+    const Node *node = node_get(block->section, block->slots_key);
+    bool is_list = node_is(node, NODE_LIST), valid = true;
+    block->slot_count = is_list ? node->count : block->by_type ? types : 1;
+    block->slots = ARENA_ZEROED(arena, int, block->slot_count, error);
+    if (!block->slots)
+        return false;
+    if (node ? node->kind == NODE_TEXT : !fallback) {
+        block->ratio = DEFAULT_SLOT_RATIO;
+        valid = !node || node_says(node, "auto") ||
+                (strncmp(node->text, "auto:", 5) == 0 &&
+                 text_to_number(node->text + 5, &block->ratio) && block->ratio > 0 &&
+                 block->ratio < 100);
+    }
+    for (int i = 0; !block->ratio && valid && i < block->slot_count; i++) {
+        const Node *item = is_list ? node->entries[i].value : node;
+        valid = (!node || node_is_integer(item, 0, 1 << 20)) && i < MAX_TYPES &&
+                (!block->by_type || (is_list && node->count == types));
+        block->shell.slots += block->slots[i] = !valid ? 0 : node ? (int)item->number : fallback;
+    }
+    block->shell.type_slots = block->by_type && !block->ratio ? block->slots : NULL;
+    return (valid && (block->ratio || block->shell.slots > 0)) ||
+           FAIL(error, "%s: expected \"auto\", \"auto:RATIO\" or %s", block->slots_key,
+                block->by_type ? "a number for each type" : "a number");
+}
+
+static bool mark_pairs(const Node *section, const char *key, int types, bool *table, Error *error) {
+    const Node *list = node_get(section, key);
+    for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++) {
+        const Node *pair = list->entries[i].value;
+        if (!node_is(pair, NODE_LIST) || pair->count != 2 ||
+            !node_is_integer(pair->entries[0].value, 0, types - 1) ||
+            !node_is_integer(pair->entries[1].value, 0, types - 1))
+            return FAIL(error, "%s: expected pairs of type numbers below %d", key, types);
+        int a = (int)pair->entries[0].value->number, b = (int)pair->entries[1].value->number;
+        table[a * types + b] = table[b * types + a] = true;
+    }
+    return true;
+}
+
+static bool read_descriptor(const Node *model, Node *descriptor, int types, Arena *arena,
+                            InputBlock *blocks, int *count, Error *error) {
+    const Node *kind = node_get(descriptor, "type");
+    const char *name = node_is(kind, NODE_TEXT) ? kind->text : "";
+    char word[80];
+    snprintf(word, sizeof word, " %.70s ", name);
+    bool *excluded = ARENA_ZEROED(arena, bool, (size_t)types *types, error);
+    double protection = 0;
+    if (!excluded || !mark_pairs(model, "pair_exclude_types", types, excluded, error) ||
+        !mark_pairs(descriptor, "exclude_types", types, excluded, error) ||
+        !read_length(descriptor, "env_protection", 0, &protection, error))
+        return false;
+    int before = *count;
+    for (const Layout *layout = LAYOUTS; layout < LAYOUTS + COUNT_OF(LAYOUTS); layout++) {
+        if (!strstr(layout->kinds, word))
+            continue;
+        if (*count == MAX_SHELLS)
+            return FAIL(error, "the descriptor has more than %d blocks", MAX_SHELLS);
+        InputBlock *block = &blocks[(*count)++];
+        *block = (InputBlock){.section = layout->section ? node_get(descriptor, layout->section)
+                                                         : descriptor,
+                              .slots_key = layout->slots_key,
+                              .shell = {.with_sums = layout->with_sums,
+                                        .protection = protection,
+                                        .excluded = excluded},
+                              .by_type = layout->by_type,
+                              .radial = layout->radial};
+        Shell *shell = &block->shell;
+        if (!read_length(block->section, layout->cutoff_key, layout->cutoff, &shell->cutoff,
+                         error) ||
+            !read_length(block->section, layout->smooth_key, layout->smooth_from,
+                         &shell->smooth_from, error) ||
+            !read_slots(block, layout->slots, types, arena, error))
+            return false;
+        if (shell->smooth_from >= shell->cutoff)
+            return FAIL(error, "%s: expected less than %s", layout->smooth_key, layout->cutoff_key);
+    }
+    return *count > before || FAIL(error, "descriptor.type: '%s' is not implemented", name);
+}
+
+bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,
+                       Error *error) {
+    Node *descriptor = node_get(model, "descriptor");
+    const Node *parts = node_get(descriptor, "list");
+    *count = 0;
+    if (!node_says(node_get(descriptor, "type"), "hybrid") || !node_is(parts, NODE_LIST) ||
+        parts->count == 0)
+        return read_descriptor(model, descriptor, types, arena, blocks, count, error);
+    for (int i = 0; i < parts->count; i++)
+        if (!read_descriptor(model, parts->entries[i].value, types, arena, blocks, count, error))
+            return false;
+    return true;
+}
+
+bool input_block_store(const InputBlock *block, Arena *arena, Error *error) {
+    Node *value = block->by_type ? node_new(arena, NODE_LIST, error)
+                                 : node_integer(arena, block->slots[0], error);
+    for (int i = 0; value && block->by_type && i < block->slot_count; i++)
+        if (!node_add(arena, value, NULL, node_integer(arena, block->slots[i], error), error))
+            return false;
+    return node_set(arena, block->section, block->slots_key, value, error);
+}
+
+// As Python prints round(value, 2).
+static void write_rounded(FILE *out, double value, bool whole) {
+    char text[32];
+    int length = snprintf(text, sizeof text, "%.2f", value);
+    fprintf(out, "%.*s", whole ? length - 3 : length - (text[length - 1] == '0'), text);
+}
+
+bool input_block_name(const InputBlock *block, int types, bool whole, char name[41], Error *error) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return FAIL(error, "out of host memory");
+    int total = 0;
+    for (int i = 0; i < block->slot_count; i++)
+        total += block->slots[i];
+    fprintf(out, "{\"type\": \"%s\", \"ntypes\": %d, \"rcut\": ", block->radial ? "se_r" : "se_a",
+            types);
+    write_rounded(out, block->shell.cutoff, false);
+    fputs(", \"rcut_smth\": ", out);
+    write_rounded(out, block->shell.smooth_from, whole);
+    fprintf(out, ", \"nsel\": %d, \"sel\": [", total);
+    for (int i = 0; i < block->slot_count; i++)
+        fprintf(out, "%s%d", i ? ", " : "", block->slots[i]);
+    fprintf(out, "], \"mixed_types\": %s}", block->by_type ? "false" : "true");
+    bool ok = fclose(out) == 0 || FAIL(error, "out of host memory");
+    if (ok)
+        SHA1Data((const uint8_t *)text, length, name);
+    free(text);
+    return ok;
+}

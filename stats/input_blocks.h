@@ -1,0 +1,28 @@
+// The blocks of a descriptor in a training input: each has a cutoff and a `sel`, and most have
+// statistics of their own.
+#pragma once
+
+#include "base/tree.h"
+#include "stats/survey.h"
+
+typedef struct {
+    Node *section;
+    const char *slots_key;
+    Shell shell;
+    double ratio; // of "auto"; 0 where the slots are given
+    bool by_type, radial;
+    int *slots; // one for each type, or however many were given; set for "auto" by the caller
+    int slot_count;
+} InputBlock;
+
+// Reads the model's blocks into `blocks`, which has room for MAX_SHELLS. Their arrays are in the
+// arena.
+bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,
+                       Error *error);
+
+// Writes the block's slots to its section.
+bool input_block_store(const InputBlock *block, Arena *arena, Error *error);
+
+// The name that DeePMD-kit files its statistics under: the SHA-1 of its settings as Python's json
+// spells them. If `whole`, rcut_smth is spelt as an integer, as DPA-3 does if the input did.
+bool input_block_name(const InputBlock *block, int types, bool whole, char name[41], Error *error);

@@ -1,0 +1,10 @@
+// Finds the frames and systems that stand apart, and bins all frames for a report.
+#pragma once
+
+#include "stats/fit.h"
+#include "stats/spill.h"
+
+// Sets result->findings, in the arena. Unless it is NULL, `list` receives all that stands apart, in
+// the form that --exclude-from reads.
+bool outliers_find(const FitSpec *fit, Spill *spill, Result *result, FILE *list, bool with_plots,
+                   Arena *arena, Error *error);

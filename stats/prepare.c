@@ -1,0 +1,177 @@
+#include "stats/prepare.h"
+
+#include "base/text.h"
+#include "base/util.h"
+#include "stats/result_text.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    Prepared *prepared;
+    const Node *default_frame; // default_fparam
+} Summing;
+
+static void add_value(double sums[3], double value) {
+    sums[0] += 1;
+    sums[1] += value;
+    sums[2] += value * value;
+}
+
+// As in DeePMD-kit, the rows of padding atoms count.
+static bool add_parameters(ParameterSums *to, const Span *span, int rows, const Node *fallback,
+                           Error *error) {
+    const Array *array = span_array(span, to->array);
+    int64_t width = (int64_t)rows * to->width;
+    bool has_default = node_is(fallback, NODE_LIST) && fallback->count == to->width;
+    if (array ? array->width != width : !has_default) {
+        error_set(error, "the model needs %s.npy with %" PRId64 " values a frame", to->array,
+                  width);
+        return span_blame(span, 0, error);
+    }
+    for (int64_t i = 0; i < span->frames * width; i++) {
+        double value = array ? 0 : fallback->entries[i % to->width].value->number;
+        if (array)
+            numbers_to_double(array->type, array->data, i, 1, &value);
+        add_value(to->sums[i % to->width], isfinite(value) ? value : 0);
+    }
+    return true;
+}
+
+static bool take_parameters(void *context, StreamItem *item, Error *error) {
+    const Summing *summing = context;
+    ParameterSums *both = summing->prepared->parameters;
+    for (const Span *span = item->batch.spans; span < item->batch.spans + item->batch.span_count;
+         span++)
+        if ((both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
+            (both[1].width && !add_parameters(&both[1], span, span->atoms, NULL, error)))
+            return false;
+    return true;
+}
+
+static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *arena, Error *error) {
+    static const char *const KEYS[2][2] = {{"numb_fparam", "fparam"}, {"numb_aparam", "aparam"}};
+    const Node *fitting = node_get(task->model, "fitting_net"),
+               *kind = node_get(task->model, "type");
+    Node *tensors = node_new(arena, NODE_MAP, error);
+    if (!tensors || !model_read(&prepared->model, task->model, tensors, arena, error))
+        return false;
+    if (!prepared->model.predicts_energy || (kind && !node_says(kind, "standard")))
+        return FAIL(error, "type: only standard energy models are implemented");
+    for (const char *const *key = (const char *const[]){"spin", "modifier", NULL}; *key; key++)
+        if (node_is(node_get(task->model, *key), NODE_MAP))
+            return FAIL(error, "%s: this option is not implemented", *key);
+    for (int i = 0; i < 2; i++) {
+        const Node *count = node_get(fitting, KEYS[i][0]);
+        if (count && !node_is_integer(count, 0, 8192))
+            return FAIL(error, "%s: expected a whole number from 0 to 8192", KEYS[i][0]);
+        int width = count ? (int)count->number : 0;
+        prepared->parameters[i] = (ParameterSums){
+            KEYS[i][1], width, arena_zeroed(arena, width, sizeof(double[3]), error)};
+        if (!prepared->parameters[i].sums)
+            return false;
+    }
+    return input_blocks_read(task->model, prepared->model.types.count, arena, prepared->blocks,
+                             &prepared->block_count, error);
+}
+
+static bool is_positive(const Node *node) {
+    return node_is(node, NODE_NUMBER) && node->number > 0;
+}
+
+static void say_nothing(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
+static bool read_data(const TrainingTask *task, Prepared *prepared, StreamSource source,
+                      Arena *arena, Error *error) {
+    const char **inputs = NULL;
+    Numbering numbering;
+    if (!training_input_systems(node_get(task->data, "training_data"), arena, &inputs,
+                                &source.data.input_count, error) ||
+        !numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
+        return false;
+    source.data.inputs = inputs;
+    source.data.arrays = (const char *const[]){"coord", "box", "fparam", "aparam", NULL};
+    source.numbering = &numbering;
+    Shell shells[MAX_SHELLS];
+    for (int i = 0; i < prepared->block_count; i++)
+        shells[i] = prepared->blocks[i].shell;
+    Summing summing = {prepared, node_get(node_get(task->model, "fitting_net"), "default_fparam")};
+    prepared->survey =
+        survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing},
+                   arena, error);
+
+    // DeePMD-kit reads atomic energies only if it is to train on them.
+    bool atomic = is_positive(node_get(task->loss, "start_pref_ae")) ||
+                  is_positive(node_get(task->loss, "limit_pref_ae"));
+    source.data.skipped = say_nothing;
+    JobSpec job = {.fold = {.source = source, .mode = MODE_SET, .atomic_labels = atomic},
+                   .model = &prepared->model,
+                   .rcond = NAN};
+    return prepared->survey && job_run(&job, arena, &prepared->result, error);
+}
+
+// Tasks that share a descriptor get slots enough for all their data.
+static bool resolve(Prepared *all, int count, InputBlock *block, Arena *arena, Error *error) {
+    for (const Prepared *task = all; task < all + count; task++)
+        for (int i = 0; i < task->block_count; i++) {
+            const InputBlock *other = &task->blocks[i];
+            const ShellResult *found = &task->survey->shells[i];
+            bool same = other->section == block->section && other->slots_key == block->slots_key;
+            for (int type = 0; same && type < block->slot_count; type++)
+                block->slots[type] =
+                    MAX(block->slots[type],
+                        survey_slots(block->by_type ? found->most_of_type[type] : found->most,
+                                     block->ratio));
+        }
+    return input_block_store(block, arena, error);
+}
+
+Prepared *prepare_tasks(const TrainingInput *input, const StreamSource *source, Arena *arena,
+                        Error *error) {
+    const int count = input->task_count;
+    Prepared *all = ARENA_ZEROED(arena, Prepared, count, error);
+    for (int step = 0; all && step < 2;
+         step++) // every task's settings are checked before any data is read
+        for (int i = 0; i < count; i++) {
+            const TrainingTask *task = &input->tasks[i];
+            if (step == 0 ? read_model(task, &all[i], arena, error)
+                          : read_data(task, &all[i], *source, arena, error))
+                continue;
+            if (task->name)
+                error_prefix(error, "branch %s", task->name);
+            return NULL;
+        }
+    for (Prepared *task = all; all && task < all + count; task++)
+        for (InputBlock *block = task->blocks; block < task->blocks + task->block_count; block++)
+            if (block->ratio && !resolve(all, count, block, arena, error))
+                return NULL;
+    return all;
+}
+
+void prepared_write_text(const TrainingTask *task, const Prepared *prepared, bool all_types,
+                         FILE *out) {
+    if (task->name) {
+        fputs("\nBranch ", out);
+        text_write_printable(out, task->name);
+        fputc('\n', out);
+    }
+    for (int i = 0; i < prepared->block_count; i++) {
+        const InputBlock *block = &prepared->blocks[i];
+        const ShellResult *found = &prepared->survey->shells[i];
+        bool enough = block->ratio >= 1 || block->shell.slots >= found->most;
+        fprintf(out, "Within %g Å: at most %d neighbours; %s", block->shell.cutoff, found->most,
+                block->slots_key);
+        for (int type = 0; type < block->slot_count; type++) {
+            fprintf(out, " %d", block->slots[type]);
+            enough &= !block->by_type || block->slots[type] >= found->most_of_type[type];
+        }
+        fputs(enough ? "\n" : ", which is too few for some atoms\n", out);
+    }
+    Result result = prepared->result;
+    for (int i = 0; i < result.type_count; i++) // there is no model yet
+        result.types[i].old_bias = NAN;
+    result.rmse_before = NAN;
+    fputc('\n', out);
+    result_write_table(&result, all_types, out);
+}

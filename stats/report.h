@@ -1,0 +1,10 @@
+// A result as one HTML page, with no script and no use of the network.
+#pragma once
+
+#include "stats/result.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+// The result must have findings with plots. `run` is an object of what made it.
+void report_write(const Result *result, const json_t *run, FILE *out);

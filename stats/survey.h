@@ -1,0 +1,58 @@
+// Counts each atom's neighbours, and sums its environment matrix, for several cutoffs in one pass.
+#pragma once
+
+#include "stats/stream.h"
+
+enum { MAX_SHELLS = 48, CLOSEST_PAIRS = 5 };
+
+// What to measure within one cutoff.
+typedef struct {
+    double cutoff;
+    // The rest is for the sums, which are taken only if `with_sums`.
+    bool with_sums;
+    double smooth_from, protection;
+    int slots;             // 0 for as many as there are neighbours
+    const int *type_slots; // may be NULL
+    const bool *excluded;  // by pair of types; may be NULL
+} Shell;
+
+typedef struct {
+    double radial, radial_squares, angular, angular_squares;
+} EnvironmentSums;
+
+typedef struct {
+    int most, most_of_type[MAX_TYPES];
+    int64_t neighbours;
+    EnvironmentSums sums[MAX_TYPES]; // by the centre's type
+} ShellResult;
+
+typedef struct {
+    double distance;
+    int64_t system, frame;
+    int atoms[2];
+    char path[512];
+} ClosePair;
+
+typedef struct {
+    int64_t frames, atoms, type_atoms[MAX_TYPES];
+    ClosePair closest[CLOSEST_PAIRS]; // within the largest cutoff
+    int closest_count;
+    ShellResult shells[];
+} Survey;
+
+typedef struct {
+    StreamSource source; // its arrays must include "coord" and "box"
+    const Shell *shells;
+    int shell_count;
+    // Sees each batch, in order. May be NULL.
+    bool (*take)(void *context, StreamItem *item, Error *error);
+    void *context;
+} SurveySpec;
+
+// The result lives in the arena; NULL on failure.
+Survey *survey_run(const SurveySpec *spec, Arena *arena, Error *error);
+
+// DeePMD-kit's "auto": so many times the most neighbours, rounded up to a multiple of four.
+int survey_slots(int most, double ratio);
+
+#define DEFAULT_SLOT_RATIO 1.1

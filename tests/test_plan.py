@@ -1,0 +1,44 @@
+"""--plan against what the job then needs."""
+
+import numpy as np
+import pytest
+from programs import CONFORMANCE, run, stats
+from systems import write_box, write_molecules
+
+STAND_IN = "dpstats-stand-in"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    write_molecules(root / "small", rng, {"H": -13.6, "C": -1030, "O": -2040}, 60)
+    write_box(root / "small/box", rng, 2, 5)
+    write_box(root / "large", rng, 2, 24)
+    return root
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("model", [None, "se_e2_a", "se_e3", "dpa1", "dpa2", "dpa3"])
+@pytest.mark.parametrize("part", ["small", "large"])
+def test_the_least_host_memory_is_enough(data, model, part):
+    words = [data / part, *([CONFORMANCE / f"{model}.pt"] if model else []), "--device", "cpu"]
+    plan = stats(*words, "--plan")
+    assert plan["gpu"] is None
+    assert stats(*words, "--memory", f"{plan['host']['least_mib']}M") == stats(*words)
+
+
+@pytest.mark.parametrize("model", ["se_e2_a", "dpa1", "dpa3"])
+def test_the_gpu_figures_hold_on_the_stand_in(data, model):
+    words = [data / "small", CONFORMANCE / f"{model}.pt", "-j", 1, "-q"]
+    plan = stats(*words, "--plan", program=STAND_IN)["gpu"]
+    peak = int(run(STAND_IN, *words, env={"STAND_IN_COUNT": "1"}).stderr.split()[1]) / 2**20
+    assert plan["expected_mib"] - 1 <= 1.25 * peak
+    assert peak <= plan["expected_mib"]
+    run(STAND_IN, *words, "--gpu-memory", f"{plan['least_mib']}M")
+
+
+def test_a_plan_for_a_gpu_needs_no_card_and_writes_nothing(data, tmp_path):
+    words = [data, CONFORMANCE / "dpa3.pt", "--plan", "--device", "cuda", "-o", tmp_path / "new.pt"]
+    result = run("dpstats", *words, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert [line.split()[0] for line in result.stdout.splitlines()[1:3]] == ["host", "GPU"]
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,192 @@
+// The main job.
+#include "base/json.h"
+#include "base/util.h"
+#include "formats/checkpoint/single_task.h"
+#include "stats/report.h"
+#include "stats/result_text.h"
+#include "tools/cli.h"
+#include "tools/dpstats/bias_options.h"
+#include "tools/dpstats/commands.h"
+#include "tools/progress_bar.h"
+
+#include <inttypes.h>
+
+enum { MOST_LISTED_INPUTS = 100 };
+
+typedef struct {
+    BiasOptions options;
+    Arena arena;
+    ModelFile file;
+    Model model;
+    Backend backend;
+    Output *json, *energies, *outliers, *report, *output;
+    json_t *run;
+} Command;
+
+static bool open_outputs(Command *command, Error *error) {
+    const BiasOptions *options = &command->options;
+    bool plan = options->plan;
+    return (command->json = cli_open_output(options->json, error)) &&
+           (command->energies = cli_open_output(plan ? NULL : options->energies, error)) &&
+           (command->outliers = cli_open_output(plan ? NULL : options->outliers, error)) &&
+           (command->report = cli_open_output(plan ? NULL : options->report, error)) &&
+           (command->output = cli_open_output(plan ? NULL : options->output, error));
+}
+
+static bool open_model(Command *command, Error *error) {
+    const BiasOptions *options = &command->options;
+    JobSpec *job = &command->options.job;
+    ModelFile *file = &command->file;
+    if (!model_file_open(file, options->model, options->branch, &cli.budget, error))
+        return false;
+    if (!model_read(&command->model, file->settings, file->tensors, &file->arena, error))
+        return FAIL_IN(error, "%s", options->model);
+    if (options->output && !command->model.predicts_energy)
+        return FAIL(error, "%s predicts no energy, so -o has nowhere to write its bias",
+                    options->model);
+    if ((options->output && !model_file_check_writable(file, error)) ||
+        (options->single_task && !single_task_check(file, error)))
+        return false;
+    if (command->model.has_rcond && isnan(job->rcond))
+        cli_say("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
+                "--rcond sets one");
+    job->model = &command->model;
+    job->model_name = options->model;
+    if (job->fold.mode == MODE_SET && !options->energies)
+        return true;
+    job->backend = &command->backend;
+    return device_open(&options->device, options->plan, &command->backend, error);
+}
+
+// Which data, model and options make the result.
+static bool describe_run(Command *command, Error *error) {
+    const BiasOptions *options = &command->options;
+    const JobSpec *job = &options->job;
+    const ReaderOptions *data = &job->fold.source.data;
+    uint64_t hash = 0;
+    char text[32];
+    if (options->model && !model_file_hash(&command->file, &hash, error))
+        return false;
+    snprintf(text, sizeof text, "%016" PRIx64, hash);
+    json_t *inputs = json_array(), *presets = json_array();
+    for (int i = 0; i < MIN(data->input_count, MOST_LISTED_INPUTS); i++)
+        inputs = json_appended(inputs, json_text(data->inputs[i]));
+    for (const Preset *each = job->presets; each < job->presets + job->preset_count; each++)
+        presets = json_appended(
+            presets, json_pack("{so sf}", "name", json_text(each->type), "bias", each->bias));
+    command->run =
+        json_pack("{ss so si so ss? so so so sI sI}", "program", "dpstats " PROJECT_VERSION,
+                  "inputs", inputs, "input_count", data->input_count, "model",
+                  options->model ? json_text(options->model) : json_null(), "model_hash",
+                  options->model ? text : NULL, "branch",
+                  command->file.branch ? json_text(command->file.branch) : json_null(), "presets",
+                  presets, "rcond", json_number_or_null(job->rcond), "frames_per_system",
+                  (json_int_t)job->sample_frames, "seed", (json_int_t)job->seed);
+    return command->run || FAIL(error, "out of host memory");
+}
+
+static bool write_model(Command *command, const Result *result, Error *error) {
+    NewBias bias = {.types = result->type_count};
+    const char *observed[MAX_TYPES];
+    int count = 0;
+    for (int i = 0; i < result->type_count; i++) {
+        bias.bias[i] = result->types[i].bias;
+        bias.std[i] = result->types[i].std;
+        if (result->types[i].atoms)
+            observed[count++] = result->types[i].name;
+    }
+    return command->options.single_task
+               ? single_task_write(&command->file, &bias, observed, count, command->output->stream,
+                                   error)
+               : model_file_write(&command->file, &bias, command->output, error);
+}
+
+// A single-task --finetune would refit the bias on a sample; these two routes keep it.
+static void say_what_comes_next(const Command *command) {
+    const BiasOptions *options = &command->options;
+    Error ignored;
+    if (!options->output || !single_task_check(&command->file, &ignored))
+        return;
+    if (options->single_task || !command->file.branch)
+        cli_say("next: dp --pt train input.json --init-model '%s' --use-pretrain-script "
+                "--skip-neighbor-stat",
+                options->output);
+    else
+        cli_say("next, with a multi-task input whose one branch is %s and has no finetune_head: dp "
+                "--pt train "
+                "input.json --finetune '%s' --use-pretrain-script --skip-neighbor-stat",
+                command->file.branch, options->output);
+}
+
+static bool run_job(Command *command, Error *error) {
+    JobSpec *job = &command->options.job;
+    Result result;
+    job->fold.energies = command->energies->stream;
+    job->outlier_list = command->outliers->stream;
+    if (((command->json->stream || command->report->stream) && !describe_run(command, error)) ||
+        !job_run(job, &command->arena, &result, error) ||
+        (command->output->stream && !write_model(command, &result, error)))
+        return false;
+    progress_bar_clear();
+    if (command->json->stream != stdout && command->energies->stream != stdout &&
+        command->outliers->stream != stdout && command->report->stream != stdout)
+        result_write_table(&result, cli.verbose, stdout);
+    if (command->report->stream)
+        report_write(&result, command->run, command->report->stream);
+    if (command->json->stream) {
+        json_t *json = result_json(&result);
+        json_object_set(json, "run", command->run);
+        if (!json_write(json, command->json->stream, error))
+            return false;
+    }
+    if (!cli_commit_outputs(error))
+        return false;
+    if (cli.verbose && job->backend)
+        cli_say("the network took %.4g multiply-adds", result.multiply_adds);
+    say_what_comes_next(command);
+    cli_say("done in %s", cli_cost());
+    return true;
+}
+
+static json_t *plan_json(size_t least, size_t expected) {
+    return json_pack("{sI sI}", "least_mib", (json_int_t)DIVIDE_UP(least, MIB), "expected_mib",
+                     (json_int_t)DIVIDE_UP(expected, MIB));
+}
+
+static bool run_plan(Command *command, Error *error) {
+    Plan plan;
+    if (!job_plan(&command->options.job, &command->arena, &plan, error))
+        return false;
+    progress_bar_clear();
+    bool on_gpu = plan.expected.device > 0;
+    if (command->json->stream != stdout) {
+        printf("%-12s %12s %12s\n", "memory (MiB)", "at least", "would use");
+        printf("%-12s %12zu %12zu\n", "host", DIVIDE_UP(plan.least.host, MIB),
+               DIVIDE_UP(plan.expected.host, MIB));
+        if (on_gpu)
+            printf("%-12s %12zu %12zu\nCUDA's own memory is not counted.\n", "GPU",
+                   DIVIDE_UP(plan.least.device, MIB), DIVIDE_UP(plan.expected.device, MIB));
+        printf("Threads: %d\n", plan.threads);
+    }
+    return (!command->json->stream ||
+            json_write(json_pack("{si si so so}", "version", 1, "threads", plan.threads, "host",
+                                 plan_json(plan.least.host, plan.expected.host), "gpu",
+                                 on_gpu ? plan_json(plan.least.device, plan.expected.device)
+                                        : json_null()),
+                       command->json->stream, error)) &&
+           cli_commit_outputs(error);
+}
+
+int bias_command(int argc, char **argv) {
+    static Command command = {.arena.budget = &cli.budget};
+    BiasOptions *options = &command.options;
+    Error error;
+    bool ok = bias_options_parse(options, argc, argv, &error) && cli_start_budget(&error) &&
+              open_outputs(&command, &error) && (!options->model || open_model(&command, &error));
+    options->job.fold.source.progress = progress_bar_start(cli.program, cli.quiet);
+    ok = ok && (options->plan ? run_plan(&command, &error) : run_job(&command, &error));
+    json_decref(command.run);
+    model_file_close(&command.file);
+    arena_free(&command.arena);
+    return cli_finish(ok, &error);
+}

@@ -1,0 +1,17 @@
+// The command line of the main job.
+#pragma once
+
+#include "stats/job.h"
+#include "tools/dpstats/device.h"
+
+typedef struct {
+    JobSpec job; // all but the model, the backend and the outputs
+    const char *model, *branch;
+    const char *output, *json, *energies, *outliers, *report;
+    bool single_task, plan;
+    DeviceChoice device;
+    Preset presets[MAX_TYPES];
+} BiasOptions;
+
+// Exits on wrong usage. Fails if an argument names nothing.
+bool bias_options_parse(BiasOptions *options, int argc, char **argv, Error *error);

@@ -1,0 +1,11 @@
+#include "tools/dpstats/commands.h"
+
+#include <string.h>
+
+int main(int argc, char **argv) {
+    if (argc > 1 && strcmp(argv[1], "neighbors") == 0)
+        return neighbors_command(argc - 1, argv + 1);
+    if (argc > 1 && strcmp(argv[1], "prepare") == 0)
+        return prepare_command(argc - 1, argv + 1);
+    return bias_command(argc, argv);
+}
