@@ -89,13 +89,15 @@ static bool advance(Arena *arena, size_t bytes, Error *error) {
     }
     if (!*link || (*link)->bytes < bytes) {
         size_t least = arena->block_bytes ? arena->block_bytes : DEFAULT_BLOCK_BYTES;
+        least = MAX(least, arena->first_bytes);
+        arena->first_bytes = 0;
         ArenaBlock *block = new_block(arena->budget, ROUND_UP(MAX(bytes, least), KIB), error);
         if (!block)
             return false;
         block->next = *link;
         *link = block;
     }
-    arena->top = (ArenaMark){*link, 0};
+    arena->top = (ArenaMark){*link, 0, arena->top.total};
     return true;
 }
 
@@ -112,6 +114,8 @@ void *arena_alloc(Arena *arena, size_t count, size_t size, Error *error) {
             return NULL;
         start = 0;
     }
+    arena->top.total += start + bytes + GUARD_BYTES - arena->top.used;
+    arena->peak = MAX(arena->peak, arena->top.total);
     arena->top.used = start + bytes + GUARD_BYTES;
     char *result = arena->top.block->data + start;
     ASAN_UNPOISON_MEMORY_REGION(result, bytes);
@@ -177,6 +181,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
 
 void arena_reset(Arena *arena, size_t keep_bytes) {
     arena_rewind(arena, (ArenaMark){0});
+    arena->peak = arena->first_bytes = 0;
     for (ArenaBlock **link = &arena->first; *link;) {
         ArenaBlock *block = *link;
         if (block->bytes <= keep_bytes) {
@@ -187,6 +192,13 @@ void arena_reset(Arena *arena, size_t keep_bytes) {
             free_block(arena->budget, block);
         }
     }
+}
+
+void arena_recycle(Arena *arena, size_t keep_bytes) {
+    bool several = arena->first && arena->first->next;
+    size_t wanted = several ? arena->peak + arena->peak / 4 : arena->first_bytes;
+    arena_reset(arena, several ? 0 : keep_bytes);
+    arena->first_bytes = wanted <= keep_bytes ? wanted : 0;
 }
 
 void arena_free(Arena *arena) {

@@ -25,7 +25,8 @@ typedef struct ArenaBlock ArenaBlock;
 
 typedef struct {
     ArenaBlock *block;
-    size_t used;
+    size_t used;  // of the block
+    size_t total; // handed out, in all blocks
 } ArenaMark;
 
 // Zero is a valid, empty arena of host memory without a cap.
@@ -34,6 +35,8 @@ typedef struct {
     size_t block_bytes; // the least size of a block; 0 for a small default
     ArenaBlock *first;
     ArenaMark top;
+    size_t peak;        // of top.total, since the last reset
+    size_t first_bytes; // the least size of the first block
 } Arena;
 
 // Room for `count` items, uninitialised; aligned to 64 bytes from 256 bytes up, else to 16.
@@ -65,4 +68,7 @@ void arena_rewind(Arena *arena, ArenaMark mark);
 
 // Rewinds to the start and gives back the blocks beyond the first `keep_bytes`.
 void arena_reset(Arena *arena, size_t keep_bytes);
+// The same for an arena whose uses vary. Several blocks are replaced by one that holds them all, if
+// that is at most `keep_bytes`, so it soon stops allocating and touches no more than it needs.
+void arena_recycle(Arena *arena, size_t keep_bytes);
 void arena_free(Arena *arena);

@@ -41,6 +41,7 @@ ROWS = [
     ("dpa3", "crystals", 20, 0),
     ("dpa3", "water", 20, 2),
 ]
+GPU_PEER_SIZES = "--atoms 60000 --batch-atoms 1024 8192"
 
 
 def matrix_rate() -> float:
@@ -83,11 +84,12 @@ def forward(args: argparse.Namespace) -> None:
         operations = 2 * float(re.findall(r"(\S+) multiply-adds", run.messages)[0])
         peer = ratio = "-"
         if args.peer:
-            output = timed(args.peer, "-m", "bench.peer_forward", model(name), root).output
+            sizes = [] if args.device.startswith("cpu") else GPU_PEER_SIZES.split()
+            output = timed(args.peer, "-m", "bench.peer_forward", model(name), root, *sizes).output
             theirs = float(output.splitlines()[-1].split()[0])
             peer, ratio = f"{theirs:.0f}", f"{theirs / ours:.1f}"
         share = f"{operations / run.seconds / rate:.0%}"
-        print_row(name, workload, peer, f"{ours:.1f}", ratio, target, f"{run.megabytes:.0f}", share)
+        print_row(name, workload, peer, f"{ours:.3g}", ratio, target, f"{run.megabytes:.0f}", share)
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -108,6 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: forward")
     parser.add_argument("--peer", action="store_true", help="install and time the peers too")
+    parser.add_argument("--peer-python", help="a Python that has them already")
     parser.add_argument("--water", type=Path, help="real water in place of the synthetic liquid")
     parser.add_argument("--rows", default=".*", help="a pattern for MODEL/WORKLOAD")
     parser.add_argument("--full", action="store_true", help="whole workloads for every model")
@@ -117,6 +120,7 @@ def main() -> None:
         parser.error(f"no section named {', '.join(unknown)}")
     if args.peer:
         args.peer = subprocess.check_output([ROOT / "tools/python-env", "peer"], text=True).strip()
+    args.peer = args.peer_python or args.peer
     args.water = args.water and args.water.resolve()
     WORK.mkdir(parents=True, exist_ok=True)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]

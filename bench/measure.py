@@ -39,7 +39,7 @@ def timed(*words: object, repeats: int = 1, cwd: Path = ROOT) -> Run:
     runs = []
     for _ in range(repeats):
         with tempfile.NamedTemporaryFile("r") as memory:
-            command = ["/usr/bin/time", "-f", "%M", "-o", memory.name, *map(str, words)]
+            command = ["time", "-f", "%M", "-o", memory.name, *map(str, words)]
             start = time.perf_counter()
             done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
             seconds = time.perf_counter() - start

@@ -5,13 +5,18 @@
 void store_init(Store *store, Backend *backend, Budget *host) {
     *store = (Store){.device = {.budget = backend->memory.allocate ? &backend->memory : host,
                                 .block_bytes = backend->arena_bytes},
-                     .host = {.budget = host, .block_bytes = 256 * KIB},
+                     .host = {.budget = host, .block_bytes = 64 * KIB},
                      .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void store_reset(Store *store, size_t keep_bytes) {
     arena_reset(&store->device, keep_bytes);
     arena_reset(&store->host, keep_bytes);
+}
+
+void store_recycle(Store *store, size_t keep_bytes) {
+    arena_recycle(&store->device, keep_bytes);
+    arena_recycle(&store->host, keep_bytes);
 }
 
 void lane_init(Lane *lane, Backend *backend, Budget *host) {

@@ -28,6 +28,7 @@ struct Lane {
 // The backend and the budget must outlive the store or lane.
 void store_init(Store *store, Backend *backend, Budget *host);
 void store_reset(Store *store, size_t keep_bytes);
+void store_recycle(Store *store, size_t keep_bytes);
 void lane_init(Lane *lane, Backend *backend, Budget *host);
 void lane_close(Lane *lane);
 

@@ -1,11 +1,13 @@
 #include "stats/job.h"
 
+#include "base/machine.h"
 #include "base/util.h"
 #include "stats/outliers.h"
 
 #define THREAD_BYTES (8 * MIB) // about the least that a thread computes with
+#define FIT_BYTES (2 * MIB)    // for the fit, and for code that a plan does not run
 #define LEAST_READING_BYTES (6 * MIB)
-enum { READING_SHARE = 4 };
+enum { READING_SHARE = 8 };
 
 typedef struct {
     const JobSpec *spec;
@@ -145,11 +147,6 @@ bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error) {
     return ok;
 }
 
-// On the CPU, all is host memory.
-static Footprint on_machine(const Backend *backend, Footprint footprint) {
-    return backend->on_host ? (Footprint){footprint.host + footprint.device, 0} : footprint;
-}
-
 // Sets the footprints of the network, and `*reading` to that of the reader.
 static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, size_t *reading, Error *error) {
     const Backend *backend = job->spec->backend;
@@ -161,8 +158,8 @@ static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, size_t *reading, E
     ok = ok && fold_frames(&job->fold, NULL, error);
     if (ok && backend) {
         predictor_footprint(job->fold.predictor, &plan->least, &plan->expected);
-        plan->least = on_machine(backend, plan->least);
-        plan->expected = on_machine(backend, plan->expected);
+        if (backend->on_host)
+            plan->least = (Footprint){plan->least.host + plan->least.device, 0};
     }
     plan->threads = job->fold.source.data.threads;
     *reading = budget->peak - before;
@@ -181,22 +178,22 @@ bool job_plan(const JobSpec *spec, Arena *arena, Plan *plan, Error *error) {
     job->fold.energies = NULL;
     bool ok = (!spec->sample_frames || choose_sample(job, error)) &&
               rehearse(job, backend ? backend->memory.limit : 0, plan, &reading, error);
+    size_t expected = machine_peak_bytes() + plan->expected.host;
+    plan->expected.host = expected + expected / 20 + FIT_BYTES / 2;
+
     // With less GPU memory the passes are smaller, down to one frame.
     Plan smallest = *plan;
     ok = ok && (!backend || backend->on_host || rehearse(job, 1, &smallest, &ignored, error));
-    size_t computing = smallest.least.host;
-    size_t needed =
-        MAX(computing + LEAST_READING_BYTES, computing * READING_SHARE / (READING_SHARE - 1));
-    // The reader manages with two batches in flight.
-    size_t batches = MAX(reading * 2 / (2 * plan->threads + 1), MIN(reading, LEAST_READING_BYTES));
-    plan->least.host =
-        budget->used + (backend
-                            ? MAX(needed, batches * READING_SHARE * (batches > LEAST_READING_BYTES))
-                            : reading);
-    // A GPU's slices take a sixteenth of its cap, and its arenas grow in steps.
-    plan->least.device = smallest.least.device * 2;
-    plan->expected.host =
-        MIN(budget->used + reading + plan->expected.host, MAX(budget->limit, plan->least.host));
+    // The reader manages with two batches in flight, and has a fixed share of the budget.
+    size_t batches = reading * 2 / (2 * plan->threads + 1);
+    size_t needed = MAX(smallest.least.host + LEAST_READING_BYTES,
+                        smallest.least.host / (READING_SHARE - 1) * READING_SHARE);
+    if (batches > LEAST_READING_BYTES)
+        needed = MAX(needed, batches * READING_SHARE);
+    plan->least.host = budget->used + (backend ? needed : reading) + FIT_BYTES;
+    plan->least.device =
+        smallest.least.device + smallest.least.device / 4; // slices grow with the cap
+    plan->expected.host = MIN(plan->expected.host, MAX(budget->limit, plan->least.host));
     arena_free(&job->rows);
     return ok;
 }

@@ -6,8 +6,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { CHECKED_ATOMS = 400, KEPT_BLOCKS = 32 };
-#define CHECK_TOLERANCE 1e-4 // eV per atom
+enum { CHECKED_ATOMS = 400 };
+#define KEPT_HOST_BYTES (64 * MIB) // from pass to pass; a GPU's seats keep all they have
+#define CHECK_TOLERANCE 1e-4       // eV per atom
 
 // A network and the seats that run it.
 typedef struct {
@@ -21,7 +22,10 @@ struct Predictor {
     Backend cpu;
     atomic_bool checked;
     const char *arrays[INPUT_COUNT + 3];
-    Footprint *largest, scratch; // of the passes, one for each seat, in order; on a dry backend
+    // On a dry backend: the most that one seat held, and the device bytes of the largest scratch
+    // and of the largest passes, one for each seat.
+    Footprint held;
+    size_t scratch, *largest;
     int64_t atoms;
     pthread_mutex_t counting;
     pthread_rwlock_t memory; // held for writing by a pass that needs all of it
@@ -75,7 +79,7 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
     }
     *predictor = (Predictor){.cpu = cpu_backend(cpu_best_level()),
                              .checked = backend->on_host || backend->dry,
-                             .largest = calloc(threads, sizeof(Footprint)),
+                             .largest = calloc(threads, sizeof(size_t)),
                              .counting = PTHREAD_MUTEX_INITIALIZER,
                              .arrays = {"coord", "box"},
                              .memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
@@ -121,53 +125,55 @@ double predictor_multiply_adds(const Predictor *predictor) {
     return sum;
 }
 
-static Footprint footprint_of(const Store *store) {
+static Footprint held_by(const Store *store) {
     return (Footprint){arena_held(&store->host), arena_held(&store->device)};
 }
 
-static void add_footprint(Footprint *sum, Footprint more) {
-    sum->host += more.host;
-    sum->device += more.device;
+static Footprint sum_of(Footprint a, Footprint b) {
+    return (Footprint){a.host + b.host, a.device + b.device};
 }
 
-static void widen(Footprint *most, Footprint other) {
-    *most = (Footprint){MAX(most->host, other.host), MAX(most->device, other.device)};
-}
-
-// Notes what the seat took for a pass, and gives it back so that the next is measured alone.
-static void count_pass(Predictor *predictor, Seat *seat, int64_t atoms) {
-    Footprint pass = footprint_of(&seat->pass);
+static void count_pass(Predictor *predictor, const Seat *seat, int64_t atoms) {
+    Footprint held = sum_of(held_by(&seat->pass), held_by(&seat->lane.scratch));
+    size_t pass = seat->pass.device.peak;
     pthread_mutex_lock(&predictor->counting);
     predictor->atoms += atoms;
-    widen(&predictor->scratch, footprint_of(&seat->lane.scratch));
-    for (Footprint *rank = predictor->largest;
-         rank < predictor->largest + predictor->main.seat_count; rank++) {
-        Footprint smaller = {MIN(rank->host, pass.host), MIN(rank->device, pass.device)};
-        widen(rank, pass);
+    predictor->held =
+        (Footprint){MAX(predictor->held.host, held.host), MAX(predictor->held.device, held.device)};
+    predictor->scratch = MAX(predictor->scratch, seat->lane.scratch.device.peak);
+    for (size_t *rank = predictor->largest; rank < predictor->largest + predictor->main.seat_count;
+         rank++) {
+        size_t smaller = MIN(*rank, pass);
+        *rank = MAX(*rank, pass);
         pass = smaller;
     }
     pthread_mutex_unlock(&predictor->counting);
-    store_reset(&seat->pass, 0);
 }
 
-void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *most) {
+void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *more) {
     const Engine *engine = &predictor->main;
     const Backend *backend = engine->seats->lane.backend;
-    Footprint scratch = predictor->scratch;
-    *most = footprint_of(network_store(engine->network));
-    if (predictor->check.network) { // which then needs as much again on the host
-        Footprint check = footprint_of(network_store(predictor->check.network));
-        most->host += check.host + check.device + 8 * predictor->cpu.arena_bytes;
+    const Footprint network = held_by(network_store(engine->network));
+    *least = sum_of(network, predictor->held);
+    *more = (Footprint){0, backend->on_host ? 0 : network.device};
+    if (predictor->check.network) {
+        Footprint check = held_by(network_store(predictor->check.network));
+        more->host = 64 * MIB; // about what the check's frames take
+        least->host += check.host + check.device + more->host;
     }
-    scratch.host += backend->on_host ? 0 : GPU_PINNED_BYTES;
+    // The threads take the largest passes at once, and on the CPU the others help with their
+    // blocks.
     for (int i = 0; i < engine->seat_count; i++) {
-        add_footprint(most, predictor->largest[i]);
-        if (predictor->largest[i].host ||
-            (backend->on_host && i * (int64_t)backend->block_atoms < predictor->atoms))
-            add_footprint(most, scratch);
-        if (i == 0)
-            *least = *most;
+        size_t pass = predictor->largest[i], scratch = predictor->scratch;
+        if (backend->on_host && i * (int64_t)backend->block_atoms < predictor->atoms)
+            more->host += pass + scratch;
+        if (!backend->on_host && pass) { // what arenas hold counts here, not what they touch
+            more->host += GPU_PINNED_BYTES;
+            more->device += MAX(pass + pass / 4, backend->arena_bytes) +
+                            MAX(scratch + scratch / 4, backend->arena_bytes);
+        }
     }
+    more->device = MAX(more->device, backend->on_host ? 0 : least->device);
 }
 
 static const double *read_row(Seat *seat, const Array *array, int frame) {
@@ -236,7 +242,11 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
     if (lane->backend->dry)
         count_pass(job->predictor, seat, atoms);
     bool starved = lane->failed && lane->error.out_of_memory;
-    store_reset(&seat->pass, starved ? 0 : KEPT_BLOCKS * lane->backend->arena_bytes);
+    size_t keep = starved || lane->backend->dry ? 0
+                  : lane->backend->on_host      ? KEPT_HOST_BYTES
+                                                : SIZE_MAX;
+    store_recycle(&seat->pass, keep);
+    store_recycle(&lane->scratch, keep);
     if (!lane->failed)
         return true;
     *error = lane->error;
@@ -267,28 +277,8 @@ static double frame_energy(const Job *job, Place place) {
     return sum;
 }
 
-static bool check_against_cpu(const Job *job, const Place *places, int count, Error *error) {
-    for (int i = 0, atoms = 0; i < count && atoms < CHECKED_ATOMS; i++) {
-        int own_atoms = job->batch->spans[places[i].span].atoms;
-        double on_gpu = frame_energy(job, places[i]);
-        if (!try_pass(job, &job->predictor->check, places + i, 1, NULL, error))
-            return false;
-        double on_cpu = frame_energy(job, places[i]);
-        if (!(fabs(on_gpu - on_cpu) <= CHECK_TOLERANCE * own_atoms)) {
-            error_set(error, "the GPU gives %.6f eV and the CPU %.6f eV; use --device cpu", on_gpu,
-                      on_cpu);
-            return blame(job, places[i], error);
-        }
-        atoms += own_atoms;
-    }
-    engine_close(&job->predictor->check);
-    return true;
-}
-
-static bool run_pass(const Job *job, int pass, Worker *worker, Error *error) {
+static bool run_pass(const Job *job, const Place *places, int count, Worker *worker, Error *error) {
     Predictor *predictor = job->predictor;
-    const Place *places = job->places + job->starts[pass];
-    int count = job->starts[pass + 1] - job->starts[pass];
     pthread_rwlock_rdlock(&predictor->memory);
     bool ok = try_pass(job, &predictor->main, places, count, worker, error);
     pthread_rwlock_unlock(&predictor->memory);
@@ -297,14 +287,43 @@ static bool run_pass(const Job *job, int pass, Worker *worker, Error *error) {
         ok = try_alone(job, places, count, error);
         pthread_rwlock_unlock(&predictor->memory);
     }
-    return ok && (atomic_exchange(&predictor->checked, true) ||
-                  check_against_cpu(job, places, count, error));
+    return ok;
+}
+
+// The CPU goes first, so that the energies that stay are the GPU's whichever pass is checked.
+static bool run_checked_pass(const Job *job, const Place *places, int count, Worker *worker,
+                             Error *error) {
+    double on_cpu[CHECKED_ATOMS];
+    int checked = 0;
+    for (int atoms = 0; checked < count && atoms < CHECKED_ATOMS; checked++) {
+        if (!try_pass(job, &job->predictor->check, places + checked, 1, NULL, error))
+            return false;
+        on_cpu[checked] = frame_energy(job, places[checked]);
+        atoms += job->batch->spans[places[checked].span].atoms;
+    }
+    engine_close(&job->predictor->check);
+    if (!run_pass(job, places, count, worker, error))
+        return false;
+    for (int i = 0; i < checked; i++) {
+        double on_gpu = frame_energy(job, places[i]);
+        if (!(fabs(on_gpu - on_cpu[i]) <=
+              CHECK_TOLERANCE * job->batch->spans[places[i].span].atoms)) {
+            error_set(error, "the GPU gives %.6f eV and the CPU %.6f eV; use --device cpu", on_gpu,
+                      on_cpu[i]);
+            return blame(job, places[i], error);
+        }
+    }
+    return true;
 }
 
 static void pass_task(void *argument, int pass, Worker *worker) {
     Job *job = argument;
     Error error;
-    if (pass > job->failed_pass || run_pass(job, pass, worker, &error))
+    const Place *places = job->places + job->starts[pass];
+    int count = job->starts[pass + 1] - job->starts[pass];
+    if (pass > job->failed_pass || (atomic_exchange(&job->predictor->checked, true)
+                                        ? run_pass
+                                        : run_checked_pass)(job, places, count, worker, &error))
         return;
     pthread_mutex_lock(&job->lock);
     if (pass < job->failed_pass) {

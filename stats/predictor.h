@@ -28,9 +28,9 @@ typedef struct {
     size_t host, device;
 } Footprint;
 
-// What it holds, and has held, on a dry backend. Call this only while no batch is running.
-// `least` is for one pass at a time, and `most` for all threads on the largest passes.
-void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *most);
+// After a run on a dry backend. `least` is the budget that one pass at a time needs, and `more` is
+// what a real run on all threads would use beyond what the process has used.
+void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint *more);
 
 typedef struct {
     const int32_t *numbering; // from the span's types to the model's

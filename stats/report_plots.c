@@ -40,12 +40,19 @@ void plot_periodic_table(const Result *result, FILE *out) {
                     element_symbol(number));
             continue;
         }
-        double depth = log1p((double)type->atoms) / log1p(most);
+        double atoms = (double)type->atoms,
+               shift = type->bias - (isnan(type->old_bias) ? 0 : type->old_bias);
+        int thousands = atoms < 1e4 ? 0 : MIN((int)(log10(atoms) - 1) / 3, 3);
         fprintf(out,
                 ";background:hsl(210 70%% %.0f%%)' title='%" PRId64 " atoms in %" PRId64
-                " frames'><b>%s</b>%.3g<br>%+.4g</div>",
-                95 - 30 * depth, type->atoms, type->frames, element_symbol(number),
-                (double)type->atoms, type->bias - (isnan(type->old_bias) ? 0 : type->old_bias));
+                " frames'><b>%s</b>%.0f%.*s<br>%+.*f</div>",
+                95 - 25 * log1p(atoms) / log1p(most), type->atoms, type->frames,
+                element_symbol(number), atoms / pow(1e3, thousands), thousands > 0,
+                &" kMG"[thousands],
+                fabs(shift) < 10     ? 3
+                : fabs(shift) < 1000 ? 1
+                                     : 0,
+                shift);
     }
     fputs("</div>", out);
 }

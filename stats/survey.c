@@ -197,7 +197,7 @@ static bool survey_frame(Surveying *surveying, const Span *span, int frame, cons
     Lane *lane = &surveyor->lane;
     const Array *coord = span_array(span, "coord"), *cell = span_array(span, "box");
     FrameWork work = {surveying, span, frame, .lock = PTHREAD_MUTEX_INITIALIZER, .error = error};
-    store_reset(&surveyor->frame, 4 * MIB);
+    store_recycle(&surveyor->frame, 4 * MIB);
     int32_t *types = lane_host(lane, &surveyor->frame, 3 * (size_t)span->atoms, sizeof *types);
     double *coordinates = lane_host(lane, &surveyor->frame, coord->width, sizeof *coordinates),
            box[9];
@@ -275,7 +275,6 @@ Survey *survey_run(const SurveySpec *spec, Arena *arena, Error *error) {
     Arena own = {.budget = arena->budget};
     Surveying surveying = {spec, cpu_backend(cpu_best_level()), 0,
                            ARENA_ZEROED(&own, Surveyor, source.data.threads, error)};
-    surveying.backend.arena_bytes = 256 * KIB;
     for (int i = 0; i < spec->shell_count; i++)
         surveying.reach = MAX(surveying.reach, spec->shells[i].cutoff);
     Survey *whole = surveying.surveyors ? arena_zeroed(arena, 1, bytes, error) : NULL;

@@ -20,5 +20,12 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} stand_in cli stats PkgConfig::cmocka)
 endforeach()
 
+# The same comparisons on a real card, for tools/gpu-check.
+foreach(name operations search)
+  add_executable(card_${name} EXCLUDE_FROM_ALL unit/test_${name}.c)
+  target_link_libraries(card_${name} kernels PkgConfig::cmocka)
+endforeach()
+
 # The shape of the AVX-512 kernels, for processors that lack the instructions.
 add_cpu_variant(test_operations wide 16)
+target_sources(card_operations PRIVATE $<TARGET_OBJECTS:cpu_wide>)

@@ -60,7 +60,9 @@ def test_nothing_is_overwritten_without_force(words, tmp_path):
     assert (tmp_path / "out").stat().st_size > 100
 
 
-@pytest.mark.parametrize("words", [["dppack", DATA, "-o"], ["dpstats", DATA, "--no-outliers", "--energies"]])
+@pytest.mark.parametrize(
+    "words", [["dppack", DATA, "-o"], ["dpstats", DATA, "--no-outliers", "--energies"]]
+)
 def test_a_failed_write_keeps_the_old_file(words, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))

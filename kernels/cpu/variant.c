@@ -39,5 +39,5 @@ Backend VARIANT(cpu_variant)(void) {
                      .panel = PANEL,
                      .block_atoms = 96,
                      .slice_bytes = 128 * KIB,
-                     .arena_bytes = 2 * MIB};
+                     .arena_bytes = 256 * KIB};
 }

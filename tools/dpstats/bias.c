@@ -160,7 +160,7 @@ static bool run_plan(Command *command, Error *error) {
     progress_bar_clear();
     bool on_gpu = plan.expected.device > 0;
     if (command->json->stream != stdout) {
-        printf("%-12s %12s %12s\n", "memory (MiB)", "at least", "would use");
+        printf("%-12s %12s %12s\n", "memory (MiB)", "lowest cap", "would use");
         printf("%-12s %12zu %12zu\n", "host", DIVIDE_UP(plan.least.host, MIB),
                DIVIDE_UP(plan.expected.host, MIB));
         if (on_gpu)

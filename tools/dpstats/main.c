@@ -1,8 +1,11 @@
 #include "tools/dpstats/commands.h"
 
+#include <malloc.h>
 #include <string.h>
 
 int main(int argc, char **argv) {
+    // By default the threshold rises, and freed blocks then stay resident, outside any budget.
+    mallopt(M_MMAP_THRESHOLD, 512 * 1024);
     if (argc > 1 && strcmp(argv[1], "neighbors") == 0)
         return neighbors_command(argc - 1, argv + 1);
     if (argc > 1 && strcmp(argv[1], "prepare") == 0)
