@@ -3,6 +3,7 @@
 
 #include "kernels/portable.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -23,17 +24,16 @@ typedef struct {
 
 // Buckets are even steps within each octave of |x| + 1, and negative for negative x.
 PORTABLE int table_bucket(float x) {
-    float shifted = (x < 0 ? -x : x) + 1;
-    int32_t bits = 0;
+    float shifted = fabsf(x) + 1;
+    uint32_t bits = 0;
     memcpy(&bits, &shifted, sizeof bits);
-    int bucket = (bits - 0x3f800000) / (0x800000 / BUCKETS_PER_OCTAVE);
-    return x < 0 ? -1 - bucket : bucket;
+    return (int)((bits - 0x3f800000U) / (0x800000U / BUCKETS_PER_OCTAVE)) ^ -(x < 0); // no branch
 }
 
 // Returns the coefficients for x, and sets `*t` to the polynomial's argument.
 PORTABLE const float *table_find(const Table *table, float x, float *t) {
-    x = x > table->low ? x : table->low;
-    x = x < table->high ? x : table->high;
+    if (!(x >= table->low && x <= table->high))
+        x = x > table->high ? table->high : table->low;
     int piece = table->first_piece[table_bucket(x) - table->low_bucket];
     while (x > table->pieces[piece].end)
         piece++;

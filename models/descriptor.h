@@ -3,6 +3,7 @@
 
 #include "kernels/graph.h"
 #include "models/loader.h"
+#include "models/volume.h"
 
 enum { LOWEST_CHARGE = -100, CHARGES = 200, SPINS = 100 };
 
@@ -11,6 +12,7 @@ typedef struct {
     Store *store; // lives as long as the pass
     Cells cells;
     int atoms, frames, blocks;
+    Volume volume;
     const int *present; // the types that occur
     int present_count;
     bool leads_with_padding; // in some frame

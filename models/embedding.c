@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
-// A table takes milliseconds to build and must then be used thousands of times to pay off.
-enum { MOST_OPTIONAL_TABLES = 128, LOCKS = 16 };
+// A table takes about as long to build as the direct net takes on the edges of so many atoms.
+enum { ATOMS_PER_TABLE = 250, MOST_OPTIONAL_TABLES = 256, LOCKS = 16 };
 
 struct Embedding {
     EmbeddingSpec spec;
@@ -15,11 +15,10 @@ struct Embedding {
     HostNet *nets; // one for each key, or only one
     HostNet gate_net;
     bool typeless_empty; // as in EdgeRule
-    bool tabulated;
-    Table *tables; // in the backend
-    Net direct;    // in place of tables; its first layer takes only the number
-    Matrix rows;   // for each key: the gate, or what the types add to the direct net's first layer
-    atomic_bool *ready;
+    Table *tables;       // in the backend
+    Net direct;  // in place of tables, if it has layers; its first layer takes only the number
+    Matrix rows; // for each key: the gate, or what the types add to the direct net's first layer
+    atomic_bool *has_table, *has_row; // for each key
     pthread_mutex_t locks[LOCKS];
 };
 
@@ -32,12 +31,15 @@ int embedding_width(const Embedding *embedding) {
     return embedding->width;
 }
 
-bool embedding_is_symmetric(const Embedding *embedding) {
-    return embedding->spec.key == KEY_ANGLE && embedding->tabulated;
+bool embedding_tabulates(const Embedding *embedding, const Pass *pass) {
+    int64_t tables = (int64_t)pass->volume.types *
+                     (embedding->spec.key == KEY_NEIGHBOUR ? 1 : pass->volume.types);
+    return embedding->direct.count == 0 ||
+           (tables <= MOST_OPTIONAL_TABLES && tables * ATOMS_PER_TABLE <= pass->volume.atoms);
 }
 
-int embedding_floats(const Embedding *embedding) {
-    return ROUND_UP(embedding->width, 8) * (embedding->tabulated ? 1 : 2);
+int embedding_floats(const Embedding *embedding, const Pass *pass) {
+    return ROUND_UP(embedding->width, 8) * (embedding_tabulates(embedding, pass) ? 1 : 2);
 }
 
 static int type_inputs(const EmbeddingSpec *spec) {
@@ -64,7 +66,7 @@ static void load_nets(Embedding *embedding, const Scope *scope) {
         Scope module = scope_module(scope, "filter_layers.networks.%d", number);
         if (idle) { // TensorFlow does not store these
             tensors_pass(&module, "");
-            embedding->ready[key] = true;
+            embedding->has_table[key] = true;
         } else {
             embedding->nets[key] = load_net(&module, inputs, &spec->shape);
         }
@@ -103,19 +105,17 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
                              .key_count = spec->key == KEY_NEIGHBOUR ? types : types * types};
     for (int i = 0; i < LOCKS; i++)
         pthread_mutex_init(&embedding->locks[i], NULL);
-    embedding->ready = scope_keep(scope, embedding->key_count + 1, sizeof *embedding->ready);
+    embedding->has_table = scope_keep(scope, embedding->key_count, sizeof(atomic_bool));
+    embedding->has_row = scope_keep(scope, embedding->key_count, sizeof(atomic_bool));
     load_nets(embedding, scope);
     if (lane->failed)
         return NULL;
     embedding->width = spec->shape.widths.values[spec->shape.widths.count - 1];
-    embedding->tabulated = spec->use != TYPES_AS_INPUT || embedding->nets[0].layers[0].residual ||
-                           embedding->key_count <= MOST_OPTIONAL_TABLES;
-    if (!embedding->tabulated)
+    if (spec->use == TYPES_AS_INPUT && !embedding->nets[0].layers[0].residual)
         make_direct(embedding, scope);
-    else
-        embedding->tables =
-            lane_device(lane, embedding->store,
-                        spec->use == TYPES_AS_GATE ? 1 : embedding->key_count, sizeof(Table));
+    embedding->tables =
+        lane_device(lane, embedding->store, spec->use == TYPES_AS_GATE ? 1 : embedding->key_count,
+                    sizeof(Table));
     if (spec->use == TYPES_AS_GATE)
         embedding->rows =
             lane_matrix(lane, embedding->store, embedding->key_count, embedding->width);
@@ -127,7 +127,7 @@ typedef struct {
     const Embedding *embedding;
     const HostNet *net;
     int key;
-    bool takes_number, takes_types;
+    bool takes_number, takes_types, unordered;
     double *room;
 } Evaluation;
 
@@ -151,7 +151,7 @@ static void evaluate(void *context, double x, double *out) {
     const EmbeddingSpec *spec = &embedding->spec;
     int first = evaluation->key / embedding->type_count;
     int second = evaluation->key % embedding->type_count;
-    bool halved = embedding_is_symmetric(embedding) && first != second;
+    bool halved = evaluation->unordered && first != second;
     const double *values = evaluate_once(evaluation, x, first, second);
     for (int i = 0; i < evaluation->net->outputs; i++)
         out[i] = halved ? values[i] / 2 : values[i];
@@ -179,6 +179,7 @@ static void build_table(Embedding *embedding, Lane *lane, int key) {
                              key,
                              true,
                              spec->use == TYPES_AS_INPUT,
+                             spec->key == KEY_ANGLE,
                              lane_host(lane, NULL, 2 * (size_t)net->widest, sizeof(double))};
     Function function = {evaluate,  &evaluation, embedding->width,
                          spec->low, spec->high,  table_scale(embedding, key)};
@@ -189,15 +190,19 @@ static void build_table(Embedding *embedding, Lane *lane, int key) {
 static void build_row(Embedding *embedding, Lane *lane, int key) {
     HostNet net = embedding->gate_net;
     HostLayer first = embedding->nets[0].layers[0];
-    if (!embedding->tabulated) {
+    const bool direct = embedding->spec.use == TYPES_AS_INPUT;
+    if (direct) {
         first.activation = (Activation){0};
         net =
             (HostNet){&first, 1, first.matrix.rows, first.matrix.columns, embedding->nets->widest};
     }
-    Evaluation evaluation = {
-        embedding, &net,
-        key,       !embedding->tabulated,
-        true,      lane_host(lane, NULL, 2 * (size_t)net.widest, sizeof(double))};
+    Evaluation evaluation = {embedding,
+                             &net,
+                             key,
+                             direct,
+                             true,
+                             !direct && embedding->spec.key == KEY_ANGLE,
+                             lane_host(lane, NULL, 2 * (size_t)net.widest, sizeof(double))};
     double *values = lane_host(lane, NULL, net.outputs, sizeof *values);
     float *row = lane_host(lane, NULL, net.outputs, sizeof *row);
     if (lane->failed)
@@ -208,23 +213,18 @@ static void build_row(Embedding *embedding, Lane *lane, int key) {
     lane_write(lane, matrix_row(embedding->rows, key), row, net.outputs * sizeof *row);
 }
 
-// The key after the last stands for the single table of a gated embedding.
-static void require(Embedding *embedding, Lane *lane, int key, bool wait) {
+static void require(Embedding *embedding, Lane *lane, bool as_table, int key, bool wait) {
     pthread_mutex_t *lock = &embedding->locks[key % LOCKS];
-    if (embedding->ready[key] || lane->failed ||
+    atomic_bool *ready = &(as_table ? embedding->has_table : embedding->has_row)[key];
+    if (*ready || lane->failed ||
         (wait ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock)) != 0)
         return;
-    if (!embedding->ready[key]) {
+    if (!*ready) {
         StoreMark mark = lane_mark(lane);
-        if (key == embedding->key_count)
-            build_table(embedding, lane, 0);
-        else if (embedding->rows.data)
-            build_row(embedding, lane, key);
-        else
-            build_table(embedding, lane, key);
+        (as_table ? build_table : build_row)(embedding, lane, key);
         lane_wait(lane);
         lane_rewind(lane, mark);
-        embedding->ready[key] = !lane->failed;
+        *ready = !lane->failed;
     }
     pthread_mutex_unlock(lock);
 }
@@ -239,27 +239,30 @@ void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass) {
         all_types ? embedding->type_count
                   : pass->present_count + (pass->leads_with_padding || embedding->typeless_empty);
     int extra = embedding->typeless_empty ? embedding->type_count - 1 : 0;
+    bool tables = embedding_tabulates(embedding, pass), gated = spec->use == TYPES_AS_GATE;
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < (spec->key == KEY_NEIGHBOUR ? 1 : pass->present_count); i++)
             for (int j = 0; j < seconds; j++) {
                 int first = spec->key == KEY_NEIGHBOUR ? 0 : pass->present[i];
                 int second = all_types ? j : j < pass->present_count ? pass->present[j] : extra;
-                if (first <= second || !embedding_is_symmetric(embedding))
-                    require(embedding, lane, first * embedding->type_count + second, round);
+                if (first <= second || !tables || spec->key != KEY_ANGLE)
+                    require(embedding, lane, tables && !gated,
+                            first * embedding->type_count + second, round);
             }
-        if (spec->use == TYPES_AS_GATE)
-            require(embedding, lane, embedding->key_count, round);
+        if (gated)
+            require(embedding, lane, true, 0, round);
     }
 }
 
-static Embedded apply(const Embedding *embedding, Lane *lane, Matrix x, const int32_t *keys,
-                      Matrix gate_scale) {
+static Embedded apply(const Embedding *embedding, Lane *lane, const Pass *pass, Matrix x,
+                      const int32_t *keys, Matrix gate_scale) {
     Rows rows = rows_picked(embedding->rows, keys, 0);
     Matrix out = matrix_shape(x.rows, embedding->width);
-    if (embedding->tabulated)
+    bool gated = embedding->spec.use == TYPES_AS_GATE;
+    if (embedding_tabulates(embedding, pass))
         return (Embedded){.from_table = true,
-                          .lookup = {embedding->tables, rows.matrix.data ? NULL : keys, x, rows,
-                                     gate_scale, out}};
+                          .lookup = {embedding->tables, gated ? NULL : keys, x,
+                                     gated ? rows : rows_of((Matrix){0}), gate_scale, out}};
     Net net = embedding->direct;
     Dense dense = layer_dense(net.layers, x, out);
     dense.addends[0] = rows;
@@ -287,13 +290,15 @@ void embedded_sum(Lane *lane, const Embedded *embedded, SegmentSum sum) {
     run_segment_sum(lane, &sum);
 }
 
-Embedded embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth) {
-    return apply(embedding, lane, graph_columns(slice, EDGE_RADIAL, 1),
+Embedded embed_edges(const Embedding *embedding, Lane *lane, const Pass *pass, const Graph *slice,
+                     bool smooth) {
+    return apply(embedding, lane, pass, graph_columns(slice, EDGE_RADIAL, 1),
                  embedding->spec.key == KEY_NEIGHBOUR ? slice->neighbour_type : slice->pair,
                  smooth ? graph_columns(slice, EDGE_SWITCH, 1) : (Matrix){0});
 }
 
-Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth) {
-    return apply(embedding, lane, matrix_columns(pairs->values, PAIR_DOT, 1), pairs->key,
+Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pass *pass, const Pairs *pairs,
+                     bool smooth) {
+    return apply(embedding, lane, pass, matrix_columns(pairs->values, PAIR_DOT, 1), pairs->key,
                  smooth ? matrix_columns(pairs->values, PAIR_SWITCH, 1) : (Matrix){0});
 }

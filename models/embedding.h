@@ -1,5 +1,6 @@
 // Embedding nets: vector functions of one number and of one or two atom types. They become tables,
-// each built when its types first occur, unless there are too many to be worth it.
+// each built when its types first occur. A net that all types share runs directly until there has
+// been enough data to pay for its tables.
 #pragma once
 
 #include "models/descriptor.h"
@@ -34,11 +35,11 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec);
 
 int embedding_width(const Embedding *embedding);
 
-// Whether Pairs must be unordered for it.
-bool embedding_is_symmetric(const Embedding *embedding);
+// Whether the pass uses tables. Pairs must then be unordered, and otherwise not.
+bool embedding_tabulates(const Embedding *embedding, const Pass *pass);
 
 // About how many floats of scratch it takes for each row.
-int embedding_floats(const Embedding *embedding);
+int embedding_floats(const Embedding *embedding, const Pass *pass);
 
 // Builds what the types of the pass need. Many threads may call it at once.
 void embedding_prepare(Embedding *embedding, Lane *lane, const Pass *pass);
@@ -51,8 +52,10 @@ typedef struct {
 } Embedded;
 
 // If `smooth`, the gate fades out with the cutoff function.
-Embedded embed_edges(const Embedding *embedding, Lane *lane, const Graph *slice, bool smooth);
-Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pairs *pairs, bool smooth);
+Embedded embed_edges(const Embedding *embedding, Lane *lane, const Pass *pass, const Graph *slice,
+                     bool smooth);
+Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pass *pass, const Pairs *pairs,
+                     bool smooth);
 
 // The rows, in the scratch.
 Matrix embedded_rows(Lane *lane, Embedded embedded);

@@ -206,14 +206,14 @@ static void hand_out_energies(const Forward *forward, Lane *lane, int *culprit) 
 }
 
 void network_run(Network *network, Seat *seats, Worker *worker, const Frame *frames, int count,
-                 int *culprit) {
+                 Volume volume, int *culprit) {
     Seat *seat = &seats[worker_index(worker)];
     Lane *lane = &seat->lane;
     Descriptor *descriptor = network->descriptor;
     Forward forward = {.network = network,
                        .seats = seats,
                        .frames = frames,
-                       .pass = {.store = &seat->pass, .frames = count},
+                       .pass = {.store = &seat->pass, .frames = count, .volume = volume},
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     Pass *pass = &forward.pass;
     StoreMark mark = lane_mark(lane);

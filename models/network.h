@@ -4,6 +4,7 @@
 #include "base/pipeline.h"
 #include "kernels/lane.h"
 #include "models/model.h"
+#include "models/volume.h"
 
 typedef struct Network Network;
 
@@ -50,4 +51,4 @@ typedef struct {
 // `seats` has one for each worker. The caller has entered its own lane, and resets its `pass` store
 // afterwards. On failure the error is in that lane, and `*culprit` is the frame at fault, or -1.
 void network_run(Network *network, Seat *seats, Worker *worker, const Frame *frames, int count,
-                 int *culprit);
+                 Volume volume, int *culprit);

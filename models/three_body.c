@@ -15,12 +15,13 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
     (void)state, (void)stage;
     Graph graph = environment_graph(&self->environment, lane, NULL, block);
     float slots = (float)self->environment.rule.slots;
-    bool unordered = embedding_is_symmetric(self->embedding);
-    int floats = (embedding_floats(self->embedding) + PAIR_FLOATS) / (unordered ? 2 : 1);
+    bool unordered = embedding_tabulates(self->embedding, block->pass);
+    int floats =
+        (embedding_floats(self->embedding, block->pass) + PAIR_FLOATS) / (unordered ? 2 : 1);
     for (Slicer s = {.graph = &graph, .paired = &graph, .pair_floats = floats};
          next_slice(lane, &s);) {
         Pairs pairs = graph_pairs(lane, &s.slice, EDGE_ANGULAR, unordered);
-        Embedded embedded = embed_pairs(self->embedding, lane, &pairs, self->smooth);
+        Embedded embedded = embed_pairs(self->embedding, lane, block->pass, &pairs, self->smooth);
         embedded_sum(lane, &embedded,
                      (SegmentSum){.segments = {pairs.first_pair, s.slice.segments.count, 0},
                                   .weights = matrix_columns(pairs.values, PAIR_WEIGHTED_DOT, 1),

@@ -66,11 +66,11 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
     Matrix moments =
         self->axes ? lane_matrix(lane, NULL, block->atoms, 4 * embedding_width(self->embedding))
                    : out;
-    int floats = embedding_floats(self->embedding) +
+    int floats = embedding_floats(self->embedding, block->pass) +
                  (self->attention.layers ? 4 * self->attention.width : 0);
     for (Slicer s = {.graph = &graph, .edge_floats = floats}; next_slice(lane, &s);) {
         const Graph *slice = &s.slice;
-        Embedded embedded = embed_edges(self->embedding, lane, slice, self->smooth);
+        Embedded embedded = embed_edges(self->embedding, lane, block->pass, slice, self->smooth);
         SegmentSum sum = {.segments = slice->segments,
                           .weights = self->axes ? graph_columns(slice, EDGE_MOMENT, 4)
                                                 : graph_columns(slice, EDGE_COUNT, 1),

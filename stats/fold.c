@@ -40,7 +40,8 @@ static bool predict(void *context, StreamItem *item, Worker *worker, Error *erro
             return false;
     }
     item->own = spans;
-    return spans && predictor_run(spec->predictor, batch, spans, worker, error);
+    return spans && predictor_run(spec->predictor, batch, spans,
+                                  (Volume){item->atoms_so_far, item->types_so_far}, worker, error);
 }
 
 static void write_row(FILE *out, const View *view, int atoms, double label, double prediction) {

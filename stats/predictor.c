@@ -39,6 +39,7 @@ typedef struct {
     Predictor *predictor;
     const Batch *batch;
     const SpanPrediction *spans;
+    Volume volume;
     Place *places; // of the frames to predict
     int *starts;   // of each pass among the places, and then their number
     int pass_count;
@@ -234,7 +235,7 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
     while (!lane->failed && ++culprit < count)
         frames[culprit] = read_frame(job, engine->network, seat, places[culprit]);
     if (!lane->failed)
-        network_run(engine->network, engine->seats, worker, frames, count, &culprit);
+        network_run(engine->network, engine->seats, worker, frames, count, job->volume, &culprit);
     lane_wait(lane);
     int64_t atoms = 0;
     for (int i = 0; lane->backend->dry && i < count; i++)
@@ -333,11 +334,12 @@ static void pass_task(void *argument, int pass, Worker *worker) {
     pthread_mutex_unlock(&job->lock);
 }
 
-bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Worker *worker,
-                   Error *error) {
+bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Volume volume,
+                   Worker *worker, Error *error) {
     Job job = {.predictor = predictor,
                .batch = batch,
                .spans = spans,
+               .volume = volume,
                .places = ARENA_ARRAY(&batch->arena, Place, batch->frames, error),
                .starts = ARENA_ARRAY(&batch->arena, int, batch->frames + 1, error),
                .lock = PTHREAD_MUTEX_INITIALIZER,

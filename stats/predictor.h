@@ -39,5 +39,5 @@ typedef struct {
 } SpanPrediction;
 
 // `spans` has one for each of the batch's. Any number of workers may call this at once.
-bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Worker *worker,
-                   Error *error);
+bool predictor_run(Predictor *predictor, Batch *batch, const SpanPrediction *spans, Volume volume,
+                   Worker *worker, Error *error);

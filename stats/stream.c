@@ -10,6 +10,9 @@ typedef struct {
     const StreamSource *source;
     const StreamSink *sink;
     Reader *reader;
+    int64_t atoms;
+    int types;
+    bool seen[MAX_TYPES];
 } Streaming;
 
 static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
@@ -28,7 +31,8 @@ static bool load(void *context, void *item, Worker *worker, Error *error) {
 }
 
 static bool translate(void *context, void *pointer, Worker *worker, Error *error) {
-    Numbering *numbering = ((Streaming *)context)->source->numbering;
+    Streaming *streaming = context;
+    Numbering *numbering = streaming->source->numbering;
     StreamItem *item = pointer;
     Batch *batch = &item->batch;
     (void)worker;
@@ -38,7 +42,16 @@ static bool translate(void *context, void *pointer, Worker *worker, Error *error
         item->numbers[i] = numbering_translate(numbering, &batch->spans[i], &batch->arena, error);
         if (!item->numbers[i])
             return false;
+        const Span *span = &batch->spans[i];
+        streaming->atoms += (int64_t)span->frames * span->atoms;
+        for (const int32_t *type = span->present; type < span->present + span->present_count;
+             type++) {
+            streaming->types += !streaming->seen[item->numbers[i][*type]];
+            streaming->seen[item->numbers[i][*type]] = true;
+        }
     }
+    item->atoms_so_far = streaming->atoms;
+    item->types_so_far = streaming->types;
     return item->numbers != NULL;
 }
 
@@ -98,7 +111,7 @@ bool stream_run(const StreamSource *source, const StreamSink *sink, Error *error
     ReaderOptions data = source->data;
     data.batch_atoms = data.batch_atoms ? data.batch_atoms : INT32_MAX;
     data.batch_bytes = BATCH_BYTES;
-    Streaming streaming = {source, sink, reader_open(&data, error)};
+    Streaming streaming = {.source = source, .sink = sink, .reader = reader_open(&data, error)};
     bool ok = streaming.reader && run(&streaming, &data, error);
     reader_close(streaming.reader);
     return ok;

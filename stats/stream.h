@@ -10,7 +10,9 @@
 typedef struct {
     Batch batch;
     const int32_t **numbers; // for each span, from its types to the numbering's
-    void *own;               // for the work to hand to the taker
+    int64_t atoms_so_far;    // in this batch and those before it
+    int types_so_far;
+    void *own; // for the work to hand to the taker
 } StreamItem;
 
 typedef struct {

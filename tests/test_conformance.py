@@ -1,6 +1,8 @@
 """Energies, bias and std against what DeePMD-kit computed in float64."""
 
 import json
+import os
+import shutil
 
 import pytest
 from programs import (
@@ -53,3 +55,17 @@ def test_a_pack_gives_what_its_tree_gives(case, tmp_path):
     _, from_tree = predict(systems, *model, "--device", "cpu")
     _, from_pack = predict(tmp_path / "packed.h5", *model, "--device", "cpu")
     assert_energies(from_pack, energies_of(from_tree), 1e-9)
+
+
+def test_tables_give_what_the_nets_give(case, tmp_path):
+    """With enough data, nets that ran directly become tables."""
+    reference, (systems, *model) = case
+    for copy in range(24):
+        shutil.copytree(systems, tmp_path / str(copy), copy_function=os.symlink)
+    _, rows = predict(tmp_path, *model, "--device", "cpu")
+    last = {
+        (name.removeprefix("9/"), frame): row
+        for (name, frame), row in rows.items()
+        if name.startswith("9/")
+    }
+    assert_energies(last, reference["energies"], 1e-5)

@@ -2,14 +2,14 @@
 #include "kernels/cpu/kernels.h"
 
 enum {
-    STRIP_FLOATS = 3072,  // for narrow products, whose strip stays in the first-level cache
-    SMALL_WEIGHTS = 8192, // floats
-    DEEP_STRIP_ROWS = 96, // for large weights, which are then read less often
+    STRIP_FLOATS = 3072,   // for narrow products, whose strip stays in the first-level cache
+    SMALL_WEIGHTS = 8192,  // floats
+    MOST_STRIP_ROWS = 120, // for large weights, which are then read less often
     DEPTH_STEP = 4096 / PANEL,
 };
 
 INLINE Vector silu(Vector x) {
-    return x / (1 + vector_exp(-x));
+    return x / one_plus_exp_minus(x);
 }
 
 INLINE Vector activate_vector(const Activation *activation, ActivationKind kind, Vector x) {
@@ -18,8 +18,8 @@ INLINE Vector activate_vector(const Activation *activation, ActivationKind kind,
     case ACTIVATION_RELU: return at_least(x, splat(0));
     case ACTIVATION_RELU6: return at_most(at_least(x, splat(0)), splat(6));
     case ACTIVATION_GELU:
-        return x / (1 + vector_exp(-x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x)));
-    case ACTIVATION_SIGMOID: return 1 / (1 + vector_exp(-x));
+        return x / one_plus_exp_minus(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x));
+    case ACTIVATION_SIGMOID: return 1 / one_plus_exp_minus(x);
     case ACTIVATION_SILU: return silu(x);
     default: { // ACTIVATION_SILUT
         Vector excess = x - (float)activation->threshold;
@@ -31,31 +31,34 @@ INLINE Vector activate_vector(const Activation *activation, ActivationKind kind,
 }
 
 // Works on several vectors at once, since each is one long chain of dependent steps.
-enum { GROUP = 4 };
+enum { GROUP = 6 };
 
-INLINE void activate_group(const Activation *activation, ActivationKind kind, float *values) {
+INLINE void activate_group(const Activation *activation, ActivationKind kind, float *values,
+                           size_t size) {
     Vector group[GROUP];
     UNROLL
-    for (size_t i = 0; i < GROUP; i++)
+    for (size_t i = 0; i < size; i++)
         group[i] = activate_vector(activation, kind, load(values + i * LANES));
     UNROLL
-    for (size_t i = 0; i < GROUP; i++)
+    for (size_t i = 0; i < size; i++)
         store(values + i * LANES, group[i]);
 }
 
 INLINE void activate_all(const Activation *activation, ActivationKind kind, float *values,
                          const float *end) {
     const Vector threshold = splat((float)activation->threshold);
-    for (; values < end; values += (size_t)GROUP * LANES) {
+    for (; end - values >= (ptrdiff_t)GROUP * LANES; values += (size_t)GROUP * LANES) {
         Mask beyond = {0};
         UNROLL
         for (size_t i = 0; i < GROUP; i++)
             beyond |= load(values + i * LANES) >= threshold;
         if (kind == ACTIVATION_SILUT && !any_lane(beyond))
-            activate_group(activation, ACTIVATION_SILU, values);
+            activate_group(activation, ACTIVATION_SILU, values, GROUP);
         else
-            activate_group(activation, kind, values);
+            activate_group(activation, kind, values, GROUP);
     }
+    for (; values < end; values += LANES)
+        activate_group(activation, kind, values, 1);
 }
 
 static void activate_strip(const Activation *activation, float *values, size_t count) {
@@ -75,32 +78,48 @@ static void activate_strip(const Activation *activation, float *values, size_t c
     }
 }
 
-// Starts the strip with the bias and the addends. Says whether there were any.
-static bool start_strip(const Dense *op, int top, Matrix strip) {
-    const Rows first = op->addends[0], second = op->addends[1];
-    const float *bias = op->bias;
-    if (!bias && !first.matrix.data)
-        return false;
-    for (int row = 0; row < strip.rows; row++) {
-        float *out = matrix_row(strip, row);
-        const float *a = first.matrix.data ? rows_at(&first, top + row) : bias;
-        const float *b = second.matrix.data ? rows_at(&second, top + row) : NULL;
-        if (b)
-            for (int i = 0; i < strip.stride; i += LANES)
-                store(out + i, load(a + i) + load(b + i));
-        else
-            for (int i = 0; i < strip.stride; i += LANES)
-                store(out + i, load(a + i));
-        for (int i = 0; bias && first.matrix.data && i < strip.stride; i += LANES)
-            store(out + i, load(out + i) + load(bias + i));
-    }
-    return true;
+// What each row of the strip starts from: the bias and the addends, as at most two rows.
+typedef struct {
+    const float *rows[2][MOST_STRIP_ROWS];
+    int count;
+} Starts;
+
+static void add_rows(const float *a, const float *b, float *out, int count) {
+    for (int i = 0; i < count; i += LANES)
+        store(out + i, b ? load(a + i) + load(b + i) : load(a + i));
 }
 
-static void multiply(const Dense *op, int top, Matrix strip, bool add) {
-    int inputs = op->weights.inputs;
-    int step = DIVIDE_UP(inputs, DIVIDE_UP(inputs, DEPTH_STEP));
-    for (int done = 0; done < inputs; done += step)
+static void find_starts(const Dense *op, int top, Matrix strip, Starts *starts) {
+    starts->count = 0;
+    for (const Rows *addend = op->addends; addend < op->addends + 2 && addend->matrix.data;
+         addend++) {
+        const Rows rows = *addend;
+        const float **to = starts->rows[starts->count++];
+        for (int row = 0; row < strip.rows; row++)
+            to[row] = rows_at(&rows, top + row);
+    }
+    for (int row = 0; op->bias && row < strip.rows; row++) {
+        if (starts->count == 2) {
+            add_rows(starts->rows[0][row], starts->rows[1][row], matrix_row(strip, row),
+                     strip.stride);
+            starts->rows[0][row] = matrix_row(strip, row);
+        }
+        starts->rows[starts->count > 0][row] = op->bias;
+    }
+    starts->count = MIN(starts->count + (op->bias != NULL), 2);
+}
+
+static void fill_strip(const Dense *op, int top, Matrix strip) {
+    Starts starts;
+    find_starts(op, top, strip, &starts);
+    const int inputs = op->weights.inputs;
+    if (inputs == 0 && starts.count == 0)
+        memset(strip.data, 0, (size_t)strip.rows * strip.stride * sizeof(float));
+    for (int row = 0; inputs == 0 && starts.count > 0 && row < strip.rows; row++)
+        add_rows(starts.rows[0][row], starts.count > 1 ? starts.rows[1][row] : NULL,
+                 matrix_row(strip, row), strip.stride);
+    for (int done = 0, step = 0; done < inputs; done += step) {
+        step = DIVIDE_UP(inputs - done, DIVIDE_UP(inputs - done, DEPTH_STEP));
         cpu_product(&(Product){.a = matrix_row(op->in, top) + done,
                                .a_stride = op->in.stride,
                                .b = op->weights.data + (size_t)done * PANEL,
@@ -110,8 +129,11 @@ static void multiply(const Dense *op, int top, Matrix strip, bool add) {
                                .c_stride = strip.stride,
                                .rows = strip.rows,
                                .columns = strip.columns,
-                               .depth = MIN(step, inputs - done),
-                               .add = add || done > 0});
+                               .depth = step,
+                               .add = done > 0,
+                               .starts = {starts.count > 0 ? starts.rows[0] : NULL,
+                                          starts.count > 1 ? starts.rows[1] : NULL}});
+    }
 }
 
 // Finishes `count` columns from `left` on. The flags are constants, so each use is its own loop.
@@ -156,27 +178,34 @@ static void finish_strip(const Dense *op, int top, Matrix strip) {
             finish_columns(op, top, strip, left, count, false, false, false);
 }
 
+// Whether the result can be its own strip, which saves a copy.
+static bool needs_no_finish(const Dense *op) {
+    const Matrix out = op->out.matrix;
+    bool packed = out.stride == out.columns || op->activation.kind == ACTIVATION_NONE;
+    return packed && out.columns % LANES == 0 && out.stride % LANES == 0 && !op->out.index &&
+           op->in.data != out.data && !op->factor.matrix.data && !op->column_scale &&
+           !op->row_scale.data && !op->residual.data && op->weights.inputs > 0 &&
+           !(op->bias && op->addends[1].matrix.data);
+}
+
 void cpu_dense(Lane *lane, const Dense *op) {
-    int rows = dense_rows(op);
-    int columns = op->out.matrix.columns;
-    int stride = ROUND_UP(columns, LANES);
-    int step = (size_t)op->weights.inputs * stride > SMALL_WEIGHTS
-                   ? DEEP_STRIP_ROWS
-                   : MAX(STRIP_FLOATS / stride / 6, 1) * 6;
-    step = MIN(step, rows);
-    size_t slack = (size_t)GROUP * LANES;
+    const int rows = dense_rows(op), columns = op->out.matrix.columns,
+              stride = ROUND_UP(columns, LANES);
+    const bool deep = (size_t)op->weights.inputs * stride > SMALL_WEIGHTS,
+               direct = needs_no_finish(op);
+    const int step =
+        deep ? MOST_STRIP_ROWS : CLAMP(STRIP_FLOATS / stride / 6 * 6, 6, MOST_STRIP_ROWS);
     StoreMark mark = lane_mark(lane);
-    float *values = lane_host(lane, NULL, (size_t)step * stride + slack, sizeof *values);
-    for (int top = 0; values && top < rows; top += step) {
-        Matrix strip = {values, MIN(step, rows - top), columns, stride};
-        size_t count = (size_t)strip.rows * stride;
-        bool started = start_strip(op, top, strip);
-        if (op->weights.inputs > 0)
-            multiply(op, top, strip, started);
-        else if (!started)
-            memset(values, 0, count * sizeof *values);
-        activate_strip(&op->activation, values, count);
-        finish_strip(op, top, strip);
+    float *room =
+        direct ? NULL : lane_host(lane, NULL, (size_t)MIN(step, rows) * stride, sizeof *room);
+    for (int top = 0; !lane->failed && top < rows; top += step) {
+        int count = MIN(step, rows - top);
+        Matrix strip = direct ? matrix_rows(op->out.matrix, top, count)
+                              : (Matrix){room, count, columns, stride};
+        fill_strip(op, top, strip);
+        activate_strip(&op->activation, strip.data, (size_t)count * stride);
+        if (!direct)
+            finish_strip(op, top, strip);
     }
     lane_rewind(lane, mark);
 }

@@ -26,6 +26,8 @@ typedef struct {
     size_t a_stride, b_stride, c_stride, panel_stride;
     int rows, columns, depth;
     bool add;
+    // Unless `add`, row i of c starts as the sum of starts[0][i] and starts[1][i], where given.
+    const float *const *starts[2];
 } Product;
 
 void cpu_product(const Product *product);

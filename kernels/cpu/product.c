@@ -4,15 +4,25 @@
 
 enum { TILE_ROWS = 6 };
 
-INLINE void tile(const Product *p, const float *a, const float *b, float *c, int rows,
-                 int vectors) {
+INLINE void tile(const Product *p, const float *b, size_t top, size_t left, int rows, int vectors) {
     const size_t a_stride = p->a_stride, b_stride = p->b_stride, c_stride = p->c_stride;
+    const float *a = p->a + top * a_stride;
+    float *c = p->c + top * c_stride + left;
     Vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLL
     for (int row = 0; row < rows; row++) {
+        const float *first = p->add         ? c + row * c_stride
+                             : p->starts[0] ? p->starts[0][top + row] + left
+                                            : NULL;
+        const float *second = !p->add && p->starts[1] ? p->starts[1][top + row] + left : NULL;
         UNROLL
         for (size_t v = 0; v < (size_t)vectors; v++)
-            sums[row][v] = p->add ? load(c + row * c_stride + v * LANES) : splat(0);
+            sums[row][v] = p->add || p->starts[0] ? load(first + v * LANES) : splat(0);
+        if (!p->add && p->starts[1]) {
+            UNROLL
+            for (size_t v = 0; v < (size_t)vectors; v++)
+                sums[row][v] += load(second + v * LANES);
+        }
     }
 #pragma GCC unroll 2
     for (const float *end = a + p->depth; a < end; a++, b += b_stride) {
@@ -22,10 +32,10 @@ INLINE void tile(const Product *p, const float *a, const float *b, float *c, int
             right[v] = load(b + v * LANES);
         UNROLL
         for (int row = 0; row < rows; row++) {
-            Vector left = splat(a[row * a_stride]);
+            Vector factor = splat(a[row * a_stride]);
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sums[row][v] += left * right[v];
+                sums[row][v] += factor * right[v];
         }
     }
     UNROLL
@@ -36,20 +46,16 @@ INLINE void tile(const Product *p, const float *a, const float *b, float *c, int
     }
 }
 
-INLINE void panel(const Product *p, const float *b, float *c, int vectors) {
-    const float *a = p->a;
-    int rows = p->rows;
-    for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
-        tile(p, a, b, c, TILE_ROWS, vectors);
-        a += TILE_ROWS * p->a_stride;
-        c += TILE_ROWS * p->c_stride;
-    }
-    switch (rows) {
-    case 1: tile(p, a, b, c, 1, vectors); break;
-    case 2: tile(p, a, b, c, 2, vectors); break;
-    case 3: tile(p, a, b, c, 3, vectors); break;
-    case 4: tile(p, a, b, c, 4, vectors); break;
-    case 5: tile(p, a, b, c, 5, vectors); break;
+INLINE void panel(const Product *p, const float *b, int left, int vectors) {
+    int top = 0;
+    for (; top + TILE_ROWS <= p->rows; top += TILE_ROWS)
+        tile(p, b, top, left, TILE_ROWS, vectors);
+    switch (p->rows - top) {
+    case 1: tile(p, b, top, left, 1, vectors); break;
+    case 2: tile(p, b, top, left, 2, vectors); break;
+    case 3: tile(p, b, top, left, 3, vectors); break;
+    case 4: tile(p, b, top, left, 4, vectors); break;
+    case 5: tile(p, b, top, left, 5, vectors); break;
     default: break;
     }
 }
@@ -60,14 +66,14 @@ void cpu_product(const Product *product) {
     for (int column = 0; column < p.columns; column += PANEL, b += p.panel_stride) {
         int vectors = DIVIDE_UP(p.columns - column, LANES);
         if (vectors >= TILE_VECTORS)
-            panel(&p, b, p.c + column, TILE_VECTORS);
+            panel(&p, b, column, TILE_VECTORS);
         else if (vectors == 1)
-            panel(&p, b, p.c + column, 1);
+            panel(&p, b, column, 1);
 #if CPU_LANES == 16
         else if (vectors == 2)
-            panel(&p, b, p.c + column, 2);
+            panel(&p, b, column, 2);
         else
-            panel(&p, b, p.c + column, 3);
+            panel(&p, b, column, 3);
 #endif
     }
 }

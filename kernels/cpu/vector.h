@@ -128,15 +128,16 @@ INLINE float lane_max(Vector value) {
     return lanes[0];
 }
 
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+#define ROUNDER (0x1.8p23F + 127) // adding it leaves a biased exponent in the lowest bits
+
 // Splits exp(x) into *power * (1 + result), where *power is a power of two. The polynomial is a
 // fit at Chebyshev nodes, within 1.4e-8 of the result.
 INLINE Vector exp_parts(Vector x, Vector *power) {
-    const float rounder = 0x1.8p23F + 127; // leaves the biased exponent in the lowest bits
     x = at_most(at_least(x, splat(-87)), splat(87));
-    Vector rounded = x * 1.44269504F + rounder;
-    Vector exponent = rounded - rounder;
+    Vector rounded = x * 1.44269504F + ROUNDER;
+    Vector exponent = rounded - ROUNDER;
     Vector rest = x - exponent * 0.693359375F + exponent * 2.12194440e-4F;
-    typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
     *power = (Vector)((Bits)rounded << 23);
     Vector sum = rest * 0.00139411213F + 0.00836676732F;
     sum = sum * rest + 0.0416663513F;
@@ -149,6 +150,19 @@ INLINE Vector vector_exp(Vector x) {
     Vector power;
     Vector rest = exp_parts(x, &power);
     return power * rest + power;
+}
+
+// 1 + exp(-x), in fewer steps: the rounding of 1 / ln 2 only shows where |x| is large, and a
+// sigmoid is then 0 or 1. The polynomial is within 1e-7 of 2^rest.
+INLINE Vector one_plus_exp_minus(Vector x) {
+    x = at_most(at_least(x, splat(-87)), splat(87));
+    Vector rounded = x * -1.44269504F + ROUNDER;
+    Vector rest = x * -1.44269504F - (rounded - ROUNDER);
+    Vector sum = rest * 0.00132646979F + 0.00967153426F;
+    sum = sum * rest + 0.0555073401F;
+    sum = sum * rest + 0.240222418F;
+    sum = sum * rest + 0.693146977F;
+    return (sum * rest + 1) * (Vector)((Bits)rounded << 23) + 1;
 }
 
 INLINE Vector vector_tanh(Vector x) {
