@@ -66,15 +66,13 @@ bool training_input_read(const char *path, Arena *arena, TrainingInput *input, E
     const Node *branches = node_get(model, "model_dict");
     bool ok = node_is(branches, NODE_MAP) && branches->count > 0;
     if (!ok)
-        return add_task(input, (TrainingTask){NULL, model, training, node_get(input->root, "loss")},
-                        arena, error) ||
+        return add_task(input, (TrainingTask){NULL, model, training}, arena, error) ||
                FAIL_IN(error, "%s", path);
     for (const Entry *each = branches->entries; ok && each < branches->entries + branches->count;
          each++)
         ok = add_task(input,
                       (TrainingTask){each->key, each->value,
-                                     node_get(node_get(training, "data_dict"), each->key),
-                                     node_get(node_get(input->root, "loss_dict"), each->key)},
+                                     node_get(node_get(training, "data_dict"), each->key)},
                       arena, error);
     return ok || FAIL_IN(error, "%s", path);
 }

@@ -8,7 +8,6 @@ typedef struct {
     const char *name; // NULL in a single-task input
     Node *model;      // a copy of its section, with what it names in shared_dict filled in
     Node *data;       // the section that holds training_data and stat_file
-    Node *loss;       // may be NULL
 } TrainingTask;
 
 typedef struct {

@@ -74,10 +74,6 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
                              &prepared->block_count, error);
 }
 
-static bool is_positive(const Node *node) {
-    return node_is(node, NODE_NUMBER) && node->number > 0;
-}
-
 static void say_nothing(void *context, const char *message) {
     (void)context, (void)message;
 }
@@ -101,13 +97,10 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, StreamSource
         survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing},
                    arena, error);
 
-    // DeePMD-kit reads atomic energies only if it is to train on them.
-    bool atomic = is_positive(node_get(task->loss, "start_pref_ae")) ||
-                  is_positive(node_get(task->loss, "limit_pref_ae"));
+    // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
     source.data.skipped = say_nothing;
-    JobSpec job = {.fold = {.source = source, .mode = MODE_SET, .atomic_labels = atomic},
-                   .model = &prepared->model,
-                   .rcond = NAN};
+    JobSpec job = {
+        .fold = {.source = source, .mode = MODE_SET}, .model = &prepared->model, .rcond = NAN};
     return prepared->survey && job_run(&job, arena, &prepared->result, error);
 }
 
