@@ -31,8 +31,6 @@ static bool check_input(Reader *reader, int input, Error *error) {
         return true;
     if (!S_ISREG(status.st_mode))
         return FAIL(error, "%s: expected a folder of systems or a pack", path);
-    if (!reader->options.arrays)
-        return FAIL(error, "%s: expected a folder of systems; a file cannot be packed", path);
     int64_t work = 0;
     if (!pack_source_work(path, &work, error))
         return false;
