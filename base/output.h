@@ -1,5 +1,5 @@
 // Output files that appear whole or not at all. Data goes to a temporary file beside the target,
-// which is synced and renamed at the end.
+// which is synced and renamed at the end. What a killed run left there, the next one removes.
 #pragma once
 
 #include "base/error.h"
@@ -14,13 +14,35 @@ typedef struct {
     const char *name;         // as the user gave it
     char target[PATH_MAX];    // with links resolved
     char temporary[PATH_MAX]; // empty where the stream is written directly
-    bool overwrite;
+    bool overwrite, is_folder;
+    int pieces; // files that were set aside
     off_t syncing_bytes;
 } Output;
 
 // "-" is standard output; it, devices and pipes are written directly. `name` may be NULL, and must
 // outlive the output. Fails if the file exists, unless `overwrite` is set.
 bool output_open(Output *output, const char *name, bool overwrite, Error *error);
+
+// Makes `temporary` an empty folder to fill. It takes the place of nothing but an empty folder.
+bool output_open_folder(Output *output, const char *name, Error *error);
+
+// Syncs the temporary file and keeps it as the next piece; `temporary` is then empty again. The
+// caller moves the pieces to their places, or output_close removes them.
+bool output_set_aside(Output *output, Error *error);
+
+enum { PIECE_PATH_SIZE = PATH_MAX + 16 };
+
+// Writes the path of a piece, and returns `path`.
+const char *output_piece(const Output *output, int piece, char path[PIECE_PATH_SIZE]);
+
+// Removes the pieces. Safe in a signal handler.
+void output_drop_pieces(Output *output);
+
+// Whether the two would become one file, however they are spelled.
+bool output_same_target(const Output *a, const Output *b);
+
+// Makes what was renamed in the target's folder last.
+void output_sync_folder(const Output *output);
 
 // Now and then, starts writing what the file holds to the disk, so that the sync has less to do.
 void output_start_sync(Output *output);

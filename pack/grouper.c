@@ -14,14 +14,18 @@ struct OpenSet {
     Rope runs, paths; // the runs before the last; the paths of all, each with its NUL
     Run last_run;
     int frames, capacity;
+    int place; // in `busy`
     size_t bytes;
 };
 
-void grouper_init(Grouper *grouper, size_t open_limit, Budget *budget) {
+void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t shard_bytes,
+                  Budget *budget) {
     Arena *arena = &grouper->arena;
     *grouper = (Grouper){.arena = {.budget = budget, .block_bytes = 64 * KIB},
                          .pool.arena = {.budget = budget, .block_bytes = MIB},
+                         .layout = layout,
                          .open_limit = open_limit,
+                         .set_bytes = MIN(SET_BYTES, shard_bytes / 4),
                          .catalog = {.names.arena = arena, .compositions.arena = arena},
                          .keys.arena = arena};
 }
@@ -49,32 +53,38 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
     GroupInfo *group = &grouper->groups[index];
     OpenSet *open = &grouper->open[index];
     Arena *arena = closed->arena;
-    if (group->sets == MAX_SETS)
-        return FAIL(error, "a group would have more than %d sets; make several packs", MAX_SETS);
-    EncodedSet set = {.info = {.group = index, .number = group->sets++, .frames = open->frames},
-                      .array_count = group->array_count};
-    set.arrays = arena_copy(arena, group->arrays, set.array_count * sizeof(Array), error);
-    set.chunks = ARENA_ARRAY(arena, Chunk, set.array_count, error);
-    if (!set.arrays || !set.chunks || !close_runs(open, &grouper->pool, arena, &set.info, error))
+    const TypeCatalog *catalog = &grouper->catalog;
+    EncodedSet set = {
+        .info = {.group = index, .frames = open->frames},
+        .group = *group,
+        .arrays = arena_copy(arena, group->arrays, group->array_count * sizeof(Array), error),
+        .chunks = ARENA_ARRAY(arena, Chunk, group->array_count, error),
+        .types = ARENA_ARRAY(arena, TypeInfo, catalog->type_count, error),
+        .type_count = catalog->type_count};
+    if (!set.arrays || !set.chunks || !set.types ||
+        !close_runs(open, &grouper->pool, arena, &set.info, error))
         return false;
-    for (int i = 0; i < set.array_count; i++) {
+    for (int i = 0; i < set.type_count; i++)
+        set.types[i] = (TypeInfo){.name = catalog->names.count ? catalog->names.names[i].text : ""};
+    for (int i = 0; i < group->array_count; i++) {
         void *data = arena_alloc(arena, open->arrays[i].bytes, 1, error);
         if (!data)
             return false;
         rope_drain(&open->arrays[i], &grouper->pool, data);
         set.arrays[i].data = data;
     }
-    group->frames += open->frames;
+    int moved = grouper->busy[open->place] = grouper->busy[--grouper->busy_count];
+    grouper->open[moved].place = open->place;
     *open = (OpenSet){.arrays = open->arrays, .capacity = open->capacity};
     return ARENA_PUSH(arena, closed->sets, closed->count, set, error);
 }
 
 bool grouper_shrink(Grouper *grouper, size_t limit, SetList *closed, Error *error) {
     while (grouper->pool.used_bytes > limit) {
-        int largest = grouper->first_group;
-        for (int i = largest + 1; i < grouper->keys.count; i++)
-            if (grouper->open[i].bytes > grouper->open[largest].bytes)
-                largest = i;
+        int largest = grouper->busy[0];
+        for (int i = 1; i < grouper->busy_count; i++)
+            if (grouper->open[grouper->busy[i]].bytes > grouper->open[largest].bytes)
+                largest = grouper->busy[i];
         if (!close_set(grouper, largest, closed, error))
             return false;
     }
@@ -91,7 +101,8 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
     Rope *ropes = ARENA_ZEROED(arena, Rope, count, error);
     grouper->groups = arena_grow(arena, grouper->groups, index, sizeof(GroupInfo), error);
     grouper->open = arena_grow(arena, grouper->open, index, sizeof(OpenSet), error);
-    if (!arrays || !ropes || !grouper->groups || !grouper->open)
+    grouper->busy = arena_grow(arena, grouper->busy, index, sizeof(int), error);
+    if (!arrays || !ropes || !grouper->busy || !grouper->groups || !grouper->open)
         return false;
     arrays[0] = (Array){.name = TYPES_ARRAY, .type = NUMBER_I32, .width = span->atoms};
     size_t frame_bytes = array_row_bytes(&arrays[0]);
@@ -109,27 +120,30 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
                                          .one_composition = composition != NO_COMPOSITION,
                                          .arrays = arrays,
                                          .array_count = count};
-    size_t capacity =
-        MIN(SET_COORD_BYTES / array_row_bytes(span_array(span, "coord")), SET_BYTES / frame_bytes);
+    size_t capacity = MIN(SET_COORD_BYTES / array_row_bytes(span_array(span, "coord")),
+                          grouper->set_bytes / frame_bytes);
     grouper->open[index] = (OpenSet){.arrays = ropes, .capacity = CLAMP(capacity, 1, SET_FRAMES)};
     return true;
 }
 
 // What frames must have in common to share a group.
 typedef struct {
-    int32_t composition, input, atoms, periodic;
-    char arrays[]; // each one's width, number type and name
+    int64_t owner;
+    int32_t composition, atoms, periodic, unused;
+    char rest[]; // in the standard layout the types; then each array's width, number type and name
 } GroupKey;
 
-static GroupKey *make_key(const Span *span, Arena *arena, size_t *bytes, Error *error) {
-    *bytes = sizeof(GroupKey);
+static GroupKey *make_key(const Grouper *grouper, const Span *span, Arena *arena, size_t *bytes,
+                          Error *error) {
+    size_t type_bytes = grouper->layout == LAYOUT_STANDARD ? span->atoms * sizeof(int32_t) : 0;
+    *bytes = sizeof(GroupKey) + type_bytes;
     for (int i = 0; i < span->array_count; i++)
         *bytes += sizeof(int64_t) + 1 + strlen(span->arrays[i].name) + 1;
     GroupKey *key = arena_alloc(arena, *bytes, 1, error);
     if (!key)
         return NULL;
-    *key = (GroupKey){.input = span->input, .atoms = span->atoms, .periodic = span->periodic};
-    char *at = key->arrays;
+    *key = (GroupKey){.owner = grouper->owner, .atoms = span->atoms, .periodic = span->periodic};
+    char *at = key->rest + type_bytes;
     for (const Array *array = span->arrays; array < span->arrays + span->array_count; array++) {
         at = mempcpy(at, &array->width, sizeof(int64_t));
         *at++ = (char)array->type;
@@ -150,6 +164,10 @@ static bool add_frame(Grouper *grouper, OpenSet *open, const Span *span, int fra
             return false;
         *run = (Run){.system = span->system, .first_frame = number};
     }
+    if (!open->frames) {
+        open->place = grouper->busy_count++;
+        grouper->busy[open->place] = (int)(open - grouper->open);
+    }
     run->frames++;
     open->frames++;
     bool ok = rope_append(&open->arrays[0], pool, types, span->atoms * sizeof *types, error);
@@ -162,30 +180,41 @@ static bool add_frame(Grouper *grouper, OpenSet *open, const Span *span, int fra
     return ok;
 }
 
-bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error) {
-    if (span->input != grouper->input) {
-        if (!grouper_shrink(grouper, 0, closed, error))
-            return false;
-        grouper->input = span->input;
-        grouper->first_group = grouper->keys.count;
+// Translates the frame's types, and returns the number of its group, or -1.
+static int find_group(Grouper *grouper, const Span *span, int frame, GroupKey *key,
+                      size_t key_bytes, int32_t *types, Error *error) {
+    if (!catalog_add_frame(&grouper->catalog, span, frame, types, &key->composition, error))
+        return -1;
+    if (grouper->layout == LAYOUT_STANDARD) {
+        key->composition = NO_COMPOSITION;
+        memcpy(key->rest, types, span->atoms * sizeof *types);
+        for (int atom = 0; atom < span->atoms; atom++)
+            if (types[atom] == PADDING_TYPE) {
+                error_set(error, "it has padding atoms, which the standard layout cannot hold");
+                span_blame(span, frame, error);
+                return -1;
+            }
     }
+    int known = grouper->keys.count;
+    int index = names_add_bytes(&grouper->keys, key, key_bytes, error);
+    return index == known && !add_group(grouper, index, span, key->composition, error) ? -1 : index;
+}
+
+bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error) {
+    int64_t owner = grouper->layout == LAYOUT_STANDARD ? span->system : span->input;
+    if (owner != grouper->owner && !grouper_shrink(grouper, 0, closed, error))
+        return false;
+    grouper->owner = owner;
     size_t key_bytes = 0;
-    GroupKey *key = make_key(span, closed->arena, &key_bytes, error);
+    GroupKey *key = make_key(grouper, span, closed->arena, &key_bytes, error);
     int32_t *types = ARENA_ARRAY(closed->arena, int32_t, span->atoms, error);
     if (!key || !types)
         return false;
     for (int frame = 0, index = 0; frame < span->frames; frame++) {
-        if (frame == 0 || !span->same_types) {
-            int known = grouper->keys.count;
-            if (!catalog_add_frames(&grouper->catalog, span, frame,
-                                    span->same_types ? span->frames : 1, types, &key->composition,
-                                    error))
-                return false;
-            index = names_add_bytes(&grouper->keys, key, key_bytes, error);
-            if (index < 0 ||
-                (index == known && !add_group(grouper, index, span, key->composition, error)))
-                return false;
-        }
+        if (frame == 0 || !span->same_types)
+            index = find_group(grouper, span, frame, key, key_bytes, types, error);
+        if (index < 0)
+            return false;
         OpenSet *open = &grouper->open[index];
         if (!add_frame(grouper, open, span, frame, types, error) ||
             (open->frames == open->capacity && !close_set(grouper, index, closed, error)) ||

@@ -6,7 +6,8 @@
 #include "pack/rope.h"
 #include "pack/type_catalog.h"
 
-// Closed sets, with their arrays' data and room for the chunks. All of it is in `arena`.
+// Closed sets, with their arrays' data and room for the chunks and the counts of types.
+// All of it is in `arena`.
 typedef struct {
     Arena *arena;
     EncodedSet *sets;
@@ -18,16 +19,21 @@ typedef struct OpenSet OpenSet;
 typedef struct {
     Arena arena;
     RopePool pool;
-    size_t open_limit;
+    Layout layout;
+    size_t open_limit, set_bytes;
     TypeCatalog catalog;
     Names keys;        // of the groups, in their order
     GroupInfo *groups; // goes with `keys`, as does `open`
     OpenSet *open;
-    int input, first_group; // the current input and its first group
+    int *busy; // the groups whose open sets hold frames
+    int busy_count;
+    int64_t owner; // the current input, or in the standard layout the current system
 } Grouper;
 
-// Open sets hold at most about `open_limit` bytes. The grouper must not move afterwards.
-void grouper_init(Grouper *grouper, size_t open_limit, Budget *budget);
+// Open sets hold at most about `open_limit` bytes, and each is small beside a shard. The grouper
+// must not move afterwards.
+void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t shard_bytes,
+                  Budget *budget);
 void grouper_free(Grouper *grouper);
 
 bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error);

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct {
     int64_t frames, sets;
@@ -34,8 +33,10 @@ static int64_t count_atoms(const PackSummary *summary) {
 }
 
 static int64_t file_bytes(const PackFile *pack) {
-    struct stat status;
-    return stat(pack->file.name, &status) == 0 ? status.st_size : 0;
+    int64_t bytes = pack_is_manifest(pack) ? pack->head.bytes : 0;
+    for (int i = 0; i < pack->shard_count; i++)
+        bytes += pack->shards[i].bytes;
+    return bytes;
 }
 
 // An input's groups are contiguous.
@@ -76,6 +77,17 @@ static void write_arrays(const PackSummary *summary, FILE *out) {
     arena_free(&arena);
 }
 
+static void write_shards(const PackFile *pack, FILE *out) {
+    fprintf(out, "\n%d shards, for a training input:\n\"systems\": [", pack->shard_count);
+    for (int i = 0; i < pack->shard_count; i++) {
+        json_t *path = json_text(pack->shards[i].path);
+        fputs(i ? ",\n    " : "\n    ", out);
+        json_dumpf(path, out, JSON_ENCODE_ANY);
+        json_decref(path);
+    }
+    fputs("\n]\n", out);
+}
+
 void pack_info_write_text(const PackFile *pack, FILE *out) {
     const PackSummary *summary = &pack->summary;
     Totals totals = add_up(summary, 0, summary->group_count);
@@ -86,7 +98,8 @@ void pack_info_write_text(const PackFile *pack, FILE *out) {
     fprintf(out, "size         %.2f MB, for %.2f MB of arrays\n", (double)file_bytes(pack) / 1e6,
             totals.array_bytes / 1e6);
     fprintf(out, "compression  %s\n", compression_name(summary->compression));
-    fprintf(out, "format       %d, hash %016" PRIx64 "\n", PACK_FORMAT_VERSION, pack->hash);
+    fprintf(out, "layout       %s\n", layout_name(summary->layout));
+    fprintf(out, "format       %d, hash %016" PRIx64 "\n", PACK_FORMAT_VERSION, pack->head.hash);
 
     fprintf(out, "\n%-16s %14s %12s\n", "type", "atoms", "frames");
     for (int i = 0; i < summary->type_count; i++) {
@@ -105,19 +118,21 @@ void pack_info_write_text(const PackFile *pack, FILE *out) {
         text_write_printable(out, summary->inputs[input]);
         fputc('\n', out);
     }
+    if (pack_is_manifest(pack))
+        write_shards(pack, out);
 }
 
-static json_t *group_json(const GroupInfo *group, int index) {
+static json_t *group_json(const GroupInfo *group, int shard, int index) {
     char path[PACK_PATH_SIZE];
     json_t *arrays = json_array();
     for (const Array *array = group->arrays; array < group->arrays + group->array_count; array++)
         arrays = json_appended(arrays, json_pack("{ss ss sI}", "name", array->name, "dtype",
                                                  number_code(array->type), "width",
                                                  (json_int_t)array->width));
-    return json_pack("{ss si si sb sb si sI so}", "name", group_path(path, index, ""), "input",
-                     group->input, "atoms", group->atoms, "periodic", group->periodic,
-                     "one_composition", group->one_composition, "sets", group->sets, "frames",
-                     (json_int_t)group->frames, "arrays", arrays);
+    return json_pack("{ss si si si sb sb si sI so}", "name", group_path(path, index, ""), "shard",
+                     shard, "input", group->input, "atoms", group->atoms, "periodic",
+                     group->periodic, "one_composition", group->one_composition, "sets",
+                     group->sets, "frames", (json_int_t)group->frames, "arrays", arrays);
 }
 
 bool pack_info_write_json(const PackFile *pack, FILE *out, Error *error) {
@@ -137,17 +152,56 @@ bool pack_info_write_json(const PackFile *pack, FILE *out, Error *error) {
                                          "groups", first, end, "frames",
                                          (json_int_t)add_up(summary, first, end).frames));
     }
-    json_t *groups = json_array();
-    for (int i = 0; i < summary->group_count; i++)
-        groups = json_appended(groups, group_json(&summary->groups[i], i));
+    json_t *groups = json_array(), *shards = json_array();
+    for (int number = 0; number < pack->shard_count; number++) {
+        const Shard *shard = &pack->shards[number];
+        shards = json_appended(shards, json_text(shard->path));
+        for (int i = 0; i < shard->summary.group_count; i++)
+            groups = json_appended(groups, group_json(&shard->summary.groups[i], number, i));
+    }
     char hash[32];
-    snprintf(hash, sizeof hash, "%016" PRIx64, pack->hash);
-    return json_write(
-        json_pack("{si ss ss sI sI sI sI so so so}", "format_version", PACK_FORMAT_VERSION, "hash",
-                  hash, "compression", compression_name(summary->compression), "bytes",
-                  (json_int_t)file_bytes(pack), "systems", (json_int_t)summary->systems, "frames",
-                  (json_int_t)add_up(summary, 0, summary->group_count).frames, "atoms",
-                  (json_int_t)count_atoms(summary), "types", types, "inputs", inputs, "groups",
-                  groups),
-        out, error);
+    snprintf(hash, sizeof hash, "%016" PRIx64, pack->head.hash);
+    return json_write(json_pack("{si ss ss ss sI sI sI sI so so so so}", "format_version",
+                                PACK_FORMAT_VERSION, "hash", hash, "compression",
+                                compression_name(summary->compression), "layout",
+                                layout_name(summary->layout), "bytes", (json_int_t)file_bytes(pack),
+                                "systems", (json_int_t)summary->systems, "frames",
+                                (json_int_t)add_up(summary, 0, summary->group_count).frames,
+                                "atoms", (json_int_t)count_atoms(summary), "types", types, "inputs",
+                                inputs, "shards", shards, "groups", groups),
+                      out, error);
+}
+
+static void write_rows(const PackFile *pack, const SetInfo *set, int64_t *row, FILE *out) {
+    char group[PACK_PATH_SIZE];
+    group_path(group, set->group, "");
+    for (const Run *run = set->runs; run < set->runs + set->run_count; run++)
+        for (int frame = 0; frame < run->frames; frame++) {
+            text_write_csv_path(out, pack->shards[set->shard].path);
+            fprintf(out, ",%s,%" PRId64 ",", group, (*row)++);
+            text_write_csv_path(out, pack->summary.inputs[pack_group(pack, set)->input]);
+            fputc(',', out);
+            text_write_csv_path(out, run->path);
+            fprintf(out, ",%" PRId64 "\n", run->first_frame + frame);
+        }
+}
+
+bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error) {
+    Arena arena = {.budget = pack->arena.budget};
+    int64_t *rows = ARENA_ARRAY(&arena, int64_t, pack->summary.group_count, error);
+    ArenaMark mark = arena.top;
+    Next next = rows ? NEXT_READY : NEXT_FAILED;
+    fputs("file,group,row,input,system,frame\n", out);
+    for (int shard = -1; next == NEXT_READY; arena_rewind(&arena, mark)) {
+        SetInfo set;
+        next = pack_file_next_set(pack, &arena, &set, error);
+        if (next != NEXT_READY)
+            break;
+        if (set.shard != shard)
+            memset(rows, 0, pack->shards[set.shard].summary.group_count * sizeof *rows);
+        shard = set.shard;
+        write_rows(pack, &set, &rows[set.group], out);
+    }
+    arena_free(&arena);
+    return next == NEXT_END;
 }

@@ -7,3 +7,6 @@
 
 void pack_info_write_text(const PackFile *pack, FILE *out);
 bool pack_info_write_json(const PackFile *pack, FILE *out, Error *error);
+
+// CSV that gives the source of each row of each group.
+bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error);

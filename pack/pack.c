@@ -1,9 +1,12 @@
 #include "pack/pack.h"
 
 #include "base/util.h"
+#include "formats/pack/array_kinds.h"
+#include "formats/pack/pack_source.h"
 #include "pack/grouper.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define OPEN_SET_BYTES (32 * MIB)
 #define BATCH_BYTES (512 * KIB)
@@ -17,9 +20,13 @@ typedef struct {
 } Item;
 
 typedef struct {
+    const PackOptions *options;
+    PackTotals *totals;
     ReaderOptions data;
     Reader *reader;
-    bool input_ended;
+    Source *repacked; // in the place of the reader
+    int64_t frames_grouped, records_seen;
+    bool input_ended, needs_standard_layout;
     size_t open_limit;
     Grouper grouper;
     PackWriter writer;
@@ -27,12 +34,19 @@ typedef struct {
     Item items[SLOTS_PER_THREAD * MAX_THREADS];
 } Packing;
 
+static Next read_batch(Packing *packing, Batch *batch, Error *error) {
+    if (packing->reader)
+        return reader_next(packing->reader, batch, error);
+    batch_clear(batch);
+    return packing->repacked->next(packing->repacked, batch, error);
+}
+
 // After the last frame, empty items lower the limit step by step, so that the sets that are still
 // open are compressed in parallel too.
 static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
     Packing *packing = context;
     Item *item = pointer;
-    Next next = packing->input_ended ? NEXT_END : reader_next(packing->reader, &item->batch, error);
+    Next next = packing->input_ended ? NEXT_END : read_batch(packing, &item->batch, error);
     if (next == NEXT_END && packing->open_limit > 0) {
         packing->input_ended = true;
         packing->open_limit -= MIN(packing->open_limit, BATCH_BYTES);
@@ -50,42 +64,126 @@ static bool load(void *context, void *item, Worker *worker, Error *error) {
     return reader_load(&((Item *)item)->batch, error);
 }
 
-static bool group(void *context, void *pointer, Worker *worker, Error *error) {
-    (void)worker;
-    Grouper *grouper = &((Packing *)context)->grouper;
-    Item *item = pointer;
-    for (int i = 0; i < item->batch.span_count; i++)
-        if (!grouper_add(grouper, &item->batch.spans[i], &item->closed, error))
-            return false;
-    return grouper_shrink(grouper, item->open_limit, &item->closed, error);
-}
-
-static bool compress(void *context, void *item, Worker *worker, Error *error) {
-    Encoder *encoder = &((Packing *)context)->encoders[worker_index(worker)];
-    SetList *closed = &((Item *)item)->closed;
-    for (EncodedSet *set = closed->sets; set < closed->sets + closed->count; set++)
-        for (int i = 0; i < set->array_count; i++) {
-            const Array *array = &set->arrays[i];
-            Blob values = {array->data, set->info.frames * array_row_bytes(array)};
-            if (!chunk_encode(encoder, values, number_size(array->type), closed->arena,
-                              &set->chunks[i], error))
-                return false;
+static bool check_layout(Packing *packing, const Span *span, Error *error) {
+    for (int i = 0; packing->options->layout == LAYOUT_MIXED && i < span->array_count; i++)
+        if (array_is_on_selected_atoms(&span->arrays[i], span->atoms)) {
+            packing->needs_standard_layout = true;
+            error_set(error, "%s labels only some atoms, which needs --layout standard",
+                      span->arrays[i].name);
+            return span_blame(span, 0, error);
         }
     return true;
 }
 
-static bool write_item(PackWriter *writer, const Item *item, Error *error) {
-    for (int i = 0; i < item->batch.system_record_count; i++)
-        if (!pack_writer_add_system(writer, item->batch.system_records[i], error))
+// Moves the span's start forward. Its arrays are changed in place.
+static void skip_frames(Span *span, int count) {
+    span->types = span_types(span, count);
+    span->first_frame += count;
+    span->frames -= count;
+    for (Array *array = span->arrays; array < span->arrays + span->array_count; array++)
+        array->data = (const char *)array->data + count * array_row_bytes(array);
+}
+
+static bool inputs_changed(const Packing *packing, Error *error) {
+    return FAIL(error, "%s: the inputs changed while they were read", packing->data.inputs[0]);
+}
+
+static bool group_chosen(Packing *packing, Span span, SetList *closed, Error *error) {
+    const Choice *choice = packing->options->choice;
+    if (packing->frames_grouped + span.frames > choice->frame_count ||
+        span.system >= choice->system_count)
+        return inputs_changed(packing, error);
+    span.system = choice->systems[span.system];
+    span.arrays = arena_copy(closed->arena, span.arrays, span.array_count * sizeof(Array), error);
+    while (span.arrays && span.frames) {
+        const bool *keep = choice->frames + packing->frames_grouped;
+        Span part = span;
+        for (part.frames = 1; part.frames < span.frames && keep[part.frames] == keep[0];)
+            part.frames++;
+        if (keep[0] && !grouper_add(&packing->grouper, &part, closed, error))
             return false;
-    for (int i = 0; i < item->closed.count; i++)
-        if (!pack_writer_add_set(writer, &item->closed.sets[i], error))
+        packing->frames_grouped += part.frames;
+        skip_frames(&span, part.frames);
+    }
+    return span.arrays != NULL;
+}
+
+static bool group(void *context, void *pointer, Worker *worker, Error *error) {
+    (void)worker;
+    Packing *packing = context;
+    Item *item = pointer;
+    for (int i = 0; i < item->batch.span_count; i++) {
+        const Span *span = &item->batch.spans[i];
+        if (!check_layout(packing, span, error) ||
+            !(packing->options->choice
+                  ? group_chosen(packing, *span, &item->closed, error)
+                  : grouper_add(&packing->grouper, span, &item->closed, error)))
             return false;
+    }
+    return grouper_shrink(&packing->grouper, item->open_limit, &item->closed, error);
+}
+
+static void count_types(EncodedSet *set) {
+    int32_t counts[1 + MAX_TYPES]; // padding comes first
+    int atoms = set->group.atoms;
+    const int32_t *row = set->arrays[0].data;
+    for (int frame = 0, same = 0; frame < set->info.frames; frame += same) {
+        memset(counts, 0, (1 + set->type_count) * sizeof *counts);
+        for (int atom = 0; atom < atoms; atom++)
+            counts[1 + row[atom]]++;
+        for (same = 1; frame + same < set->info.frames &&
+                       memcmp(row, row + (size_t)same * atoms, atoms * sizeof *row) == 0;)
+            same++;
+        row += (size_t)same * atoms;
+        for (int type = 0; type < set->type_count; type++) {
+            set->types[type].atoms += (int64_t)counts[1 + type] * same;
+            set->types[type].frames += counts[1 + type] ? same : 0;
+        }
+    }
+}
+
+static bool compress(void *context, void *item, Worker *worker, Error *error) {
+    Packing *packing = context;
+    Encoder plain = {.compression = COMPRESSION_NONE};
+    SetList *closed = &((Item *)item)->closed;
+    for (EncodedSet *set = closed->sets; set < closed->sets + closed->count; set++) {
+        count_types(set);
+        for (int i = 0; i < set->group.array_count; i++) {
+            const Array *array = &set->arrays[i];
+            bool type_raw = i == 0 && packing->options->layout == LAYOUT_STANDARD;
+            Blob values = {array->data, (type_raw ? 1 : set->info.frames) * array_row_bytes(array)};
+            if (!chunk_encode(type_raw ? &plain : &packing->encoders[worker_index(worker)], values,
+                              number_size(array->type), closed->arena, &set->chunks[i], error))
+                return false;
+        }
+    }
     return true;
 }
 
-static bool stream(Packing *packing, const Progress *progress, Output *output, PackTotals *totals,
-                   Error *error) {
+static bool write_item(Packing *packing, const Item *item, Error *error) {
+    const Choice *choice = packing->options->choice;
+    PackTotals *totals = packing->totals;
+    for (int i = 0; i < item->batch.system_record_count; i++) {
+        int64_t system = packing->records_seen++;
+        if (choice && (system >= choice->system_count || choice->systems[system] < 0))
+            continue;
+        totals->systems++;
+        if (!pack_writer_add_system(&packing->writer, item->batch.system_records[i], error))
+            return false;
+    }
+    for (const EncodedSet *set = item->closed.sets; set < item->closed.sets + item->closed.count;
+         set++) {
+        totals->frames += set->info.frames;
+        for (int i = 0; i < set->type_count; i++)
+            totals->atoms += set->types[i].atoms;
+        if (!pack_writer_add_set(&packing->writer, set, error))
+            return false;
+    }
+    return true;
+}
+
+static bool stream(Packing *packing, Output *output, Error *error) {
+    const Progress *progress = &packing->options->progress;
     static const Step STEPS[] = {{.run = load}, {.run = group, .ordered = true}, {.run = compress}};
     PipelineSpec spec = {.context = packing,
                          .produce = produce,
@@ -98,74 +196,90 @@ static bool stream(Packing *packing, const Progress *progress, Output *output, P
                          .capacity = budget_left(packing->data.budget) / 2};
     Pipeline *pipeline = pipeline_start(&spec, error);
     Next next = pipeline ? NEXT_READY : NEXT_FAILED;
-    int64_t work = 0;
+    int64_t frames = 0, work = 0;
     for (void *taken; next == NEXT_READY;) {
         next = pipeline_take(pipeline, &taken, error);
         if (next != NEXT_READY)
             break;
         Batch *batch = &((Item *)taken)->batch;
-        if (!write_item(&packing->writer, taken, error))
+        if (!write_item(packing, taken, error))
             next = NEXT_FAILED;
         output_start_sync(output);
-        totals->frames += batch->frames;
+        frames += batch->frames;
         work += batch->work;
         batch_clear(batch);
         if (progress->due(progress->context))
-            progress->report(progress->context, totals->frames,
-                             reader_fraction(packing->reader, work));
+            progress->report(progress->context, frames,
+                             packing->reader ? reader_fraction(packing->reader, work) : -1);
     }
     pipeline_stop(pipeline);
     return next == NEXT_END;
 }
 
-static bool finish(Packing *packing, PackTotals *totals, Error *error) {
-    Grouper *grouper = &packing->grouper;
-    PackSummary contents = {.inputs = (const char **)packing->data.inputs,
-                            .input_count = packing->data.input_count,
-                            .types = grouper->catalog.types,
-                            .type_count = grouper->catalog.type_count,
-                            .groups = grouper->groups,
-                            .group_count = grouper->keys.count};
-    totals->systems = packing->writer.summary.systems;
-    totals->groups = contents.group_count;
-    totals->types = contents.type_count;
-    for (int i = 0; i < contents.type_count; i++)
-        totals->atoms += contents.types[i].atoms;
+static bool start(Packing *packing, Output *output, Error *error) {
+    const PackOptions *options = packing->options;
+    const PackSummary *repacked = options->repacked;
+    PackSummary plan = {.compression = options->compression,
+                        .layout = options->layout,
+                        .inputs = repacked ? repacked->inputs : (const char **)options->data.inputs,
+                        .input_count =
+                            repacked ? repacked->input_count : options->data.input_count};
+    if (repacked)
+        packing->repacked = pack_source_open_as_is(&packing->data, error);
+    else
+        packing->reader = reader_open(&packing->data, error);
+    return (packing->reader || packing->repacked) &&
+           pack_writer_open(&packing->writer, output, &plan, options->shard_bytes,
+                            &packing->totals->shards, options->data.budget, error);
+}
+
+static bool finish(Packing *packing, Error *error) {
+    const Choice *choice = packing->options->choice;
+    PackTotals *totals = packing->totals;
+    totals->groups = packing->grouper.keys.count;
+    totals->types = packing->grouper.catalog.type_count;
+    if (choice && packing->frames_grouped != choice->frame_count)
+        return inputs_changed(packing, error);
     if (totals->atoms == 0)
         return FAIL(error, "%s: the systems hold no atoms in any frame", packing->data.inputs[0]);
-    return pack_writer_finish(&packing->writer, &contents, error);
+    return pack_writer_finish(&packing->writer, error);
+}
+
+ReaderOptions pack_reader_options(const ReaderOptions *data) {
+    ReaderOptions options = *data;
+    options.arrays = NULL;
+    options.batch_atoms = INT32_MAX;
+    options.batch_bytes = BATCH_BYTES;
+    return options;
 }
 
 bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals, Error *error) {
     Budget *budget = options->data.budget;
-    *totals = (PackTotals){0};
-    if (!output->temporary[0])
-        return FAIL(error, "%s: a pack must go to a regular file", output->name);
     Packing *packing = calloc(1, sizeof *packing);
     if (!packing)
         return FAIL(error, "out of host memory");
 
     size_t room = budget_left(budget);
-    packing->open_limit = CLAMP(budget->limit / 4, BATCH_BYTES, OPEN_SET_BYTES);
+    packing->options = options;
+    packing->totals = totals;
+    packing->open_limit =
+        CLAMP(MIN(budget->limit / 4, options->shard_bytes), BATCH_BYTES, OPEN_SET_BYTES);
     int affordable = (int)MIN((room - MIN(room, packing->open_limit)) / THREAD_BYTES, MAX_THREADS);
-    packing->data = options->data;
+    packing->data = pack_reader_options(&options->data);
     packing->data.threads = CLAMP(affordable, 1, options->data.threads);
-    packing->data.arrays = NULL;
-    packing->data.batch_atoms = INT32_MAX;
-    packing->data.batch_bytes = BATCH_BYTES;
-    grouper_init(&packing->grouper, packing->open_limit, budget);
+    grouper_init(&packing->grouper, options->layout, packing->open_limit, options->shard_bytes,
+                 budget);
     for (int i = 0; i < MAX_THREADS; i++)
         packing->encoders[i].compression = options->compression;
     for (int i = 0; i < COUNT_OF(packing->items); i++)
         packing->items[i].batch.arena = (Arena){.budget = budget, .block_bytes = MIB};
 
-    packing->reader = reader_open(&packing->data, error);
-    bool ok = packing->reader &&
-              pack_writer_open(&packing->writer, output->temporary, output->name,
-                               options->compression, budget, error) &&
-              stream(packing, &options->progress, output, totals, error) &&
-              finish(packing, totals, error);
+    bool ok =
+        start(packing, output, error) && stream(packing, output, error) && finish(packing, error);
+    totals->needs_standard_layout = packing->needs_standard_layout;
 
+    if (packing->repacked)
+        packing->repacked->close(packing->repacked);
     reader_close(packing->reader);
     pack_writer_close(&packing->writer);
     grouper_free(&packing->grouper);

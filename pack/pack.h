@@ -1,21 +1,40 @@
 // Packs systems in one pass: read, group, compress, write.
 #pragma once
 
-#include "base/output.h"
 #include "base/progress.h"
-#include "formats/hdf5/codec.h"
+#include "formats/pack/pack_writer.h"
 #include "formats/reader.h"
 
+// Which frames to pack, numbered in the order in which they are read.
 typedef struct {
-    ReaderOptions data; // the inputs, type map, threads, budget and `skipped`
+    const bool *frames;
+    int64_t frame_count;
+    const int64_t *systems; // the new number of each system, or -1 if none of its frames stay
+    int64_t system_count;
+} Choice;
+
+typedef struct {
+    ReaderOptions data; // without `arrays` and the size of a batch
     Compression compression;
+    Layout layout;
+    size_t shard_bytes;
+    const Choice *choice; // NULL for all frames
+    // If set, the summary of the only input. The new pack then has that pack's inputs.
+    const PackSummary *repacked;
     Progress progress;
 } PackOptions;
 
+// Starts as zero. The caller frees `shards.arena`, also after a failure.
 typedef struct {
     int64_t systems, frames, atoms;
     int groups, types;
+    ShardList shards;
+    bool needs_standard_layout; // the cause of a failure
 } PackTotals;
 
-// Writes the pack to the output's temporary file. The caller commits it.
+// The options with which pack_systems reads. Whoever numbers frames for it must read alike.
+ReaderOptions pack_reader_options(const ReaderOptions *data);
+
+// Writes the pack to the output's temporary file and pieces. The caller commits them, as
+// formats/pack/shard_files.h says.
 bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals, Error *error);

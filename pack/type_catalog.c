@@ -12,14 +12,12 @@ static int number_type(TypeCatalog *catalog, const Span *span, int type, Error *
         error_set(error, "the data has more than %d types", MAX_TYPES);
         return -1;
     }
-    while (catalog->type_count <= number)
-        catalog->types[catalog->type_count++].name =
-            span->type_names ? catalog->names.names[number].text : "";
+    catalog->type_count = MAX(catalog->type_count, number + 1);
     return number;
 }
 
-bool catalog_add_frames(TypeCatalog *catalog, const Span *span, int frame, int frames,
-                        int32_t *types, int *composition, Error *error) {
+bool catalog_add_frame(TypeCatalog *catalog, const Span *span, int frame, int32_t *types,
+                       int *composition, Error *error) {
     // Both are indexed by 1 + the span's type, so that padding comes first.
     int32_t counts[1 + MAX_TYPES];
     int32_t numbers[1 + MAX_TYPES];
@@ -46,11 +44,8 @@ bool catalog_add_frames(TypeCatalog *catalog, const Span *span, int frame, int f
         types[atom] = numbers[1 + source[atom]];
 
     bool wanted = false;
-    for (int number = 0; number < length; number++) {
-        catalog->types[number].atoms += (int64_t)formula[number] * frames;
-        catalog->types[number].frames += formula[number] ? frames : 0;
+    for (int number = 0; number < length; number++)
         wanted |= formula[number] && catalog->chosen[number] < COMPOSITIONS_PER_TYPE;
-    }
     *composition = NO_COMPOSITION;
     if (!span_array(span, "energy")) // only labelled frames enter DeePMD-kit's fit
         return true;

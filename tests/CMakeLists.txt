@@ -22,3 +22,7 @@ endforeach()
 
 # The shape of the AVX-512 kernels, for processors that lack the instructions.
 add_cpu_variant(test_operations wide 16)
+
+add_library(faults MODULE faults.c)
+target_link_libraries(faults ${CMAKE_DL_LIBS})
+set_target_properties(faults PROPERTIES C_VISIBILITY_PRESET default)

@@ -1,45 +1,28 @@
 """Packs as HDF5 readers see them."""
 
+import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import h5py
-import hdf5plugin  # noqa: F401 (registers its own zstd filter)
 import numpy as np
 import pytest
-from programs import BUILD, CONFORMANCE, refusal, run, stats
+from packs import (
+    files_in,
+    frames_in_group,
+    frames_in_pack,
+    frames_in_tree,
+    info,
+    pack,
+    write_varied,
+)
+from programs import BUILD, CONFORMANCE, assert_close, column, refusal, run, stats
 from systems import scatter, write_molecules, write_system
 
 SYSTEMS = CONFORMANCE / "systems"
-
-
-def frames_of(names, types, periodic, arrays):
-    """Each frame as a value that can be compared bit for bit."""
-    for row, own in enumerate(types):
-        values = sorted((key, a.dtype.str, a[row].tobytes()) for key, a in arrays.items())
-        yield tuple([*names, "-"][t] for t in own), periodic, tuple(values)
-
-
-def frames_in_tree(root):
-    for folder in root.rglob("set.*"):
-        system, arrays = folder.parent, {path.stem: np.load(path) for path in folder.glob("*.npy")}
-        same = np.tile(np.loadtxt(system / "type.raw", int, ndmin=1), (len(arrays["coord"]), 1))
-        names = (system / "type_map.raw").read_text().split()
-        types = arrays.pop("real_atom_types", same)
-        yield from frames_of(names, types, not (system / "nopbc").exists(), arrays)
-
-
-def frames_in_pack(path):
-    with h5py.File(path) as file:
-        for group in (group for group in file.values() if "type.raw" in group):
-            names = [name.decode() for name in group["type_map.raw"]]
-            for name in (name for name in group if name.startswith("set.")):
-                arrays = {key.removesuffix(".npy"): data[()] for key, data in group[name].items()}
-                types = arrays.pop("real_atom_types")
-                assert not group["type.raw"][()].any()
-                yield from frames_of(names, types, "nopbc" not in group, arrays)
 
 
 @pytest.mark.parametrize("compression", ["zstd", "gzip", "none"])
@@ -80,16 +63,16 @@ def test_info(tmp_path, rng):
     counts, _ = write_molecules(tmp_path / "a", rng, {"H": -1, "O": -2}, 20)
     write_system(tmp_path / "b", ["H"], [0], coord=np.zeros((3, 3)))
     run("dppack", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "a.h5")
-    info = json.loads(run("dppack", "info", tmp_path / "a.h5", "--json", "-").stdout)
-    assert (info["systems"], info["frames"], info["atoms"]) == (
+    found = info(tmp_path / "a.h5")
+    assert (found["systems"], found["frames"], found["atoms"]) == (
         21,
         len(counts) + 3,
         counts.sum() + 3,
     )
-    atoms = {each["name"]: each["atoms"] for each in info["types"]}
+    atoms = {each["name"]: each["atoms"] for each in found["types"]}
     assert atoms == {"H": counts[:, 0].sum() + 3, "O": counts[:, 1].sum()}
-    groups = len(info["groups"])
-    assert [each["groups"] for each in info["inputs"]] == [[0, groups - 1], [groups - 1, groups]]
+    groups = len(found["groups"])
+    assert [each["groups"] for each in found["inputs"]] == [[0, groups - 1], [groups - 1, groups]]
     assert f"{groups - 1}:{groups}" in run("dppack", "info", tmp_path / "a.h5").stdout
 
 
@@ -101,12 +84,11 @@ def test_a_truncated_pack_is_named(tmp_path):
 
 
 def test_a_flipped_bit_never_gives_a_wrong_number(tmp_path, rng):
-    pack = tmp_path / "a.h5"
-    run("dppack", SYSTEMS / "periodic/crystal", "-o", pack)
-    whole, words = pack.read_bytes(), [pack, CONFORMANCE / "se_e2_r.pt"]
+    path = pack(SYSTEMS / "periodic/crystal", tmp_path / "a.h5")
+    whole, words = path.read_bytes(), [path, CONFORMANCE / "se_e2_r.pt"]
     expected, refused = stats(*words)["types"], 0
     for at in rng.integers(0, len(whole), 60):
-        pack.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
         result = run("dpstats", *words, "--json", "-", status=(0, 1))
         refused += result.returncode
         assert (
@@ -122,3 +104,102 @@ def test_a_newer_format_is_refused(tmp_path):
     with h5py.File(tmp_path / "a.h5", "r+") as file:
         file["dppack"].attrs.modify("format_version", 2)
     assert "pack format 2" in refusal("dpstats", tmp_path / "a.h5")
+
+
+def test_shards_keep_to_their_size_and_hold_everything(tmp_path, rng):
+    tree = write_varied(tmp_path / "data", rng)
+    path = pack(tree, tmp_path / "out.h5", "--shard-size", "64K")
+    found, whole = info(path), info(pack(tree, tmp_path / "whole.h5"))
+    sizes = [os.path.getsize(shard) for shard in found["shards"]]
+    assert len(sizes) > 3
+    assert 32768 < min(sizes[:-1]) <= max(sizes) <= 65536
+    assert all(info(shard)["frames"] > 0 for shard in found["shards"])
+    assert sorted(frames_in_pack(path)) == sorted(frames_in_tree(tree))
+    assert all(found[key] == whole[key] for key in ["systems", "frames", "atoms", "types"])
+    listed = run("dppack", "info", path).stdout.split("for a training input:")[1]
+    assert json.loads(f"{{{listed}}}") == {"systems": found["shards"]}
+    assert_close(column(stats(path), "bias"), column(stats(tree), "bias"), 1e-9)
+    assert "name the manifest" in refusal("dppack", found["shards"][0], "-o", tmp_path / "b.h5")
+
+
+@pytest.mark.parametrize("options", [[], ["--shard-size", "600K"], ["--layout", "standard"]])
+def test_the_bytes_do_not_depend_on_the_threads(tmp_path, rng, options):
+    tree = write_varied(tmp_path / "data", rng, frames=300)
+    shutil.rmtree(tree / "029")
+    for threads in "1", "5":
+        (tmp_path / threads).mkdir()
+        pack(tree, tmp_path / threads / "a.h5", "-j", threads, *options)
+    assert files_in(tmp_path / "1") == files_in(tmp_path / "5")
+
+
+def test_info_gives_the_source_of_each_row(tmp_path, rng):
+    tree = write_varied(tmp_path / "data, raw", rng, count=12)
+    path = pack(tree, tmp_path / "a.h5", "--shard-size", "48K")
+    rows = list(csv.DictReader(run("dppack", "info", path, "--frames").stdout.splitlines()))
+    sources = {system.name: list(frames_in_tree(system)) for system in tree.iterdir()}
+    assert len({(row["system"], row["frame"]) for row in rows}) == len(rows) == 240
+    for row in rows[::7]:
+        with h5py.File(row["file"]) as file:
+            stored = list(frames_in_group(file[row["group"]]))[int(row["row"])]
+        assert row["input"] == str(tree)
+        assert stored == sources[row["system"]][int(row["frame"])]
+
+
+def test_the_standard_layout_has_a_group_for_each_system(tmp_path, rng):
+    tree = write_varied(tmp_path / "data", rng, count=6)
+    words = ["dppack", tree, "-o", tmp_path / "a.h5", "--layout", "standard"]
+    assert "005, frame 0: it has padding atoms" in refusal(*words)
+    shutil.rmtree(tree / "005")
+    run(*words)
+    assert len(info(tmp_path / "a.h5")["groups"]) == 5
+    assert list(frames_in_pack(tmp_path / "a.h5")) == list(frames_in_tree(tree))
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert "real_atom_types.npy" not in file["group.000000/set.000000"]
+    assert_close(column(stats(tmp_path / "a.h5"), "bias"), column(stats(tree), "bias"), 1e-9)
+
+
+def test_labels_on_selected_atoms_choose_the_standard_layout(tmp_path, rng):
+    write_molecules(tmp_path / "data", rng, {"H": -1, "O": -2}, 20)
+    arrays = {"coord": scatter(rng, 2, 3), "atomic_dipole": rng.normal(size=(2, 3))}
+    write_system(tmp_path / "data/water", ["O", "H"], [0, 1, 1], **arrays)
+    words = ["dppack", tmp_path / "data", "-o", tmp_path / "a.h5", "--shard-size", "32K"]
+    assert "atomic_dipole labels only some atoms" in refusal(*words, "--layout", "mixed")
+    run(*words)
+    assert info(tmp_path / "a.h5")["layout"] == "standard"
+    assert list(frames_in_pack(tmp_path / "a.h5")) == list(frames_in_tree(tmp_path / "data"))
+    assert not list(tmp_path.glob("*partial*"))
+
+
+def test_packs_join_with_each_other_and_with_folders(tmp_path, rng):
+    trees = [write_varied(tmp_path / "data" / name, rng, count=8) for name in "abcd"]
+    first = pack(trees[:2], tmp_path / "first.h5", "--shard-size", "64K")
+    second = pack(trees[3], tmp_path / "second.h5", "--compression", "gzip")
+    joined = pack([first, trees[2], second], tmp_path / "all.h5")
+    assert [each["frames"] for each in info(joined)["inputs"]] == [320, 160, 160]
+    assert sorted(frames_in_pack(joined)) == sorted(frames_in_tree(tmp_path / "data"))
+    run("dppack", "unpack", joined, "-o", tmp_path / "out")
+    for tree, folder in zip(
+        trees, ["first.h5/a", "first.h5/b", "data/c", "second.h5"], strict=True
+    ):
+        assert files_in(tmp_path / "out" / folder) == files_in(tree)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "a -o b --shard-size big",
+        "a -o b --layout other",
+        "a -o b --frames",
+        "info a --dedup",
+        "verify a -o b",
+        "unpack a",
+        "unpack a -o b --format csv",
+        "split a -o b",
+        "split a -o b --valid c --fraction 5",
+        "split a -o b --valid c --seed -1",
+        "split a -o b --valid c --by atom",
+        "overlap a b c",
+    ],
+)
+def test_wrong_usage(words):
+    assert "--help" in run("dppack", *words.split(), status=2).stderr

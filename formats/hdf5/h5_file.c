@@ -111,6 +111,13 @@ bool h5_close(H5File *file, Error *error) {
     return h5_check(H5Fclose(id), file, "the file", error);
 }
 
+size_t h5_size(H5File *file) {
+    H5_ENTER;
+    hsize_t size = 0;
+    H5Fget_filesize(file->id, &size);
+    return size;
+}
+
 bool h5_make_group(H5File *file, const char *path, Error *error) {
     H5_ENTER;
     hid_t creation = timeless(H5P_GROUP_CREATE);

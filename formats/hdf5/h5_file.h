@@ -16,6 +16,9 @@ bool h5_open_to_change(H5File *file, const char *path, const char *name, Error *
 // Fails if buffered data cannot be written. The file counts as closed either way.
 bool h5_close(H5File *file, Error *error);
 
+// The bytes that the file takes so far.
+size_t h5_size(H5File *file);
+
 bool h5_make_group(H5File *file, const char *path, Error *error);
 
 // A dataset of one chunk: `rows` by `width`, or one-dimensional if `width` is 0.

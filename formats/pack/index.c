@@ -3,11 +3,21 @@
 #include "base/text.h"
 #include "formats/source.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_COUNT ((uint64_t)1 << 56)
 #define MAX_SET_BYTES (MAX_FRAME_BYTES + (size_t)MAX_ATOMS * sizeof(int32_t))
+
+const char *layout_name(Layout layout) {
+    return layout == LAYOUT_MIXED ? "mixed" : "standard";
+}
+
+bool layout_from_name(const char *name, Layout *layout) {
+    *layout = strcmp(name, layout_name(LAYOUT_MIXED)) == 0 ? LAYOUT_MIXED : LAYOUT_STANDARD;
+    return strcmp(name, layout_name(*layout)) == 0;
+}
 
 static void encode_group(const GroupInfo *group, RecordWriter *writer) {
     put_list(writer, 7);
@@ -54,16 +64,27 @@ static void decode_group(Cursor record, const PackSummary *summary, GroupInfo *g
         Cursor fields = take_list(&arrays);
         Array *array = &group->arrays[group->array_count++];
         array->name = take_text(&fields);
-        *record.failed |= !text_is_printable(array->name);
+        *record.failed |= !text_is_printable(array->name) || !*array->name ||
+                          strchr(array->name, '/') || strlen(array->name) > NAME_MAX;
         *record.failed |= !number_from_code(take_text(&fields), &array->type);
         array->width = (int64_t)take_integer(&fields, 1, MAX_FRAME_BYTES);
     }
-    *record.failed |= group->input >= summary->input_count || !has_valid_arrays(group);
+    *record.failed =
+        *record.failed || group->input >= summary->input_count || !has_valid_arrays(group);
 }
 
 void summary_encode(const PackSummary *summary, RecordWriter *writer) {
-    put_list(writer, 5 + STREAM_COUNT);
+    put_list(writer, 8 + STREAM_COUNT);
     put_text(writer, compression_name(summary->compression));
+    put_text(writer, layout_name(summary->layout));
+    put_bool(writer, summary->is_shard);
+    put_list(writer, summary->shard_count);
+    for (int i = 0; i < summary->shard_count; i++) {
+        put_list(writer, 3);
+        put_path(writer, summary->shards[i].name);
+        put_integer(writer, summary->shards[i].hash);
+        put_integer(writer, summary->shards[i].first_system);
+    }
     put_integer(writer, summary->systems);
     put_list(writer, summary->input_count);
     for (int i = 0; i < summary->input_count; i++)
@@ -88,10 +109,25 @@ void summary_encode(const PackSummary *summary, RecordWriter *writer) {
     }
 }
 
+static void decode_shards(Cursor list, PackSummary *summary) {
+    summary->shards = take_room(&list, sizeof(ShardInfo));
+    while (list.left) {
+        Cursor fields = take_list(&list);
+        ShardInfo *shard = &summary->shards[summary->shard_count++];
+        shard->name = take_text(&fields);
+        shard->hash = take_integer(&fields, 0, UINT64_MAX);
+        shard->first_system = (int64_t)take_integer(&fields, 0, MAX_COUNT);
+        *list.failed |= !*shard->name || strchr(shard->name, '/');
+    }
+}
+
 void summary_decode(Cursor record, PackSummary *summary) {
     *summary = (PackSummary){0};
     *record.failed |= !compression_from_name(take_text(&record), &summary->compression);
-    summary->systems = (int64_t)take_integer(&record, 0, MAX_COUNT);
+    *record.failed |= !layout_from_name(take_text(&record), &summary->layout);
+    summary->is_shard = take_bool(&record);
+    decode_shards(take_list(&record), summary);
+    summary->systems = (int64_t)take_integer(&record, 0, MAX_COUNT >> 16);
 
     Cursor list = take_list(&record);
     summary->inputs = take_room(&list, sizeof(char *));
@@ -110,7 +146,7 @@ void summary_decode(Cursor record, PackSummary *summary) {
     }
 
     list = take_list(&record);
-    *record.failed |= list.left > MAX_GROUPS;
+    *record.failed |= list.left > MAX_GROUPS || (list.left == 0) == (summary->shard_count == 0);
     summary->groups = take_room(&list, sizeof(GroupInfo));
     while (list.left)
         decode_group(take_list(&list), summary, &summary->groups[summary->group_count++]);

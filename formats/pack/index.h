@@ -26,6 +26,11 @@ typedef struct {
     int64_t frames;
 } GroupInfo;
 
+typedef enum { LAYOUT_MIXED, LAYOUT_STANDARD } Layout;
+
+const char *layout_name(Layout layout);
+bool layout_from_name(const char *name, Layout *layout);
+
 typedef enum { STREAM_SETS, STREAM_SYSTEMS, STREAM_COUNT } Stream;
 
 // A piece of a stream that holds whole records.
@@ -34,8 +39,20 @@ typedef struct {
     uint64_t hash;
 } BlockInfo;
 
+// What a manifest says of a shard.
+typedef struct {
+    const char *name;     // of a file in the manifest's folder
+    uint64_t hash;        // of its summary
+    int64_t first_system; // is added to the numbers of its systems
+} ShardInfo;
+
+// Of one file.
 typedef struct {
     Compression compression;
+    Layout layout;
+    bool is_shard;     // one of several, so that it holds only a part of some systems
+    ShardInfo *shards; // only in a manifest
+    int shard_count;
     int64_t systems;
     const char **inputs;
     int input_count;
@@ -56,7 +73,8 @@ typedef struct {
 } Run;
 
 typedef struct {
-    int group, number;
+    int shard;         // not stored
+    int group, number; // in the shard
     int frames;
     uint64_t *hashes; // of each of the group's arrays
     Run *runs;

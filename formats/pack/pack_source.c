@@ -1,6 +1,8 @@
 #include "formats/pack/pack_source.h"
 
-#include "formats/pack/pack_file.h"
+#include "base/util.h"
+#include "formats/pack/pack_order.h"
+#include "formats/pack/system_record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,136 +14,68 @@ typedef struct {
     const ReaderOptions *options;
     int input;
     PackFile pack;
-    const char **type_names; // NULL if the types have only numbers
-    int type_count;
+
+    // Only if all arrays are read.
+    bool as_is;
+    PackOrder order;
+    Arena scratch;
+    int64_t systems_begun;
 } PackSource;
 
-// A set whose chunks are read but not decoded. The first array is the types.
+// A set whose chunks are read but not decoded.
 typedef struct PendingSet {
     struct PendingSet *next;
-    SetInfo info;
-    Compression compression;
-    Array *arrays;
-    Chunk *chunks;
-    int array_count;
+    StoredSet stored;
     int first_span;
 } PendingSet;
 
-static bool check_span(const Span *span, Error *error) {
-    for (size_t i = 0; i < (size_t)span->frames * span->atoms; i++)
-        if (span->types[i] < PADDING_TYPE || span->types[i] >= span->type_count) {
-            error_set(error, "type %d is out of range", span->types[i]);
-            return span_blame(span, (int)(i / span->atoms), error);
-        }
-    for (int i = 0; i < span->array_count; i++) {
-        int frame = 0;
-        if (!source_check_values(span, &span->arrays[i], &frame, error)) {
-            error_prefix(error, "%s", span->arrays[i].name);
-            return span_blame(span, frame, error);
-        }
+static bool load_sets(Batch *batch, Error *error) {
+    for (PendingSet *set = batch->pending; set; set = set->next) {
+        if (!stored_set_decode(&set->stored, &batch->arena, error))
+            return false;
+        Span *span = &batch->spans[set->first_span];
+        for (int row = 0; row < set->stored.info.frames; row += span++->frames)
+            if (!stored_set_fill(&set->stored, row, &batch->arena, span, error))
+                return false;
     }
     return true;
 }
 
-static bool load_set(Batch *batch, PendingSet *set, Error *error) {
-    Span *spans = &batch->spans[set->first_span];
-    for (int i = 0; i < set->array_count; i++) {
-        char path[PACK_PATH_SIZE];
-        Array *array = &set->arrays[i];
-        array->data = chunk_decode(set->compression, &set->chunks[i],
-                                   set->info.frames * array_row_bytes(array),
-                                   number_size(array->type), &batch->arena, error);
-        if (!array->data)
-            return FAIL_IN(error, "%s: %s", spans->location,
-                           set_path(path, &set->info, array->name));
-    }
-    for (Span *span = spans; span < spans + set->info.run_count; span++) {
-        span->types = set->arrays[0].data;
-        span->array_count = set->array_count - 1;
-        span->arrays =
-            arena_copy(&batch->arena, set->arrays + 1, span->array_count * sizeof(Array), error);
-        if (!span->arrays || !check_span(span, error))
-            return false;
-        size_t row_bytes = span->atoms * sizeof(int32_t);
-        span->same_types =
-            memcmp(span->types, span->types + span->atoms, (span->frames - 1) * row_bytes) == 0;
-        if (!span_find_present(span, &batch->arena, error))
-            return false;
-        for (Array *array = set->arrays; array < set->arrays + set->array_count; array++)
-            array->data = (const char *)array->data + span->frames * array_row_bytes(array);
-    }
-    return true;
-}
-
-static bool load_batch(Batch *batch, Error *error) {
-    for (PendingSet *set = batch->pending; set; set = set->next)
-        if (!load_set(batch, set, error))
-            return false;
-    return true;
-}
-
-static bool read_chunks(PackSource *source, PendingSet *set, Batch *batch, Error *error) {
-    const GroupInfo *group = &source->pack.summary.groups[set->info.group];
-    Arena *arena = &batch->arena;
-    set->arrays = ARENA_ARRAY(arena, Array, group->array_count, error);
-    set->chunks = ARENA_ARRAY(arena, Chunk, group->array_count, error);
-    if (!set->arrays || !set->chunks)
-        return false;
-    for (int i = 0; i < group->array_count; i++) {
-        if (i > 0 && !source_wants(source->options, group->arrays[i].name))
-            continue;
-        Chunk *chunk = &set->chunks[set->array_count];
-        Array *array = &set->arrays[set->array_count++];
-        *array = group->arrays[i];
-        array->name = arena_printf(arena, error, "%s", array->name);
-        if (!array->name || !pack_file_read(&source->pack, &set->info, i, arena, chunk, error))
-            return false;
-        batch->bytes += chunk->stored.size + set->info.frames * array_row_bytes(array);
-    }
-    return true;
-}
-
-static bool add_spans(PackSource *source, const PendingSet *set, const char **names, Batch *batch,
-                      Error *error) {
-    const GroupInfo *group = &source->pack.summary.groups[set->info.group];
-    for (const Run *run = set->info.runs; run < set->info.runs + set->info.run_count; run++) {
-        Span span = {.input = source->input,
-                     .system = run->system,
-                     .path = run->path,
-                     .location = source->pack.file.name,
-                     .first_frame = run->first_frame,
-                     .frames = run->frames,
-                     .atoms = group->atoms,
-                     .periodic = group->periodic,
-                     .type_names = names,
-                     .type_count = source->type_count};
-        if (!source_add_span(batch, &span, 0, error))
+// The batch may outlive the pack. Spans in a row share one copy of the same names.
+static bool add_span(Batch *batch, Span *span, const char *const **last_names, size_t bytes,
+                     Error *error) {
+    if (span->type_names && span->type_names == *last_names) {
+        span->type_names = batch->spans[batch->span_count - 1].type_names;
+    } else if ((*last_names = span->type_names)) {
+        span->type_names = source_copy_names(&batch->arena, *last_names, span->type_count, error);
+        if (!span->type_names)
             return false;
     }
-    batch->work += (int64_t)set->info.frames * group->atoms * WORK_PER_ATOM;
-    return true;
+    batch->work += (int64_t)span->frames * span->atoms * WORK_PER_ATOM;
+    return source_add_span(batch, span, bytes, error);
 }
 
-static Next next_batch(Source *base, Batch *batch, Error *error) {
+static Next next_sets(Source *base, Batch *batch, Error *error) {
     PackSource *source = (PackSource *)base;
-    const char **names = NULL;
-    if (source->type_names) {
-        names = source_copy_names(&batch->arena, source->type_names, source->type_count, error);
-        if (!names)
-            return NEXT_FAILED;
-    }
-    batch->load = load_batch;
+    const char *const *names = NULL;
+    batch->load = load_sets;
     for (PendingSet *last = NULL; !source_batch_is_full(source->options, batch);) {
-        PendingSet *set = ARENA_ZEROED(&batch->arena, PendingSet, 1, error);
-        if (!set)
-            return NEXT_FAILED;
-        Next next = pack_file_next_set(&source->pack, &batch->arena, &set->info, error);
+        SetInfo info;
+        Next next = pack_file_next_set(&source->pack, &batch->arena, &info, error);
         if (next != NEXT_READY)
             return next == NEXT_END && last ? NEXT_READY : next;
-        set->compression = source->pack.summary.compression;
-        set->first_span = batch->span_count;
-        if (!read_chunks(source, set, batch, error) || !add_spans(source, set, names, batch, error))
+        PendingSet *set = ARENA_ZEROED(&batch->arena, PendingSet, 1, error);
+        if (!set || !stored_set_read(&source->pack, &info, source->options, &batch->arena,
+                                     &set->stored, error))
             return NEXT_FAILED;
+        set->first_span = batch->span_count;
+        batch->bytes += set->stored.bytes;
+        for (int i = 0; i < info.run_count; i++) {
+            Span span = stored_set_span(&set->stored, &info.runs[i]);
+            span.input = source->input;
+            if (!add_span(batch, &span, &names, 0, error))
+                return NEXT_FAILED;
+        }
         if (last)
             last->next = set;
         else
@@ -151,25 +85,91 @@ static Next next_batch(Source *base, Batch *batch, Error *error) {
     return NEXT_READY;
 }
 
-static void close_source(Source *source) {
-    pack_file_close(&((PackSource *)source)->pack);
-    free(source);
+// Makes a system of one of the pack's inputs a system of the pack as an input.
+static bool rebase(PackSource *source, int *input, const char **path, Error *error) {
+    if (source->as_is)
+        return true;
+    *path = pack_file_full_path(&source->pack, *input, *path, &source->scratch, error);
+    *input = source->input;
+    return *path != NULL;
 }
 
-static bool name_types(PackSource *source, Error *error) {
-    const PackSummary *summary = &source->pack.summary;
+static bool name_record_types(PackSource *source, System *system, Error *error) {
     const Names *given = source->options->type_map;
-    bool named = summary_has_names(summary);
-    source->type_count = summary->type_count;
-    if (!named && !given->count)
+    if (system->type_names || !given->count)
         return true;
-    if (!named && given->count < summary->type_count)
-        return FAIL(error, "%s has types 0 to %d, but --type-map names only %d",
-                    source->pack.file.name, summary->type_count - 1, given->count);
-    source->type_names = ARENA_ARRAY(&source->pack.arena, const char *, source->type_count, error);
-    for (int i = 0; source->type_names && i < source->type_count; i++)
-        source->type_names[i] = named ? summary->types[i].name : given->names[i].text;
-    return source->type_names != NULL;
+    system->type_names = ARENA_ARRAY(&source->scratch, const char *, given->count, error);
+    for (system->type_count = 0; system->type_names && system->type_count < given->count;
+         system->type_count++)
+        system->type_names[system->type_count] = given->names[system->type_count].text;
+    return system->type_names != NULL;
+}
+
+static bool begin_system(PackSource *source, Batch *batch, Error *error) {
+    System system;
+    Blob record;
+    Next next = pack_file_next_system(&source->pack, &source->scratch, &system, error);
+    if (next != NEXT_READY)
+        return next == NEXT_END && pack_file_damaged(source->pack.name, error);
+    if (!rebase(source, &system.input, &system.relative_path, error) ||
+        !name_record_types(source, &system, error) ||
+        !system_record_encode(&system, &batch->arena, &record, error))
+        return false;
+    source->systems_begun++;
+    batch->bytes += record.size;
+    return ARENA_PUSH(&batch->arena, batch->system_records, batch->system_record_count, record,
+                      error);
+}
+
+// Moves all that the span points to, except the type names, into the arena.
+static bool copy_span(Span *span, Arena *arena, size_t *bytes, Error *error) {
+    *bytes = (size_t)(span->same_types ? 1 : span->frames) * span->atoms * sizeof(int32_t);
+    span->types = arena_copy(arena, span->types, *bytes, error);
+    span->path = arena_printf(arena, error, "%s", span->path);
+    span->present = arena_copy(arena, span->present, span->present_count * sizeof(int32_t), error);
+    span->arrays = arena_copy(arena, span->arrays, span->array_count * sizeof(Array), error);
+    bool ok = span->types && span->path && span->present && span->arrays;
+    for (int i = 0; ok && i < span->array_count; i++) {
+        Array *array = &span->arrays[i];
+        *bytes += span->frames * array_row_bytes(array);
+        array->data = arena_copy(arena, array->data, span->frames * array_row_bytes(array), error);
+        array->name = arena_printf(arena, error, "%s", array->name);
+        ok = array->data && array->name;
+    }
+    return ok;
+}
+
+static Next next_systems(Source *base, Batch *batch, Error *error) {
+    PackSource *source = (PackSource *)base;
+    PackOrder *order = &source->order;
+    const char *const *names = NULL;
+    while (!source_batch_is_full(source->options, batch)) {
+        Span span;
+        size_t bytes = 0;
+        bool ended = order->piece == order->piece_count;
+        int64_t due = ended ? base->system_count : order->pieces[order->piece].run->system + 1;
+        arena_reset(&source->scratch, MIB);
+        if (source->systems_begun < due) {
+            if (!begin_system(source, batch, error))
+                return NEXT_FAILED;
+        } else if (ended) {
+            return batch->bytes ? NEXT_READY : NEXT_END;
+        } else if (pack_order_next(order, INT32_MAX, &span, error) != NEXT_READY ||
+                   !rebase(source, &span.input, &span.path, error) ||
+                   !copy_span(&span, &batch->arena, &bytes, error) ||
+                   !add_span(batch, &span, &names, bytes, error)) {
+            return NEXT_FAILED;
+        }
+    }
+    return NEXT_READY;
+}
+
+static void close_source(Source *base) {
+    PackSource *source = (PackSource *)base;
+    pack_order_close(&source->order);
+    pack_file_close(&source->pack);
+    arena_free(&source->scratch);
+    free(source);
 }
 
 Source *pack_source_open(const ReaderOptions *options, int input, Error *error) {
@@ -180,13 +180,24 @@ Source *pack_source_open(const ReaderOptions *options, int input, Error *error) 
     }
     source->options = options;
     source->input = input;
+    source->scratch.budget = options->budget;
     if (!pack_file_open(&source->pack, options->inputs[input], options->budget, error) ||
-        !name_types(source, error)) {
+        !pack_file_name_types(&source->pack, options->type_map, error) ||
+        (!options->arrays && !pack_order_open(&source->order, &source->pack, error))) {
         close_source(&source->source);
         return NULL;
     }
-    source->source = (Source){next_batch, close_source, source->pack.summary.systems};
+    source->source = (Source){.next = options->arrays ? next_sets : next_systems,
+                              .close = close_source,
+                              .system_count = source->pack.summary.systems};
     return &source->source;
+}
+
+Source *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
+    Source *source = pack_source_open(options, 0, error);
+    if (source)
+        ((PackSource *)source)->as_is = true;
+    return source;
 }
 
 bool pack_source_work(const char *path, int64_t *work, Error *error) {

@@ -1,19 +1,50 @@
 #include "formats/pack/pack_writer.h"
 
 #include "base/util.h"
+#include "formats/pack/seal.h"
+#include "formats/pack/shard_files.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
-enum { BLOCK_BYTES = 256 * 1024 };
+enum {
+    BLOCK_BYTES = 256 * 1024,
+    OBJECT_BYTES = 512
+}; // about the most that a dataset's header takes
 
-bool pack_writer_open(PackWriter *writer, const char *path, const char *name,
-                      Compression compression, Budget *budget, Error *error) {
-    *writer = (PackWriter){.encoder.compression = compression,
+// DeePMD-kit passes over a file without systems in silence, but stops at a system without sets.
+#define DECOY "This_is_a_manifest._Train_on_the_shards_that_dppack_info_lists"
+
+static bool create_file(H5File *file, const Output *output, Error *error) {
+    if (!output->temporary[0])
+        return FAIL(error, "%s: a pack must go to a regular file", output->name);
+    return h5_create(file, output->temporary, output->name, error) &&
+           h5_make_group(file, INDEX_GROUP, error);
+}
+
+static bool start_shard(PackWriter *writer, const PackSummary *plan, Error *error) {
+    arena_reset(&writer->arena, 0);
+    memset(writer->types, 0, sizeof writer->types);
+    writer->groups = (Names){.arena = &writer->arena};
+    writer->summary = (PackSummary){.compression = plan->compression,
+                                    .layout = plan->layout,
+                                    .inputs = plan->inputs,
+                                    .input_count = plan->input_count,
+                                    .types = writer->types};
+    return create_file(&writer->file, writer->output, error);
+}
+
+bool pack_writer_open(PackWriter *writer, Output *output, const PackSummary *plan,
+                      size_t shard_bytes, ShardList *finished, Budget *budget, Error *error) {
+    *writer = (PackWriter){.output = output,
+                           .shard_bytes = shard_bytes,
+                           .finished = finished,
+                           .encoder.compression = plan->compression,
                            .arena.budget = budget,
-                           .scratch = {.budget = budget, .block_bytes = MIB},
-                           .summary.compression = compression};
-    return h5_create(&writer->file, path, name, error) &&
-           h5_make_group(&writer->file, INDEX_GROUP, error);
+                           .scratch = {.budget = budget, .block_bytes = MIB}};
+    for (int i = 0; i < plan->input_count; i++)
+        writer->input_bytes += strlen(plan->inputs[i]) + 4;
+    return start_shard(writer, plan, error);
 }
 
 // Writes what the stream holds, if that is at least `least_bytes`.
@@ -37,29 +68,6 @@ static bool flush_stream(PackWriter *writer, Stream stream, size_t least_bytes, 
                       error);
 }
 
-bool pack_writer_add_set(PackWriter *writer, const EncodedSet *set, Error *error) {
-    char path[PACK_PATH_SIZE];
-    uint64_t hashes[MAX_ARRAYS + 1];
-    SetInfo info = set->info;
-    if (info.number == 0 && !h5_make_group(&writer->file, group_path(path, info.group, ""), error))
-        return false;
-    if (!h5_make_group(&writer->file, set_path(path, &info, ""), error))
-        return false;
-    for (int i = 0; i < set->array_count; i++) {
-        const Array *array = &set->arrays[i];
-        // dpdata and users expect the energies as a vector.
-        int64_t width = strcmp(array->name, "energy") == 0 ? 0 : array->width;
-        if (!h5_write_chunk(&writer->file, set_path(path, &info, array->name), array->type,
-                            info.frames, width, writer->summary.compression, set->chunks[i].stored,
-                            error))
-            return false;
-        hashes[i] = set->chunks[i].hash;
-    }
-    info.hashes = hashes;
-    set_info_encode(&info, set->array_count, &writer->streams[STREAM_SETS]);
-    return flush_stream(writer, STREAM_SETS, BLOCK_BYTES, error);
-}
-
 bool pack_writer_add_system(PackWriter *writer, Blob record, Error *error) {
     writer->summary.systems++;
     put_encoded(&writer->streams[STREAM_SYSTEMS], record);
@@ -79,50 +87,163 @@ static bool write_type_map(PackWriter *writer, const char *path, Error *error) {
     return h5_write_texts(&writer->file, path, texts, summary->type_count, size, error);
 }
 
-static bool describe_group(PackWriter *writer, int index, Error *error) {
-    const GroupInfo *group = &writer->summary.groups[index];
-    char path[PACK_PATH_SIZE];
-    arena_reset(&writer->scratch, MIB);
-    Blob zeros = {.size = group->atoms * sizeof(int32_t)};
-    zeros.data = arena_zeroed(&writer->scratch, zeros.size, 1, error);
-    if (!zeros.data || !h5_write_chunk(&writer->file, group_path(path, index, "type.raw"),
-                                       NUMBER_I32, group->atoms, 0, COMPRESSION_NONE, zeros, error))
-        return false;
-    if (summary_has_names(&writer->summary) &&
-        !write_type_map(writer, group_path(path, index, "type_map.raw"), error))
-        return false;
-    return group->periodic || h5_write_true(&writer->file, group_path(path, index, "nopbc"), error);
+static bool write_types(H5File *file, const char *path, Blob types, Error *error) {
+    return h5_write_chunk(file, path, NUMBER_I32, (int64_t)(types.size / sizeof(int32_t)), 0,
+                          COMPRESSION_NONE, types, error);
 }
 
-static bool write_summary(PackWriter *writer, Error *error) {
+static bool end_file(H5File *file, const Output *output, const PackSummary *summary,
+                     uint64_t *summary_hash, uint64_t *file_hash, Error *error) {
+    Arena arena = {0};
     RecordWriter record = {0};
     Encoder plain = {.compression = COMPRESSION_NONE};
     Blob bytes;
-    Chunk chunk;
-    summary_encode(&writer->summary, &record);
-    return record_writer_take(&record, &writer->scratch, &bytes, error) &&
-           chunk_encode(&plain, bytes, 1, &writer->scratch, &chunk, error) &&
-           h5_write_chunk(&writer->file, SUMMARY_PATH, NUMBER_U8, (int64_t)bytes.size, 0,
-                          COMPRESSION_NONE, bytes, error) &&
-           h5_write_number(&writer->file, INDEX_GROUP, "format_version", PACK_FORMAT_VERSION,
-                           error) &&
-           h5_write_number(&writer->file, INDEX_GROUP, "summary_hash", chunk.hash, error);
+    Chunk chunk = {0};
+    summary_encode(summary, &record);
+    bool ok = record_writer_take(&record, &arena, &bytes, error) &&
+              chunk_encode(&plain, bytes, 1, &arena, &chunk, error) &&
+              h5_write_chunk(file, SUMMARY_PATH, NUMBER_U8, (int64_t)bytes.size, 0,
+                             COMPRESSION_NONE, bytes, error) &&
+              h5_write_number(file, INDEX_GROUP, "format_version", PACK_FORMAT_VERSION, error) &&
+              h5_write_number(file, INDEX_GROUP, "summary_hash", chunk.hash, error) &&
+              h5_close(file, error) &&
+              seal_write(output->temporary, output->name, file_hash, error);
+    *summary_hash = chunk.hash;
+    arena_free(&arena);
+    return ok;
 }
 
-bool pack_writer_finish(PackWriter *writer, const PackSummary *contents, Error *error) {
+static bool end_shard(PackWriter *writer, bool is_shard, Error *error) {
+    char path[PACK_PATH_SIZE];
     PackSummary *summary = &writer->summary;
-    summary->inputs = contents->inputs;
-    summary->input_count = contents->input_count;
-    summary->types = contents->types;
-    summary->type_count = contents->type_count;
-    summary->groups = contents->groups;
-    summary->group_count = contents->group_count;
-    for (int i = 0; i < summary->group_count; i++)
-        if (!describe_group(writer, i, error))
+    for (int i = 0; summary_has_names(summary) && i < summary->group_count; i++) {
+        arena_reset(&writer->scratch, MIB);
+        if (!write_type_map(writer, group_path(path, i, "type_map.raw"), error))
             return false;
-    return flush_stream(writer, STREAM_SETS, 1, error) &&
-           flush_stream(writer, STREAM_SYSTEMS, 1, error) && write_summary(writer, error) &&
-           h5_close(&writer->file, error);
+    }
+    ShardList *list = writer->finished;
+    ShardInfo shard = {0};
+    uint64_t file_hash = 0;
+    summary->is_shard = is_shard;
+    if (!flush_stream(writer, STREAM_SETS, 1, error) ||
+        !flush_stream(writer, STREAM_SYSTEMS, 1, error) ||
+        !end_file(&writer->file, writer->output, summary, &shard.hash, &file_hash, error))
+        return false;
+    struct stat status;
+    list->bytes += stat(writer->output->temporary, &status) == 0 ? status.st_size : 0;
+    if (!is_shard)
+        return true;
+    shard.name = shard_name(writer->output, list->count, file_hash, &list->arena, error);
+    return shard.name && output_set_aside(writer->output, error) &&
+           ARENA_PUSH(&list->arena, list->shards, list->count, shard, error);
+}
+
+// At least what the shard would take if it ended after this set.
+static size_t size_with(PackWriter *writer, const EncodedSet *set) {
+    const PackSummary *summary = &writer->summary;
+    size_t name_bytes = 0;
+    for (int i = 0; i < set->type_count; i++)
+        name_bytes = MAX(name_bytes, strlen(set->types[i].name));
+    size_t bytes = h5_size(&writer->file) + 8 * KIB + set->group.atoms * sizeof(int32_t) +
+                   (summary->group_count + 1) * (2 * OBJECT_BYTES + set->type_count * name_bytes);
+    for (int i = 0; i < set->group.array_count; i++)
+        bytes += set->chunks[i].stored.size + OBJECT_BYTES;
+    for (int i = 0; i < set->info.run_count; i++)
+        bytes += strlen(set->info.runs[i].path) + sizeof(Run);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        bytes += writer->streams[stream].buffer.size;
+    return bytes + writer->input_bytes;
+}
+
+static bool begin_group(PackWriter *writer, const EncodedSet *set, Error *error) {
+    char path[PACK_PATH_SIZE];
+    PackSummary *summary = &writer->summary;
+    int index = summary->group_count;
+    Blob types = {set->arrays[0].data, array_row_bytes(&set->arrays[0])};
+    arena_reset(&writer->scratch, MIB);
+    if (summary->layout == LAYOUT_MIXED)
+        types.data = arena_zeroed(&writer->scratch, types.size, 1, error);
+    return types.data && h5_make_group(&writer->file, group_path(path, index, ""), error) &&
+           write_types(&writer->file, group_path(path, index, "type.raw"), types, error) &&
+           (set->group.periodic ||
+            h5_write_true(&writer->file, group_path(path, index, "nopbc"), error)) &&
+           ARENA_PUSH(&writer->arena, summary->groups, summary->group_count, set->group, error);
+}
+
+static void add_types(PackWriter *writer, const EncodedSet *set) {
+    writer->summary.type_count = set->type_count;
+    for (int i = 0; i < set->type_count; i++) {
+        writer->types[i].name = set->types[i].name;
+        writer->types[i].atoms += set->types[i].atoms;
+        writer->types[i].frames += set->types[i].frames;
+    }
+}
+
+static bool write_set(PackWriter *writer, const EncodedSet *set, SetInfo *info, Error *error) {
+    char path[PACK_PATH_SIZE];
+    if (!h5_make_group(&writer->file, set_path(path, info, ""), error))
+        return false;
+    for (int i = 0; i < set->group.array_count; i++) {
+        const Array *array = &set->arrays[i];
+        // dpdata and users expect the energies as a vector.
+        int64_t width = strcmp(array->name, "energy") == 0 ? 0 : array->width;
+        info->hashes[i] = set->chunks[i].hash;
+        if ((i > 0 || writer->summary.layout == LAYOUT_MIXED) &&
+            !h5_write_chunk(&writer->file, set_path(path, info, array->name), array->type,
+                            info->frames, width, writer->summary.compression, set->chunks[i].stored,
+                            error))
+            return false;
+    }
+    set_info_encode(info, set->group.array_count, &writer->streams[STREAM_SETS]);
+    return flush_stream(writer, STREAM_SETS, BLOCK_BYTES, error);
+}
+
+bool pack_writer_add_set(PackWriter *writer, const EncodedSet *set, Error *error) {
+    PackSummary *summary = &writer->summary;
+    if (summary->group_count && size_with(writer, set) > writer->shard_bytes &&
+        (!end_shard(writer, true, error) || !start_shard(writer, summary, error)))
+        return false;
+    uint64_t hashes[MAX_ARRAYS + 1];
+    SetInfo info = set->info;
+    info.hashes = hashes;
+    info.group = names_add_bytes(&writer->groups, &set->info.group, sizeof info.group, error);
+    if (info.group < 0 || (info.group == summary->group_count && !begin_group(writer, set, error)))
+        return false;
+    GroupInfo *group = &summary->groups[info.group];
+    if (group->sets == MAX_SETS)
+        return FAIL(error, "a group would have more than %d sets; lower --shard-size", MAX_SETS);
+    info.number = group->sets++;
+    group->frames += info.frames;
+    add_types(writer, set);
+    return write_set(writer, set, &info, error);
+}
+
+bool pack_writer_finish(PackWriter *writer, Error *error) {
+    ShardList *list = writer->finished;
+    if (!end_shard(writer, list->count > 0, error))
+        return false;
+    PackSummary plan = writer->summary;
+    plan.shards = list->shards;
+    plan.shard_count = list->count;
+    return !list->count || pack_write_manifest(writer->output, &plan, error);
+}
+
+bool pack_write_manifest(Output *output, const PackSummary *plan, Error *error) {
+    PackSummary summary = {.compression = plan->compression,
+                           .layout = plan->layout,
+                           .inputs = plan->inputs,
+                           .input_count = plan->input_count,
+                           .shards = plan->shards,
+                           .shard_count = plan->shard_count};
+    H5File file = {0};
+    uint64_t summary_hash = 0, file_hash = 0;
+    int32_t type = 0;
+    bool ok = create_file(&file, output, error) && h5_make_group(&file, DECOY, error) &&
+              write_types(&file, DECOY "/type.raw", (Blob){&type, sizeof type}, error) &&
+              end_file(&file, output, &summary, &summary_hash, &file_hash, error);
+    Error ignored; // the file is still open only after a failure
+    h5_close(&file, &ignored);
+    return ok;
 }
 
 void pack_writer_close(PackWriter *writer) {

@@ -1,33 +1,54 @@
-// Writes a pack: sets as they come, and at the end each group's description and the index.
+// Writes a pack: sets as they come, into shards that each end with their groups' descriptions and
+// an index. With more than one shard, these become the output's pieces and the output a manifest.
 #pragma once
 
+#include "base/names.h"
+#include "base/output.h"
 #include "formats/hdf5/h5_file.h"
 #include "formats/pack/index.h"
 
 // A set with its arrays encoded, in the order of its group.
 typedef struct {
-    SetInfo info; // without hashes
+    SetInfo info;    // without hashes; `group` counts across shards, and `number` is not set
+    GroupInfo group; // its arrays must outlive the writer
     Array *arrays;
     Chunk *chunks;
-    int array_count;
+    TypeInfo *types; // all so far, counted in this set; the names must outlive the writer
+    int type_count;
 } EncodedSet;
 
+// The shards of a new pack. Starts as zero; the names belong to `arena`, which the caller frees.
 typedef struct {
+    Arena arena;
+    ShardInfo *shards; // none if the pack is one file
+    int count;
+    size_t bytes; // of the shards, or of the one file
+} ShardList;
+
+typedef struct {
+    Output *output;
+    size_t shard_bytes, input_bytes;
+    ShardList *finished;
     H5File file;
     Encoder encoder;
-    Arena arena, scratch;
+    Arena arena, scratch; // the first is for what belongs to the current shard
     RecordWriter streams[STREAM_COUNT];
-    PackSummary summary; // the parts that the writer knows
+    PackSummary summary;
+    Names groups; // the numbers, across shards, of this shard's groups
+    TypeInfo types[MAX_TYPES];
 } PackWriter;
 
-// Writes to `path`; messages call it `name`. Call pack_writer_close also after a failure.
-bool pack_writer_open(PackWriter *writer, const char *path, const char *name,
-                      Compression compression, Budget *budget, Error *error);
+// Takes the compression, layout and inputs from `plan`. A shard passes `shard_bytes` only if its
+// first set does. The writer must not move. Call pack_writer_close also after a failure.
+bool pack_writer_open(PackWriter *writer, Output *output, const PackSummary *plan,
+                      size_t shard_bytes, ShardList *finished, Budget *budget, Error *error);
 
-// A group's sets must come in order.
 bool pack_writer_add_set(PackWriter *writer, const EncodedSet *set, Error *error);
 bool pack_writer_add_system(PackWriter *writer, Blob record, Error *error);
 
-// Takes the inputs, types and groups from `contents`, and closes the file.
-bool pack_writer_finish(PackWriter *writer, const PackSummary *contents, Error *error);
+// Leaves the only shard, or the manifest, in the output's temporary file.
+bool pack_writer_finish(PackWriter *writer, Error *error);
 void pack_writer_close(PackWriter *writer);
+
+// Writes a manifest with the compression, layout, inputs and shards of `plan`.
+bool pack_write_manifest(Output *output, const PackSummary *plan, Error *error);

@@ -11,6 +11,10 @@ void put_list(RecordWriter *writer, size_t count) {
     writer->failed |= msgpack_pack_array(packer_of(writer), count) != 0;
 }
 
+void put_map(RecordWriter *writer, size_t count) {
+    writer->failed |= msgpack_pack_map(packer_of(writer), count) != 0;
+}
+
 void put_integer(RecordWriter *writer, uint64_t value) {
     writer->failed |= msgpack_pack_uint64(packer_of(writer), value) != 0;
 }
@@ -98,6 +102,16 @@ const char *take_text(Cursor *cursor) {
     *cursor->failed |= !text;
     return text && size ? memcpy(text, is_path ? value->via.bin.ptr : value->via.str.ptr, size)
                         : "";
+}
+
+Blob take_bytes(Cursor *cursor) {
+    const msgpack_object *value = take(cursor, MSGPACK_OBJECT_BIN);
+    if (!value)
+        return (Blob){"", 0};
+    Error error;
+    const void *copy = arena_copy(cursor->arena, value->via.bin.ptr, value->via.bin.size, &error);
+    *cursor->failed |= !copy;
+    return copy ? (Blob){copy, value->via.bin.size} : (Blob){"", 0};
 }
 
 void *take_room(Cursor *list, size_t size) {

@@ -18,6 +18,9 @@ void put_bool(RecordWriter *writer, bool value);
 void put_text(RecordWriter *writer, const char *text);
 void put_bytes(RecordWriter *writer, const void *data, size_t size);
 
+// The head of a map; `count` keys and values follow in turn.
+void put_map(RecordWriter *writer, size_t count);
+
 // A path is bytes, because it need not be UTF-8.
 void put_path(RecordWriter *writer, const char *path);
 
@@ -45,6 +48,7 @@ Cursor take_list(Cursor *cursor);
 uint64_t take_integer(Cursor *cursor, uint64_t least, uint64_t most);
 bool take_bool(Cursor *cursor);
 const char *take_text(Cursor *cursor); // text or a path
+Blob take_bytes(Cursor *cursor);
 
 // Zeroed room for one item of `size` bytes for each that is left in the list.
 void *take_room(Cursor *list, size_t size);

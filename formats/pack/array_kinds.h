@@ -1,0 +1,11 @@
+// What the names of DeePMD-kit's arrays say about their rows.
+#pragma once
+
+#include "base/frames.h"
+
+// Whether a row is known to hold the same number of values for each atom.
+bool array_is_per_atom(const Array *array, int atoms);
+
+// Whether it is a label that only the atoms of some types have. DeePMD-kit finds those atoms by
+// type.raw, so such a label needs a standard system.
+bool array_is_on_selected_atoms(const Array *array, int atoms);

@@ -1,0 +1,166 @@
+#include "pack/overlap.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "formats/pack/pack_order.h"
+#include "pack/repeats.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    PackOrder orders[2];
+    int count;
+    Repeats repeats;
+    uint32_t *later; // the next frame of the same class, or 0
+    int64_t repeated[2], shared[2], listed;
+} Overlap;
+
+typedef struct {
+    int pack;
+    const char *input, *system;
+    int64_t frame;
+} Origin;
+
+static int pack_of(const Overlap *overlap, int64_t frame) {
+    return frame >= overlap->orders[0].frames;
+}
+
+static Origin origin_of(const Overlap *overlap, int64_t frame) {
+    int pack = pack_of(overlap, frame);
+    const PackOrder *order = &overlap->orders[pack];
+    frame -= pack ? overlap->orders[0].frames : 0;
+    const Piece *piece = pack_order_find(order, frame);
+    return (Origin){pack, order->pack->summary.inputs[pack_order_input(order, piece)],
+                    piece->run->path, piece->run->first_frame + frame - piece->first};
+}
+
+static bool read_pack(Overlap *overlap, PackOrder *order, const Progress *progress, Error *error) {
+    Next next = NEXT_READY;
+    for (Span span; (next = pack_order_next(order, INT32_MAX, &span, error)) == NEXT_READY;) {
+        if (!repeats_add(&overlap->repeats, &span, error))
+            return false;
+        pack_order_report(order, progress);
+    }
+    pack_order_rewind(order);
+    return next == NEXT_END;
+}
+
+// If the frame is the first of its class, counts the class's frames in each pack. Returns whether
+// the class is listed.
+static bool count_class(Overlap *overlap, int64_t first, int64_t counts[2]) {
+    counts[0] = counts[1] = 0;
+    if (overlap->repeats.earlier[first] != first)
+        return false;
+    counts[pack_of(overlap, first)]++;
+    for (int64_t frame = first; (frame = overlap->later[frame]);)
+        counts[pack_of(overlap, frame)]++;
+    return overlap->count == 1 ? counts[0] > 1 : counts[0] && counts[1];
+}
+
+static bool count_all(Overlap *overlap, Error *error) {
+    Repeats *repeats = &overlap->repeats;
+    uint32_t *later = overlap->later =
+        ARENA_ZEROED(&repeats->arena, uint32_t, repeats->frames, error);
+    for (int64_t frame = repeats->frames - 1; later && frame > 0; frame--) {
+        int64_t first = repeats_first(repeats, frame);
+        if (first == frame)
+            continue;
+        later[frame] = later[first];
+        later[first] = (uint32_t)frame;
+    }
+    for (int64_t first = 0, counts[2]; later && first < repeats->frames; first++) {
+        overlap->listed += count_class(overlap, first, counts);
+        for (int pack = 0; pack < 2; pack++) {
+            overlap->repeated[pack] += counts[pack] ? counts[pack] - 1 : 0;
+            overlap->shared[pack] += counts[1 - pack] ? counts[pack] : 0;
+        }
+    }
+    return later != NULL;
+}
+
+static void write_origin(const Overlap *overlap, Origin origin, FILE *out) {
+    char system[sizeof(Error)];
+    Span place = {.location = origin.input, .path = origin.system};
+    text_write_printable(out, overlap->orders[origin.pack].pack->name);
+    fputs(": ", out);
+    text_write_printable(out, span_system(&place, system, sizeof system));
+    fprintf(out, ", frame %" PRId64 "\n", origin.frame);
+}
+
+static void write_text(Overlap *overlap, FILE *out) {
+    for (int pack = 0; pack < overlap->count; pack++) {
+        text_write_printable(out, overlap->orders[pack].pack->name);
+        fprintf(out, ": %" PRId64 " frames, of which %" PRId64 " repeat an earlier one",
+                overlap->orders[pack].frames, overlap->repeated[pack]);
+        if (overlap->count == 2)
+            fprintf(out, " and %" PRId64 " are also in the other pack", overlap->shared[pack]);
+        fputc('\n', out);
+    }
+    for (int64_t first = 0, counts[2]; first < overlap->repeats.frames; first++) {
+        if (!count_class(overlap, first, counts))
+            continue;
+        fputc('\n', out);
+        write_origin(overlap, origin_of(overlap, first), out);
+        for (int64_t frame = first; (frame = overlap->later[frame]);)
+            write_origin(overlap, origin_of(overlap, frame), out);
+    }
+}
+
+// One value at a time, since the list can be as long as the data.
+static bool write_value(json_t *value, const char *before, FILE *out, Error *error) {
+    fputs(before, out);
+    if (!value)
+        return FAIL(error, "out of host memory");
+    json_dumpf(value, out, 0);
+    json_decref(value);
+    return true;
+}
+
+static json_t *origin_json(Origin origin) {
+    return json_pack("{si so so sI}", "pack", origin.pack, "input", json_text(origin.input),
+                     "system", json_text(origin.system), "frame", (json_int_t)origin.frame);
+}
+
+static bool write_json(Overlap *overlap, FILE *out, Error *error) {
+    json_t *packs = json_array();
+    for (int i = 0; i < overlap->count; i++)
+        packs = json_appended(packs, json_pack("{so sI sI sI}", "path",
+                                               json_text(overlap->orders[i].pack->name), "frames",
+                                               (json_int_t)overlap->orders[i].frames, "repeated",
+                                               (json_int_t)overlap->repeated[i], "shared",
+                                               (json_int_t)overlap->shared[i]));
+    fprintf(out, "{\"version\": 1, \"tolerance\": %g, ", REPEAT_TOLERANCE);
+    bool ok = write_value(packs, "\"packs\": ", out, error);
+    fputs(", \"matches\": [", out);
+    for (int64_t first = 0, left = overlap->listed, counts[2]; ok && left; first++) {
+        if (!count_class(overlap, first, counts))
+            continue;
+        ok = write_value(origin_json(origin_of(overlap, first)), "\n[", out, error);
+        for (int64_t frame = first; ok && (frame = overlap->later[frame]);)
+            ok = write_value(origin_json(origin_of(overlap, frame)), ", ", out, error);
+        fputs(--left ? "]," : "]\n", out);
+    }
+    fputs("]}\n", out);
+    return ok;
+}
+
+bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *text, FILE *json,
+                    Error *error) {
+    if (count == 2 && !packs[0].shards->type_names != !packs[1].shards->type_names)
+        return FAIL(error, "%s: its types have only numbers; name them with --type-map",
+                    packs[packs[0].shards->type_names != NULL].name);
+    Overlap overlap = {.count = count};
+    repeats_init(&overlap.repeats, false, packs->arena.budget);
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++)
+        ok = pack_order_open(&overlap.orders[i], &packs[i], error) &&
+             read_pack(&overlap, &overlap.orders[i], progress, error);
+    ok = ok && repeats_find(&overlap.repeats, error) && count_all(&overlap, error);
+    if (ok && text)
+        write_text(&overlap, text);
+    ok = ok && (!json || write_json(&overlap, json, error));
+    for (int i = 0; i < count; i++)
+        pack_order_close(&overlap.orders[i]);
+    repeats_close(&overlap.repeats);
+    return ok;
+}

@@ -1,0 +1,122 @@
+// Unpacks into formats that hold single frames, in the order of the pack's sources.
+#include "base/util.h"
+#include "formats/extxyz_writer.h"
+#include "formats/lmdb_writer.h"
+#include "formats/pack/pack_order.h"
+#include "pack/real_frame.h"
+#include "pack/unpack.h"
+
+#include <string.h>
+
+typedef struct Export {
+    const Unpacking *job;
+    Arena arena, scratch;
+    Names reported;
+    LmdbWriter lmdb;
+    bool (*write)(struct Export *export, const Span *frame, Error *error);
+} Export;
+
+static bool report_once(Export *export, const char *what, const char *why, Error *error) {
+    int known = export->reported.count;
+    const char *message = arena_printf(&export->scratch, error, "%s: %s", what, why);
+    int index = message ? names_add(&export->reported, message, error) : -1;
+    if (index == known)
+        export->job->skipped(export->job->context, message);
+    return index >= 0;
+}
+
+static bool write_span(Export *export, const Span *span, Error *error) {
+    for (int frame = 0; frame < span->frames; frame++) {
+        Span real;
+        arena_reset(&export->scratch, MIB);
+        if (!real_frame(span, frame, &export->scratch, &real, error) ||
+            !(real.atoms ? export->write(export, &real, error)
+                         : report_once(export, "frames", "they hold only padding", error)))
+            return false;
+    }
+    return true;
+}
+
+static bool write_frames(Export *export, Error *error) {
+    PackOrder order;
+    Next next = pack_order_open(&order, export->job->pack, error) ? NEXT_READY : NEXT_FAILED;
+    for (Span span; next == NEXT_READY; pack_order_report(&order, &export->job->progress)) {
+        next = pack_order_next(&order, INT32_MAX, &span, error);
+        if (next == NEXT_READY && !write_span(export, &span, error))
+            next = NEXT_FAILED;
+    }
+    pack_order_close(&order);
+    return next == NEXT_END;
+}
+
+static void start(Export *export, const Unpacking *job) {
+    Arena arena = {.budget = job->pack->arena.budget};
+    *export =
+        (Export){.job = job, .arena = arena, .scratch = arena, .reported.arena = &export->arena};
+}
+
+static void end(Export *export) {
+    lmdb_writer_close(&export->lmdb);
+    arena_free(&export->arena);
+    arena_free(&export->scratch);
+}
+
+static bool write_text(Export *export, const Span *frame, Error *error) {
+    const Output *output = export->job->output;
+    if (!frame->type_names)
+        return FAIL(error, "%s: its types have only numbers; name them with --type-map",
+                    frame->location);
+    for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++)
+        if (!extxyz_can_hold(frame, array) && strcmp(array->name, "box") != 0 &&
+            !report_once(export, array->name, "extended XYZ has no place for this array", error))
+            return false;
+    extxyz_write_frame(output->stream, frame);
+    return !ferror(output->stream) || FAIL(error, "cannot write %s: %m", output->name);
+}
+
+bool unpack_extxyz(const Unpacking *job, Error *error) {
+    Export export;
+    start(&export, job);
+    export.write = write_text;
+    bool ok = write_frames(&export, error);
+    end(&export);
+    return ok;
+}
+
+static bool write_record(Export *export, const Span *frame, Error *error) {
+    return lmdb_writer_add(&export->lmdb, frame, &export->scratch, error);
+}
+
+// Only address space: the file grows as it is written.
+static size_t database_limit(const PackSummary *summary) {
+    double bytes = 64 * MIB;
+    for (int i = 0; i < summary->group_count; i++) {
+        const GroupInfo *group = &summary->groups[i];
+        size_t frame_bytes = KIB + summary->type_count * sizeof(int64_t);
+        for (int j = 0; j < group->array_count; j++)
+            frame_bytes += array_row_bytes(&group->arrays[j]) + PACK_PATH_SIZE;
+        bytes += 3.0 * (double)frame_bytes * (double)group->frames;
+    }
+    return (size_t)MIN(bytes, 0x1p46);
+}
+
+static bool list_types(const PackFile *pack, Names *types, Error *error) {
+    for (const Shard *shard = pack->shards; shard < pack->shards + pack->shard_count; shard++)
+        for (int i = 0; shard->type_names && i < shard->summary.type_count; i++)
+            if (names_add(types, shard->type_names[i], error) < 0)
+                return false;
+    return true;
+}
+
+bool unpack_lmdb(const Unpacking *job, Error *error) {
+    Export export;
+    start(&export, job);
+    export.write = write_record;
+    Names types = {.arena = &export.arena};
+    bool ok = list_types(job->pack, &types, error) &&
+              lmdb_writer_open(&export.lmdb, job->output->temporary, job->output->name, &types,
+                               database_limit(&job->pack->summary), error) &&
+              write_frames(&export, error) && lmdb_writer_finish(&export.lmdb, error);
+    end(&export);
+    return ok;
+}

@@ -1,0 +1,11 @@
+// Checks a pack by itself, and against its sources.
+#pragma once
+
+#include "base/progress.h"
+#include "formats/pack/pack_file.h"
+#include "formats/reader.h"
+
+// Checks every byte of every file, decodes every array and record, and counts the frames. Unless
+// `sources` is NULL, the pack must also hold just what packing them would store.
+bool pack_verify(PackFile *pack, const ReaderOptions *sources, const Progress *progress,
+                 int64_t *frames, Error *error);
