@@ -31,7 +31,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(name hdf5 jansson lapacke libdeflate libxxhash libzip libzstd yaml-0.1)
+foreach(name hdf5 jansson lapacke libdeflate libxxhash libzip libzstd lmdb yaml-0.1)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${name})
 endforeach()
 pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
@@ -46,7 +46,7 @@ endfunction()
 
 add_layer(base Threads::Threads PkgConfig::jansson PkgConfig::libxxhash m)
 add_layer(formats base PkgConfig::hdf5 PkgConfig::libdeflate PkgConfig::libzip PkgConfig::libzstd
-          PkgConfig::msgpack PkgConfig::yaml-0.1)
+          PkgConfig::lmdb PkgConfig::msgpack PkgConfig::yaml-0.1)
 add_layer(pack formats)
 add_layer(kernels base ${CMAKE_DL_LIBS})
 add_layer(models kernels)

@@ -18,3 +18,7 @@ int element_number(const char *symbol) {
             return i + 1;
     return 0;
 }
+
+const char *element_symbol(int number) {
+    return SYMBOLS[number - 1];
+}

@@ -5,3 +5,6 @@ enum { ELEMENT_COUNT = 118 };
 
 // 0 if the symbol is not an element's.
 int element_number(const char *symbol);
+
+// `number` is from 1 to ELEMENT_COUNT.
+const char *element_symbol(int number);

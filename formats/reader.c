@@ -1,40 +1,54 @@
 #include "formats/reader.h"
 
+#include "base/util.h"
+#include "formats/frames/lmdb_source.h"
+#include "formats/frames/xyz_source.h"
 #include "formats/pack/pack_source.h"
+#include "formats/pack/records.h"
+#include "formats/rounding.h"
 #include "formats/systems/census.h"
+#include "formats/systems/h5_source.h"
 #include "formats/systems/tree_source.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct Reader {
     ReaderOptions options;
     Arena arena;
-    bool *is_folder; // of each input
+    DataKind *kinds; // of each input
     Source *source;
     int next_input;
     int64_t earlier_systems; // in the sources that have ended
     const char *first_named, *first_unnamed;
-    int64_t pack_work;
+    int64_t file_work; // negative if it is unknown
     Census *census;
+    Rounding rounding;
+    bool ended;
+    atomic_bool met_broken;
+
+    // When all arrays of a pack are selected from: for each system so far, how many were dropped.
+    int64_t *dropped;
+    int64_t record_count;
 };
+
+// Stands in for the source's Batch.pending until the batch is loaded.
+typedef struct {
+    Reader *reader;
+    bool from_pack;
+    void *pending;
+} Loading;
 
 static bool check_input(Reader *reader, int input, Error *error) {
     const char *path = reader->options.inputs[input];
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return FAIL(error, "%s: %m", path);
-    reader->is_folder[input] = S_ISDIR(status.st_mode);
-    if (reader->is_folder[input])
-        return true;
-    if (!S_ISREG(status.st_mode))
-        return FAIL(error, "%s: expected a folder of systems or a pack", path);
+    DataKind *kind = &reader->kinds[input];
     int64_t work = 0;
-    if (!pack_source_work(path, &work, error))
+    if (!input_identify(path, reader->options.parts, kind, &work, error) ||
+        (*kind == DATA_PACK && !pack_source_work(path, &work, error)))
         return false;
-    reader->pack_work += work;
+    reader->file_work = *kind == DATA_HDF5 || reader->file_work < 0 ? -1 : reader->file_work + work;
     return true;
 }
 
@@ -43,9 +57,10 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
     Reader *reader = ARENA_ZEROED(&arena, Reader, 1, error);
     if (!reader)
         return NULL;
-    *reader = (Reader){.options = *options, .arena = arena};
-    reader->is_folder = ARENA_ARRAY(&reader->arena, bool, options->input_count, error);
-    bool ok = reader->is_folder != NULL;
+    *reader =
+        (Reader){.options = *options, .arena = arena, .rounding.lock = PTHREAD_MUTEX_INITIALIZER};
+    reader->kinds = ARENA_ARRAY(&reader->arena, DataKind, options->input_count, error);
+    bool ok = reader->kinds != NULL;
     for (int i = 0; ok && i < options->input_count; i++)
         ok = check_input(reader, i, error);
     if (ok)
@@ -54,24 +69,67 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
     return NULL;
 }
 
-// One source reads a pack, or all the folders up to the next pack.
-static bool open_source(Reader *reader, Error *error) {
+// One source reads a file, or all the folders up to the next file.
+static Source *open_source(Reader *reader, Error *error) {
+    const ReaderOptions *options = &reader->options;
     int first = reader->next_input++;
-    if (!reader->is_folder[first]) {
-        reader->source = pack_source_open(&reader->options, first, error);
-        return reader->source != NULL;
+    switch (reader->kinds[first]) {
+    case DATA_PACK: return pack_source_open(options, first, error);
+    case DATA_HDF5: return h5_source_open(options, first, error);
+    case DATA_LMDB: return lmdb_source_open(options, first, error);
+    case DATA_XYZ: return xyz_source_open(options, first, error);
+    default: break;
     }
-    while (reader->next_input < reader->options.input_count &&
-           reader->is_folder[reader->next_input])
+    while (reader->next_input < options->input_count &&
+           reader->kinds[reader->next_input] == DATA_FOLDER)
         reader->next_input++;
-    reader->source = tree_source_open(&reader->options, first, reader->next_input, error);
-    return reader->source != NULL;
+    return tree_source_open(options, first, reader->next_input, error);
+}
+
+static int64_t dropped_before(const Reader *reader, int64_t system) {
+    return reader->record_count && system ? reader->dropped[MIN(system, reader->record_count) - 1]
+                                          : 0;
+}
+
+static void close_source(Reader *reader) {
+    if (!reader->source)
+        return;
+    int64_t systems = reader->source->system_count;
+    reader->earlier_systems += systems - dropped_before(reader, systems);
+    reader->source->close(reader->source);
+    reader->source = NULL;
+    reader->dropped = NULL;
+    reader->record_count = 0;
+}
+
+// A pack yields all its systems, and a system's record before its spans.
+static bool drop_records(Reader *reader, Batch *batch, Error *error) {
+    int kept = 0;
+    for (int i = 0; i < batch->system_record_count; i++) {
+        bool failed = false;
+        msgpack_unpacked unpacked;
+        msgpack_unpacked_init(&unpacked);
+        Cursor record =
+            record_read(batch->system_records[i], &(size_t){0}, &unpacked, &batch->arena, &failed);
+        take_integer(&record, 0, INT32_MAX);
+        bool selected = selection_has_system(reader->options.selection, take_text(&record));
+        msgpack_unpacked_destroy(&unpacked);
+        if (failed)
+            return FAIL(error, "out of host memory");
+        int64_t dropped = dropped_before(reader, reader->record_count) + !selected;
+        if (!ARENA_PUSH(&reader->arena, reader->dropped, reader->record_count, dropped, error))
+            return false;
+        if (selected)
+            batch->system_records[kept++] = batch->system_records[i];
+    }
+    batch->system_record_count = kept;
+    return true;
 }
 
 // Numbers alone cannot be matched with the names of other systems.
 static bool check_naming(Reader *reader, const Span *span, Error *error) {
     const char **first = span->type_names ? &reader->first_named : &reader->first_unnamed;
-    if (*first)
+    if (*first || !selection_has_system(reader->options.selection, span->path))
         return true;
     char text[sizeof error->message / 2];
     *first = arena_printf(&reader->arena, error, "%s", span_system(span, text, sizeof text));
@@ -83,49 +141,108 @@ static bool check_naming(Reader *reader, const Span *span, Error *error) {
     return *first != NULL;
 }
 
+static bool adopt(Reader *reader, Batch *batch, Error *error) {
+    Loading loading = {reader, reader->kinds[reader->next_input - 1] == DATA_PACK, batch->pending};
+    if (loading.from_pack && reader->options.selection && !drop_records(reader, batch, error))
+        return false;
+    for (int i = 0; i < batch->span_count; i++) {
+        Span *span = &batch->spans[i];
+        span->system += reader->earlier_systems - dropped_before(reader, span->system);
+        if (!check_naming(reader, span, error))
+            return false;
+    }
+    batch->pending = arena_copy(&batch->arena, &loading, sizeof loading, error);
+    return batch->pending != NULL;
+}
+
+static void note_failure(Reader *reader, const Error *error) {
+    if (!error->out_of_memory)
+        atomic_store(&reader->met_broken, true);
+}
+
 Next reader_next(Reader *reader, Batch *batch, Error *error) {
-    batch_clear(batch);
     for (;;) {
-        if (!reader->source && reader->next_input == reader->options.input_count)
+        batch_clear(batch);
+        reader->ended = !reader->source && reader->next_input == reader->options.input_count;
+        if (reader->ended)
             return NEXT_END;
-        if (!reader->source && !open_source(reader, error))
+        if (!reader->source && !(reader->source = open_source(reader, error)))
             return NEXT_FAILED;
         Next next = reader->source->next(reader->source, batch, error);
-        if (next == NEXT_FAILED)
-            return next;
         if (next == NEXT_READY)
-            break;
-        reader->earlier_systems += reader->source->system_count;
-        reader->source->close(reader->source);
-        reader->source = NULL;
+            return adopt(reader, batch, error) ? NEXT_READY : NEXT_FAILED;
+        if (next == NEXT_FAILED) {
+            note_failure(reader, error);
+            return next;
+        }
+        close_source(reader);
     }
-    for (int i = 0; i < batch->span_count; i++) {
-        batch->spans[i].system += reader->earlier_systems;
-        if (!check_naming(reader, &batch->spans[i], error))
-            return NEXT_FAILED;
-    }
-    return NEXT_READY;
 }
 
 bool reader_load(Batch *batch, Error *error) {
-    return !batch->load || batch->load(batch, error);
+    const Loading *loading = batch->pending;
+    if (!loading)
+        return true;
+    Reader *reader = loading->reader;
+    batch->pending = loading->pending;
+    bool ok = !batch->load || batch->load(batch, error);
+    batch->pending = NULL;
+    if (!ok) {
+        note_failure(reader, error);
+        return false;
+    }
+    // The other sources do not even read what is not selected, so it may be broken.
+    if (loading->from_pack && !selection_apply(reader->options.selection, batch, error))
+        return false;
+    for (int i = 0; i < batch->span_count; i++)
+        rounding_watch(&reader->rounding, &batch->spans[i]);
+    return true;
 }
 
 double reader_fraction(Reader *reader, int64_t work) {
-    const ReaderOptions *options = &reader->options;
+    if (reader->file_work < 0)
+        return -1;
     if (!reader->census)
-        reader->census = census_start(options->inputs, reader->is_folder, options->input_count);
+        reader->census = census_start(&reader->options, reader->kinds);
     int64_t folder_work = reader->census ? census_result(reader->census) : -1;
-    int64_t total = folder_work + reader->pack_work;
-    return folder_work < 0 || total <= 0 ? -1 : (double)work / (double)total;
+    int64_t total = folder_work + reader->file_work;
+    return folder_work < 0 || total <= 0 ? -1 : MIN((double)work / (double)total, 1);
+}
+
+// Goes through the inputs as --skip-bad would, for its messages alone.
+static void report_all_broken(Reader *reader) {
+    ReaderOptions *options = &reader->options;
+    options->skip_bad = true;
+    options->skipped = options->warn = NULL;
+    Batch batch = {.arena = {.budget = options->budget, .block_bytes = 256 * KIB}};
+    for (reader->next_input = 0; reader->next_input < options->input_count;) {
+        if (reader->kinds[reader->next_input] == DATA_PACK) {
+            reader->next_input++;
+            continue;
+        }
+        Error error;
+        reader->source = open_source(reader, &error);
+        Next next = reader->source ? NEXT_READY : NEXT_FAILED;
+        for (; next == NEXT_READY; batch_clear(&batch))
+            next = reader->source->next(reader->source, &batch, &error);
+        if (next == NEXT_FAILED && !error.out_of_memory)
+            source_tell(options, options->broken, error.message);
+        close_source(reader);
+    }
+    arena_free(&batch.arena);
 }
 
 void reader_close(Reader *reader) {
     if (!reader)
         return;
+    const ReaderOptions *options = &reader->options;
     census_stop(reader->census);
-    if (reader->source)
-        reader->source->close(reader->source);
+    close_source(reader);
+    bool met_broken = atomic_load(&reader->met_broken);
+    if (met_broken && options->broken && !options->skip_bad)
+        report_all_broken(reader);
+    if (!met_broken && reader->ended && reader->rounding.worst > 0)
+        source_tell(options, options->warn, reader->rounding.warning.message);
     Arena arena = reader->arena;
     arena_free(&arena);
 }

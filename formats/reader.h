@@ -1,9 +1,14 @@
-// Reads frames, in a fixed order, from any mix of system trees and packs.
+// Reads frames, in a fixed order, from any mix of system trees, packs, DeePMD HDF5 and LMDB, and
+// extended XYZ.
 #pragma once
 
 #include "base/frames.h"
 #include "base/names.h"
 #include "base/pipeline.h"
+#include "formats/inputs.h"
+#include "formats/selection.h"
+
+typedef enum { XYZ_ENERGY, XYZ_FORCES, XYZ_VIRIAL, XYZ_STRESS, XYZ_LABEL_COUNT } XyzLabel;
 
 typedef struct {
     const char *const *inputs;
@@ -18,6 +23,15 @@ typedef struct {
     // Called by reader_next for each file that is passed over.
     void (*skipped)(void *context, const char *message);
     void *context;
+
+    // The rest may be zero.
+    const InputPart *parts; // of the inputs that are not read whole
+    Selection *selection;
+    const char *xyz_keys[XYZ_LABEL_COUNT]; // NULL for the usual ones
+    bool skip_bad;                         // broken systems are left out, whole
+    // Called for each broken system: by reader_next with `skip_bad`, and else by reader_close.
+    void (*broken)(void *context, const char *message);
+    void (*warn)(void *context, const char *message);
 } ReaderOptions;
 
 typedef struct Reader Reader;
@@ -28,12 +42,14 @@ Reader *reader_open(const ReaderOptions *options, Error *error);
 // Clears the batch and lays out the next spans. Cheap; one thread at a time.
 Next reader_next(Reader *reader, Batch *batch, Error *error);
 
-// Reads, decodes and checks the types and arrays. Any number of batches may load at once.
+// Reads, decodes and checks the types and arrays. Any number of batches may load at once,
+// while the reader is open.
 bool reader_load(Batch *batch, Error *error);
 
 // How much of the data `work`, a sum of Batch.work, is. The first call starts a count of the
 // folders in the background, and the result is negative until that ends.
 double reader_fraction(Reader *reader, int64_t work);
 
-// Accepts NULL.
+// If a broken system stopped the reading, first looks through the inputs for all of them. Accepts
+// NULL.
 void reader_close(Reader *reader);

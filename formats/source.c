@@ -23,6 +23,10 @@ static const KnownArray *find_known(const char *name) {
     return NULL;
 }
 
+bool source_knows(const char *array) {
+    return find_known(array) != NULL;
+}
+
 int64_t source_expected_width(const char *array, int64_t atoms, bool *or_multiple) {
     const KnownArray *known = find_known(array);
     *or_multiple = known && known->or_multiple;
@@ -64,4 +68,31 @@ const char **source_copy_names(Arena *arena, const char *const *names, int count
             return NULL;
     }
     return copy;
+}
+
+bool source_given_names(const ReaderOptions *options, Arena *arena, const char ***names, int *count,
+                        Error *error) {
+    const Names *given = options->type_map;
+    *count = given->count ? given->count : MAX_TYPES;
+    *names = given->count ? ARENA_ARRAY(arena, const char *, given->count, error) : NULL;
+    for (int i = 0; *names && i < given->count; i++)
+        (*names)[i] = given->names[i].text;
+    return *names || !given->count;
+}
+
+bool source_read_types(const Array *array, size_t count, int type_count, int32_t *types, int *frame,
+                       Error *error) {
+    double values[256];
+    for (size_t i = 0; i < count; i++) {
+        if (i % COUNT_OF(values) == 0)
+            numbers_to_double(array->type, array->data, i, MIN(count - i, 256), values);
+        double type = values[i % COUNT_OF(values)];
+        if (!(type >= PADDING_TYPE && type < type_count) || type != (int32_t)type) {
+            *frame = (int)(i / array->width);
+            return FAIL(error, "expected a type from -1 to %d for atom %d, found %g",
+                        type_count - 1, (int)(i % array->width), type);
+        }
+        types[i] = (int32_t)type;
+    }
+    return true;
 }

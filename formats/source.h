@@ -23,11 +23,31 @@ static inline bool source_batch_is_full(const ReaderOptions *options, const Batc
     return batch->atoms >= options->batch_atoms || batch->bytes >= options->batch_bytes;
 }
 
+// Calls one of the options' callbacks, unless it is NULL.
+static inline void source_tell(const ReaderOptions *options, void (*callback)(void *, const char *),
+                               const char *message) {
+    if (callback)
+        callback(options->context, message);
+}
+
 // Appends the span and counts it. `bytes` is what loading it will take.
 bool source_add_span(Batch *batch, const Span *span, size_t bytes, Error *error);
 
 // Copies `count` names into the arena. NULL on failure.
 const char **source_copy_names(Arena *arena, const char *const *names, int count, Error *error);
+
+// The names of --type-map, for types that have none. Without that option, `*names` is NULL and
+// `*count` is MAX_TYPES. The list belongs to the arena.
+bool source_given_names(const ReaderOptions *options, Arena *arena, const char ***names, int *count,
+                        Error *error);
+
+// Converts `count` types, in rows of the array's width, which may include padding. On failure,
+// `*frame` is the bad row.
+bool source_read_types(const Array *array, size_t count, int type_count, int32_t *types, int *frame,
+                       Error *error);
+
+// Whether DeePMD-kit gives this array a meaning that we check.
+bool source_knows(const char *array);
 
 // Checks that the array, if it is one that DeePMD-kit knows, has finite values in all frames of the
 // span. On failure, `*frame` is the first bad one.

@@ -7,7 +7,7 @@ from systems import scatter, write_system
 
 INPUTS = FIXTURES / "inputs"
 MODEL = CONFORMANCE / "se_e2_a.pt"
-SAME = sorted(path.name for path in (INPUTS / "same").iterdir() if path.name != "raw_text")
+SAME = sorted(path.name for path in (INPUTS / "same").iterdir())
 REFUSED = sorted(path.name for path in (INPUTS / "refuse").iterdir())
 
 

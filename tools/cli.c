@@ -23,6 +23,13 @@ enum { MAX_THREADS = 1024, MAX_OUTPUTS = 4, SKIPPED_SHOWN = 5 };
 
 static const char COMMON_HELP[] =
     "      --type-map A,B,...  names for the types of systems that have no type_map.raw\n"
+    "      --files-from FILE   more inputs, one a line; '-' is standard input\n"
+    "      --include PATTERN   read only systems whose path matches; may be repeated\n"
+    "      --exclude PATTERN   leave out systems whose path matches; may be repeated\n"
+    "      --exclude-from FILE leave out what its lines name: SYSTEM, or SYSTEM<tab>FRAME\n"
+    "      --skip-bad          leave out broken systems, and list them\n"
+    "      --energy-key KEY, --forces-key KEY, --virial-key KEY, --stress-key KEY\n"
+    "                          where extended XYZ files have these labels\n"
     "  -j, --threads N         worker threads (default: all the cores allowed)\n"
     "      --memory SIZE       hard cap on host memory, such as 512M or 4G\n"
     "  -f, --force             overwrite output files\n"
@@ -37,6 +44,7 @@ Cli cli;
 
 static Output outputs[MAX_OUTPUTS];
 static int output_count;
+static Arena message_arena; // apart from cli.arena, since workers report broken systems
 
 static void remove_partial_outputs(int number) {
     for (int i = 0; i < MAX_OUTPUTS; i++)
@@ -52,6 +60,8 @@ void cli_start(const char *program, const char *help) {
                 .help = help,
                 .threads = machine_cores(),
                 .type_map.arena = &cli.arena,
+                .selection.paths.arena = &cli.arena,
+                .broken.arena = &message_arena,
                 .start_seconds = machine_seconds()};
     for (int i = 0; i < COUNT_OF(FATAL_SIGNALS); i++)
         if (signal(FATAL_SIGNALS[i], remove_partial_outputs) == SIG_IGN)
@@ -133,9 +143,30 @@ static void parse_type_map(char *text) {
         cli_usage_error("--type-map takes 1 to %d names, such as O,H", MAX_TYPES);
 }
 
+static bool parse_data_option(int option, Error *error) {
+    switch (option) {
+    case OPTION_FILES_FROM: return ARENA_PUSH(&cli.arena, cli.lists, cli.list_count, optarg, error);
+    case OPTION_INCLUDE:
+    case OPTION_EXCLUDE:
+        return selection_add_pattern(&cli.selection, optarg, option == OPTION_INCLUDE, error);
+    case OPTION_EXCLUDE_FROM: return selection_exclude_from(&cli.selection, optarg, error);
+    case OPTION_SKIP_BAD: cli.skip_bad = true; return true;
+    default: cli.xyz_keys[option - OPTION_XYZ_KEY] = optarg; return true;
+    }
+}
+
+// Each list's option has left a place free before the operands.
+static void append_lists(int argc, char **argv) {
+    int operands = argc - optind;
+    optind -= cli.list_count;
+    memmove(argv + optind, argv + optind + cli.list_count, operands * sizeof *argv);
+    for (int i = 0; i < cli.list_count; i++)
+        argv[optind + operands + i] = cli.lists[i];
+}
+
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options) {
     argv[0] = (char *)cli.program; // for getopt's own messages
-    for (;;) {
+    for (Error error;;) {
         int option = getopt_long(argc, argv, letters, options, NULL);
         switch (option) {
         case 'j': parse_threads(optarg); break;
@@ -147,7 +178,12 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
         case 'h': printf("%s%s", cli.help, COMMON_HELP); exit(EXIT_SUCCESS);
         case OPTION_VERSION: printf("%s %s\n", cli.program, PROJECT_VERSION); exit(EXIT_SUCCESS);
         case '?': exit_with_hint();
-        default: return option;
+        case -1: append_lists(argc, argv); return option;
+        default:
+            if (option < OPTION_FILES_FROM || option >= OPTION_FIRST_FREE)
+                return option;
+            if (!parse_data_option(option, &error))
+                exit(cli_finish(false, &error));
         }
     }
 }
@@ -166,13 +202,48 @@ static void report_skipped(void *context, const char *message) {
         print_line("left out ", message);
 }
 
+static void report_broken(void *context, const char *message) {
+    (void)context;
+    Error ignored; // at worst, the message comes twice
+    names_add(&cli.broken, message, &ignored);
+    print_line(cli.skip_bad ? "left out as broken: " : "error: ", message);
+}
+
+static void report_warning(void *context, const char *message) {
+    (void)context;
+    cli_say("warning: %s", message);
+}
+
+static bool is_list(const char *word) {
+    for (int i = 0; i < cli.list_count; i++)
+        if (cli.lists[i] == word)
+            return true;
+    return false;
+}
+
+static bool is_selective(void) {
+    return cli.selection.pattern_count || cli.selection.paths.count;
+}
+
 ReaderOptions cli_reader_options(char **inputs, int count) {
-    return (ReaderOptions){.inputs = (const char *const *)inputs,
-                           .input_count = count,
-                           .type_map = &cli.type_map,
-                           .threads = cli.threads,
-                           .budget = &cli.budget,
-                           .skipped = report_skipped};
+    Inputs all = {.arena = &cli.arena};
+    Error error;
+    for (int i = 0; i < count; i++)
+        if (!(is_list(inputs[i]) ? inputs_add_list : inputs_add)(&all, inputs[i], &error))
+            exit(cli_finish(false, &error));
+    ReaderOptions options = {.inputs = all.paths,
+                             .input_count = all.count,
+                             .type_map = &cli.type_map,
+                             .threads = cli.threads,
+                             .budget = &cli.budget,
+                             .skipped = report_skipped,
+                             .parts = all.parts,
+                             .selection = is_selective() ? &cli.selection : NULL,
+                             .skip_bad = cli.skip_bad,
+                             .broken = report_broken,
+                             .warn = report_warning};
+    memcpy(options.xyz_keys, cli.xyz_keys, sizeof cli.xyz_keys);
+    return options;
 }
 
 Output *cli_open_output(const char *name, Error *error) {
@@ -210,10 +281,18 @@ int cli_finish(bool ok, const Error *error) {
         snprintf(text, sizeof text, "%" PRId64 " files in all; -v lists them", cli.skipped);
         print_line("left out ", text);
     }
-    if (!ok)
+    char text[1024];
+    if (ok && selection_find_unused(&cli.selection, text, sizeof text))
+        report_warning(NULL, text);
+    if (!ok && (cli.skip_bad || names_find(&cli.broken, error->message) < 0))
         print_line("error: ", error->message);
+    snprintf(text, sizeof text, cli.skip_bad ? "%d" : "%d; --skip-bad leaves them out",
+             cli.broken.count);
+    if (cli.broken.count > 1)
+        print_line(cli.skip_bad ? "broken systems left out: " : "broken systems: ", text);
     for (int i = 0; i < output_count; i++)
         output_close(&outputs[i]);
     arena_free(&cli.arena);
+    arena_free(&message_arena);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

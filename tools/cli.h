@@ -10,7 +10,18 @@
 enum { EXIT_USAGE = 2 };
 
 // Codes of long options without a letter. A program's own start at OPTION_FIRST_FREE.
-enum { OPTION_MEMORY = 256, OPTION_VERSION, OPTION_TYPE_MAP, OPTION_FIRST_FREE };
+enum {
+    OPTION_MEMORY = 256,
+    OPTION_VERSION,
+    OPTION_TYPE_MAP,
+    OPTION_FILES_FROM,
+    OPTION_INCLUDE,
+    OPTION_EXCLUDE,
+    OPTION_EXCLUDE_FROM,
+    OPTION_SKIP_BAD,
+    OPTION_XYZ_KEY, // and one more for each XyzLabel
+    OPTION_FIRST_FREE = OPTION_XYZ_KEY + XYZ_LABEL_COUNT
+};
 
 #define COMMON_LETTERS "j:fqvh"
 // clang-format off
@@ -18,6 +29,15 @@ enum { OPTION_MEMORY = 256, OPTION_VERSION, OPTION_TYPE_MAP, OPTION_FIRST_FREE }
     {"threads", required_argument, NULL, 'j'},                                                     \
     {"memory", required_argument, NULL, OPTION_MEMORY},                                            \
     {"type-map", required_argument, NULL, OPTION_TYPE_MAP},                                        \
+    {"files-from", required_argument, NULL, OPTION_FILES_FROM},                                    \
+    {"include", required_argument, NULL, OPTION_INCLUDE},                                          \
+    {"exclude", required_argument, NULL, OPTION_EXCLUDE},                                          \
+    {"exclude-from", required_argument, NULL, OPTION_EXCLUDE_FROM},                                \
+    {"skip-bad", no_argument, NULL, OPTION_SKIP_BAD},                                              \
+    {"energy-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_ENERGY},                          \
+    {"forces-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_FORCES},                          \
+    {"virial-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_VIRIAL},                          \
+    {"stress-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_STRESS},                          \
     {"force", no_argument, NULL, 'f'},                                                             \
     {"quiet", no_argument, NULL, 'q'},                                                             \
     {"verbose", no_argument, NULL, 'v'},                                                           \
@@ -36,6 +56,13 @@ typedef struct {
     Budget budget;
     double start_seconds;
     int64_t skipped;
+
+    Selection selection;
+    const char *xyz_keys[XYZ_LABEL_COUNT];
+    bool skip_bad;
+    char **lists; // of --files-from
+    int list_count;
+    Names broken; // the messages so far
 } Cli;
 
 extern Cli cli;
@@ -43,7 +70,8 @@ extern Cli cli;
 // `help` lists the program's own options; the common ones are added.
 void cli_start(const char *program, const char *help);
 
-// As getopt_long, but handles the common options and wrong usage itself.
+// As getopt_long, but handles the common options and wrong usage itself. In the end, the file of
+// each --files-from stands among the operands, last, in the place of the inputs that it lists.
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
 
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -52,6 +80,7 @@ size_t cli_parse_size(const char *option, const char *text);
 // Sets the budget's limit and charges what the process already holds.
 bool cli_start_budget(Error *error);
 
+// Resolves lists and FILE#/GROUP, and exits if a list cannot be used.
 ReaderOptions cli_reader_options(char **inputs, int count);
 
 // Opens an output that an interrupt or cli_finish removes again unless it was committed. The

@@ -150,12 +150,20 @@ typedef struct {
 static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
     Listing *listing = context;
     (void)link;
-    hid_t object = H5Oopen(group, name, H5P_DEFAULT);
-    if (object < 0)
+    H5Member member = {.name = arena_printf(listing->arena, listing->error, "%s", name)};
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    if (H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
         return -1;
-    H5Member member = {arena_printf(listing->arena, listing->error, "%s", name),
-                       H5Iget_type(object) == H5I_GROUP};
-    H5Oclose(object);
+    memcpy(&member.identity[1], &info.token, sizeof info.token);
+#else
+    H5O_info_t info;
+    if (H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
+        return -1;
+    member.identity[1] = info.addr;
+#endif
+    member.identity[0] = info.fileno;
+    member.is_group = info.type == H5O_TYPE_GROUP;
     return !member.name ||
            !ARENA_PUSH(listing->arena, listing->members, listing->count, member, listing->error);
 }

@@ -32,6 +32,7 @@ bool h5_read_texts(H5File *file, const char *path, int limit, Arena *arena, cons
 typedef struct {
     const char *name;
     bool is_group;
+    uint64_t identity[3]; // the same for all links to one object
 } H5Member;
 
 // A group's members, sorted by name. They belong to the arena.

@@ -11,7 +11,7 @@
 struct Census {
     pthread_t thread;
     Walk walk;
-    const bool *is_folder;
+    const DataKind *kinds;
     int input_count;
     atomic_bool stopping;
     _Atomic int64_t result;
@@ -19,16 +19,17 @@ struct Census {
 
 static int64_t system_bytes(const Walk *walk) {
     int64_t bytes = 0;
+    char path[2 * PATH_MAX];
+    struct stat status;
     for (int i = 0; walk->listing && i < walk->listing->count; i++) {
-        char path[2 * PATH_MAX];
-        struct stat status;
         if (!listing_is_set(walk->listing, i))
             continue;
         snprintf(path, sizeof path, "%s/%s/coord.npy", walk->path, listing_name(walk->listing, i));
         if (stat(path, &status) == 0)
             bytes += status.st_size;
     }
-    return bytes;
+    snprintf(path, sizeof path, "%s/coord.raw", walk->path);
+    return !bytes && walk->listing && stat(path, &status) == 0 ? status.st_size : bytes;
 }
 
 static void *count_all(void *argument) {
@@ -37,9 +38,9 @@ static void *count_all(void *argument) {
     for (int input = 0; input < census->input_count; input++) {
         Error error; // the reader will meet and report the same one
         census->walk.input = input;
-        census->walk.end = input + census->is_folder[input];
+        census->walk.end = input + (census->kinds[input] == DATA_FOLDER);
         for (Next next; (next = walk_next(&census->walk, &error)) != NEXT_END;) {
-            if (next == NEXT_FAILED || atomic_load(&census->stopping))
+            if ((next == NEXT_FAILED && !census->walk.broken) || atomic_load(&census->stopping))
                 return NULL;
             bytes += system_bytes(&census->walk);
         }
@@ -48,12 +49,14 @@ static void *count_all(void *argument) {
     return NULL;
 }
 
-Census *census_start(const char *const *inputs, const bool *is_folder, int count) {
+Census *census_start(const ReaderOptions *options, const DataKind *kinds) {
     Census *census = malloc(sizeof *census);
     if (!census)
         return NULL;
-    *census =
-        (Census){.walk.inputs = inputs, .is_folder = is_folder, .input_count = count, .result = -1};
+    *census = (Census){.walk = {.inputs = options->inputs, .parts = options->parts},
+                       .kinds = kinds,
+                       .input_count = options->input_count,
+                       .result = -1};
     if (pthread_create(&census->thread, NULL, count_all, census) == 0)
         return census;
     free(census);

@@ -34,49 +34,68 @@ static int compare_entries(const void *a, const void *b, void *text) {
     return strcmp((char *)text + *(const uint32_t *)a + 1, (char *)text + *(const uint32_t *)b + 1);
 }
 
-// Sets errno on failure.
-static bool read_entries(DIR *folder, Listing *listing) {
-    int descriptor = dirfd(folder);
-    if (descriptor < 0)
-        return false;
-    size_t capacity = 0;
-    for (struct dirent *entry; errno = 0, (entry = readdir(folder));) {
-        if (is_clutter(entry->d_name))
-            continue;
-        size_t bytes = strlen(entry->d_name) + 2;
-        if (listing->text_bytes + bytes > capacity) {
-            capacity = MAX(2 * capacity, 512);
-            errno = EOVERFLOW;
-            char *larger = capacity <= 2 * GIB ? realloc(listing->text, capacity) : NULL;
-            if (!larger)
-                return false;
-            listing->text = larger;
-        }
-        listing->text[listing->text_bytes] = kind_of(descriptor, entry);
-        memcpy(listing->text + listing->text_bytes + 1, entry->d_name, bytes - 1);
-        listing->text_bytes += bytes;
-        listing->count++;
+bool listing_add(Listing *listing, char kind, const char *name) {
+    size_t bytes = strlen(name) + 2;
+    if (listing->text_bytes + bytes > listing->capacity) {
+        size_t capacity = MAX(2 * listing->capacity, 512) + bytes;
+        errno = EOVERFLOW;
+        char *larger = capacity <= 2 * GIB ? realloc(listing->text, capacity) : NULL;
+        if (!larger)
+            return false;
+        listing->text = larger;
+        listing->capacity = capacity;
     }
-    return errno == 0;
+    listing->text[listing->text_bytes] = kind;
+    memcpy(listing->text + listing->text_bytes + 1, name, bytes - 1);
+    listing->text_bytes += bytes;
+    listing->count++;
+    return true;
 }
 
-bool listing_read(const char *path, Listing *listing, Error *error) {
-    *listing = (Listing){0};
-    DIR *folder = opendir(path);
-    if (!folder)
-        return FAIL(error, "%s: %m", path);
-    bool ok = read_entries(folder, listing) || FAIL(error, "%s: %m", path);
-    closedir(folder);
-    if (!ok || !listing->count)
-        return ok;
+bool listing_sort(Listing *listing) {
+    if (!listing->count)
+        return true;
     listing->starts = malloc(listing->count * sizeof *listing->starts);
     if (!listing->starts)
-        return FAIL(error, "%s: %m", path);
+        return false;
     size_t at = 0;
     for (int i = 0; i < listing->count; i++, at += strlen(listing->text + at) + 1)
         listing->starts[i] = (uint32_t)at;
     qsort_r(listing->starts, listing->count, sizeof(uint32_t), compare_entries, listing->text);
     return true;
+}
+
+// Threads hold a file only for a moment, so one that finds no descriptor free waits for theirs.
+static int open_patiently(const char *path, int flags) {
+    enum { TRIES = 5000, MICROSECONDS = 1000 };
+    for (int tries = 1;; tries++) {
+        int file = open(path, flags | O_RDONLY | O_CLOEXEC);
+        if (file >= 0 || errno != EMFILE || tries == TRIES)
+            return file;
+        usleep(MICROSECONDS);
+    }
+}
+
+// Sets errno on failure.
+static bool read_entries(DIR *folder, int descriptor, Listing *listing) {
+    for (struct dirent *entry; errno = 0, (entry = readdir(folder));)
+        if (!is_clutter(entry->d_name) &&
+            !listing_add(listing, kind_of(descriptor, entry), entry->d_name))
+            return false;
+    return errno == 0;
+}
+
+bool listing_read(const char *path, Listing *listing, Error *error) {
+    *listing = (Listing){0};
+    int descriptor = open_patiently(path, O_DIRECTORY);
+    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    bool ok = (folder && read_entries(folder, descriptor, listing) && listing_sort(listing)) ||
+              FAIL(error, "%s: %m", path);
+    if (folder)
+        closedir(folder);
+    else if (descriptor >= 0)
+        close(descriptor);
+    return ok;
 }
 
 void listing_free(Listing *listing) {
@@ -105,7 +124,7 @@ bool listing_is_set(const Listing *listing, int index) {
 }
 
 int file_open(const char *path, size_t *size, Error *error) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe must not block the open
+    int file = open_patiently(path, O_NONBLOCK); // a pipe must not block the open
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0) {
         error_set(error, "%s: %m", path);

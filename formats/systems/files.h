@@ -11,7 +11,7 @@ enum { ENTRY_FILE = 'f', ENTRY_FOLDER = 'd', ENTRY_FOLDER_LINK = 'l', ENTRY_OTHE
 typedef struct {
     char *text; // for each entry: its kind, its name, and a NUL
     uint32_t *starts;
-    size_t text_bytes;
+    size_t text_bytes, capacity;
     int count;
 } Listing;
 
@@ -19,6 +19,10 @@ typedef struct {
 // Windows leave in folders are left out. Call listing_free also after a failure.
 bool listing_read(const char *path, Listing *listing, Error *error);
 void listing_free(Listing *listing);
+
+// For a listing from elsewhere: start from zero, add all entries, then sort. These set errno.
+bool listing_add(Listing *listing, char kind, const char *name);
+bool listing_sort(Listing *listing);
 
 // The copy belongs to the arena.
 bool listing_copy(const Listing *listing, Arena *arena, Listing *copy, Error *error);

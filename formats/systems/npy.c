@@ -160,6 +160,8 @@ bool npy_read(const NpyFile *file, int64_t first, int64_t count, void *out, Erro
         memcpy(out, (const char *)file->values + first * size, count * size);
         return true;
     }
+    if (file->read)
+        return file->read(file, first, count, out, error);
     size_t file_bytes = 0;
     int descriptor = file_open(file->path, &file_bytes, error);
     if (descriptor < 0)
@@ -175,6 +177,24 @@ bool npy_read(const NpyFile *file, int64_t first, int64_t count, void *out, Erro
     if (ok && file->big_endian)
         numbers_swap_bytes(file->type, out, count);
     return ok;
+}
+
+bool npy_preload(NpyFile *file, size_t preload_bytes, Arena *arena, Error *error) {
+    size_t bytes = file->count * number_size(file->type);
+    if (!bytes || bytes > preload_bytes)
+        return true;
+    void *values = arena_alloc(arena, bytes, 1, error);
+    if (!values || !npy_read(file, 0, file->count, values, error))
+        return false;
+    file->values = values;
+    return true;
+}
+
+void npy_set_type(NpyFile *file, NumberType type) {
+    file->numeric = true;
+    file->type = type;
+    snprintf(file->descr, sizeof file->descr, "%c%s", number_size(type) > 1 ? '<' : '|',
+             number_code(type));
 }
 
 const char *npy_shape_text(const NpyFile *file, char text[200]) {

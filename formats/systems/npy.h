@@ -8,7 +8,7 @@
 
 enum { NPY_MAX_RANK = 8 };
 
-typedef struct {
+typedef struct NpyFile {
     const char *path;
     bool numeric; // else only `descr` and `file_bytes` are set
     char descr[16];
@@ -19,6 +19,9 @@ typedef struct {
     int64_t count;
     size_t data_offset, file_bytes;
     const void *values; // as npy_read gives them, if the file was small enough to read at once
+    // Set for an array that is not in a .npy file. It stands in for npy_read.
+    bool (*read)(const struct NpyFile *file, int64_t first, int64_t count, void *out, Error *error);
+    void *context;
 } NpyFile;
 
 // Parses the header at the start of `bytes`, which holds `size` bytes followed by a NUL, and checks
@@ -30,6 +33,12 @@ bool npy_open(const char *path, size_t preload_bytes, Arena *arena, NpyFile *fil
 
 // Reads `count` values from number `first` on, counting in C order, in native byte order.
 bool npy_read(const NpyFile *file, int64_t first, int64_t count, void *out, Error *error);
+
+// Sets `values` if they take at most `preload_bytes`.
+bool npy_preload(NpyFile *file, size_t preload_bytes, Arena *arena, Error *error);
+
+// Makes it a little-endian array of that type.
+void npy_set_type(NpyFile *file, NumberType type);
 
 // Writes the shape as Python does, and returns `text`.
 const char *npy_shape_text(const NpyFile *file, char text[200]);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/source.h"
-#include "formats/systems/type_files.h"
+#include "formats/systems/raw_array.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,10 +14,12 @@ enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024 };
 
 typedef struct {
     System *system;
+    Store *store;
     const ReaderOptions *options;
     Arena *arena;
     Error *error;
     size_t preload_left;
+    bool raw; // the arrays are text files beside type.raw
 } Scan;
 
 static char *join(Scan *scan, const char *folder, const char *name) {
@@ -27,12 +29,17 @@ static char *join(Scan *scan, const char *folder, const char *name) {
     return path;
 }
 
+static const char *file_name_of(const Scan *scan, const char *array, char name[32]) {
+    stpcpy(stpcpy(name, array), scan->raw ? ".raw" : ".npy");
+    return name;
+}
+
 static bool keep_file(Scan *scan, const char *path) {
     System *system = scan->system;
     struct stat status;
     if (!path)
         return false;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+    if (!scan->store->has_files || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MAX_KEPT_FILE_BYTES) {
         const char *message = arena_printf(
             scan->arena, scan->error, "%s: neither an array of frames nor a file of at most %d KiB",
@@ -49,23 +56,19 @@ static bool keep_file(Scan *scan, const char *path) {
 
 static bool read_types(Scan *scan) {
     System *system = scan->system;
-    const Names *given = scan->options->type_map;
     const char *path = join(scan, system->path, "type.raw");
-    if (!path || !read_type_numbers(path, scan->arena, &system->types, &system->atoms, scan->error))
+    Store *store = scan->store;
+    if (!path ||
+        !store->read_types(store, path, scan->arena, &system->types, &system->atoms, scan->error))
         return false;
     system->has_type_map = listing_has(&system->listing, "type_map.raw");
     if (system->has_type_map) {
         path = join(scan, system->path, "type_map.raw");
-        return path && read_type_names(path, scan->arena, &system->type_names, &system->type_count,
-                                       scan->error);
+        return path && store->read_names(store, path, scan->arena, &system->type_names,
+                                         &system->type_count, scan->error);
     }
-    system->type_count = given->count ? given->count : MAX_TYPES;
-    if (!given->count)
-        return true;
-    system->type_names = ARENA_ARRAY(scan->arena, const char *, given->count, scan->error);
-    for (int i = 0; system->type_names && i < given->count; i++)
-        system->type_names[i] = given->names[i].text;
-    return system->type_names != NULL;
+    return source_given_names(scan->options, scan->arena, &system->type_names, &system->type_count,
+                              scan->error);
 }
 
 static bool check_types(const System *system, Error *error) {
@@ -80,10 +83,16 @@ static bool check_types(const System *system, Error *error) {
 
 static bool open_array(Scan *scan, const char *folder, const char *file_name, SetArray *array) {
     const char *path = join(scan, folder, file_name);
-    if (!path || !npy_open(path, scan->preload_left, scan->arena, &array->file, scan->error))
+    bool is_types = strcmp(array->name, "real_atom_types") == 0;
+    size_t preload = is_types || source_wants(scan->options, array->name) ? scan->preload_left : 0;
+    NpyFile *file = &array->file;
+    if (!path || !(scan->raw ? raw_array_open(path, !source_knows(array->name), preload,
+                                              scan->arena, file, scan->error)
+                             : scan->store->open_array(scan->store, path, preload, scan->arena,
+                                                       file, scan->error)))
         return false;
-    if (array->file.file_bytes <= scan->preload_left)
-        scan->preload_left -= array->file.file_bytes;
+    if (file->values || file->file_bytes <= preload)
+        scan->preload_left -= MIN(file->file_bytes, preload);
     return true;
 }
 
@@ -110,6 +119,12 @@ static bool count_frames(Scan *scan, const NpyFile *coord, SystemSet *set) {
                 coord->path, width, scan->system->atoms, npy_shape_text(coord, text));
 }
 
+// A text file's shape alone can fit by chance. dpdata writes these two once for a system.
+static bool has_frame_rows(const SetArray *array, const SystemSet *set) {
+    return array->file.shape[0] == set->frames && strcmp(array->name, "bonds") != 0 &&
+           strcmp(array->name, "formal_charges") != 0;
+}
+
 // Sets the array's width, or leaves it negative if the file is not rows of frames.
 static bool measure_array(Scan *scan, const SystemSet *set, SetArray *array) {
     const NpyFile *file = &array->file;
@@ -121,7 +136,8 @@ static bool measure_array(Scan *scan, const SystemSet *set, SetArray *array) {
     bool divides = file->numeric && (set->frames ? file->count % set->frames == 0 : !file->count);
     array->width = divides && set->frames ? file->count / set->frames : 0;
     if (!expected) {
-        if (!divides || !text_is_printable(array->name) || !*array->name)
+        if (!divides || !text_is_printable(array->name) || !*array->name ||
+            (scan->raw && !has_frame_rows(array, set)))
             array->width = -1;
         return true;
     }
@@ -131,20 +147,21 @@ static bool measure_array(Scan *scan, const SystemSet *set, SetArray *array) {
     bool absent = file->count == 0 && (!needed || !set->frames);
     bool fits =
         array->width && (or_multiple ? array->width % expected == 0 : array->width == expected);
-    char text[200];
+    char text[200], name[32];
     return absent || (divides && fits) ||
            FAIL(scan->error,
-                "%s: expected %" PRId64 " frames, as in coord.npy, of %s%" PRId64
+                "%s: expected %" PRId64 " frames, as in %s, of %s%" PRId64
                 " value%s each, found shape %s",
-                file->path, set->frames, or_multiple ? "a multiple of " : "", expected,
-                expected == 1 ? "" : "s", npy_shape_text(file, text));
+                file->path, set->frames, file_name_of(scan, "coord", name),
+                or_multiple ? "a multiple of " : "", expected, expected == 1 ? "" : "s",
+                npy_shape_text(file, text));
 }
 
 static bool scan_set_entry(Scan *scan, const char *folder, const char *file_name,
                            const SetArray *coord, SystemSet *set) {
     bool everything = !scan->options->arrays;
     size_t length = strlen(file_name);
-    if (length < 4 || strcmp(file_name + length - 4, ".npy") != 0)
+    if (length < 4 || strcmp(file_name + length - 4, scan->raw ? ".raw" : ".npy") != 0)
         return !everything || keep_file(scan, join(scan, folder, file_name));
 
     char *name = arena_copy(scan->arena, file_name, length - 3, scan->error);
@@ -167,27 +184,36 @@ static bool scan_set_entry(Scan *scan, const char *folder, const char *file_name
     return ARENA_PUSH(scan->arena, set->arrays, set->array_count, array, scan->error);
 }
 
+static bool is_extra_file(const Listing *listing, int index) {
+    const char *name = listing_name(listing, index);
+    return listing_kind(listing, index) == ENTRY_FILE && strcmp(name, "type.raw") != 0 &&
+           strcmp(name, "type_map.raw") != 0 && strcmp(name, "nopbc") != 0;
+}
+
 static bool scan_set_entries(Scan *scan, const char *folder, const Listing *listing,
                              SystemSet *set) {
     System *system = scan->system;
-    bool mixed = listing_has(listing, "real_atom_types.npy");
+    char name[32];
+    bool mixed = listing_has(listing, file_name_of(scan, "real_atom_types", name));
     if (system->set_count > 0 && mixed != system->mixed)
         return FAIL(scan->error, "%s/%s/real_atom_types.npy is missing, but other sets have it",
                     system->path, mixed ? system->sets[0].name : set->name);
     system->mixed = mixed;
 
-    SetArray coord = {0};
-    if (!open_array(scan, folder, "coord.npy", &coord) || !count_frames(scan, &coord.file, set))
+    SetArray coord = {.name = "coord"};
+    if (!open_array(scan, folder, file_name_of(scan, "coord", name), &coord) ||
+        !count_frames(scan, &coord.file, set))
         return false;
-    if (system->periodic && set->frames && !listing_has(listing, "box.npy"))
+    if (system->periodic && set->frames && !listing_has(listing, file_name_of(scan, "box", name)))
         return FAIL(scan->error,
-                    "%s/box.npy is missing; a system that is not periodic needs an empty file "
+                    "%s/%s is missing; a system that is not periodic needs an empty file "
                     "named nopbc beside type.raw",
-                    folder);
+                    folder, name);
     for (int i = 0; i < listing->count; i++)
-        if (!scan_set_entry(scan, folder, listing_name(listing, i), &coord, set))
+        if ((!scan->raw || is_extra_file(listing, i)) &&
+            !scan_set_entry(scan, folder, listing_name(listing, i), &coord, set))
             return false;
-    return true;
+    return ARENA_PUSH(scan->arena, system->sets, system->set_count, *set, scan->error);
 }
 
 static bool scan_set(Scan *scan, const char *name) {
@@ -197,36 +223,40 @@ static bool scan_set(Scan *scan, const char *name) {
         return false;
     SystemSet set = {.name = name};
     Listing listing;
-    bool ok = listing_read(folder, &listing, scan->error) &&
+    bool ok = scan->store->list(scan->store, folder, &listing, scan->error) &&
               scan_set_entries(scan, folder, &listing, &set);
     listing_free(&listing);
-    return ok && ARENA_PUSH(scan->arena, system->sets, system->set_count, set, scan->error);
+    return ok;
 }
 
-static bool is_extra_file(const Listing *listing, int index) {
-    const char *name = listing_name(listing, index);
-    return listing_kind(listing, index) == ENTRY_FILE && strcmp(name, "type.raw") != 0 &&
-           strcmp(name, "type_map.raw") != 0 && strcmp(name, "nopbc") != 0;
-}
-
-bool system_scan(System *system, const ReaderOptions *options, Arena *arena, Error *error) {
-    Scan scan = {system, options, arena, error, PRELOAD_BYTES_PER_SYSTEM};
+static bool scan_sets(Scan *scan) {
+    System *system = scan->system;
     const Listing *listing = &system->listing;
+    for (int i = 0; i < listing->count; i++) {
+        const char *name = listing_name(listing, i);
+        if (listing_is_set(listing, i) && !scan_set(scan, name))
+            return false;
+        if (!scan->options->arrays && is_extra_file(listing, i) &&
+            !keep_file(scan, join(scan, system->path, name)))
+            return false;
+    }
+    return true;
+}
+
+bool system_scan(System *system, Store *store, const ReaderOptions *options, Arena *arena,
+                 Error *error) {
+    const Listing *listing = &system->listing;
+    bool has_sets = false;
+    for (int i = 0; i < listing->count; i++)
+        has_sets |= listing_is_set(listing, i);
+    Scan scan = {system, store, options, arena, error, PRELOAD_BYTES_PER_SYSTEM, !has_sets};
     system->periodic = !listing_has(listing, "nopbc");
     if (!read_types(&scan))
         return false;
-    for (int i = 0; i < listing->count; i++) {
-        const char *name = listing_name(listing, i);
-        if (listing_is_set(listing, i) && !scan_set(&scan, name))
-            return false;
-        if (!options->arrays && is_extra_file(listing, i) &&
-            !keep_file(&scan, join(&scan, system->path, name)))
-            return false;
-    }
-    if (system->set_count == 0)
-        return FAIL(error, "%s: has a type.raw but no set.* folder%s", system->path,
-                    listing_has(listing, "coord.raw")
-                        ? "; convert its raw text files to npy, for example with dpdata"
-                        : "");
-    return check_types(system, error);
+    if (!has_sets && !(store->has_files && listing_has(listing, "coord.raw")))
+        return FAIL(error, "%s: has a type.raw but no set.* %s", system->path,
+                    store->has_files ? "folder and no coord.raw" : "group");
+    SystemSet only = {.name = "set.000"};
+    return (has_sets ? scan_sets(&scan) : scan_set_entries(&scan, system->path, listing, &only)) &&
+           check_types(system, error);
 }

@@ -1,9 +1,8 @@
-// One DeePMD system folder: its types, and the headers of its arrays, checked against each other.
+// One DeePMD system: its types, and the headers of its arrays, checked against each other.
 #pragma once
 
 #include "formats/reader.h"
-#include "formats/systems/files.h"
-#include "formats/systems/npy.h"
+#include "formats/systems/store.h"
 
 // A file that is not rows of frames is kept in a pack's index, up to this size.
 enum { MAX_KEPT_FILE_BYTES = 256 * 1024 };
@@ -50,4 +49,5 @@ typedef struct {
 } System;
 
 // Fills in the system. Small arrays are read at once. Everything belongs to the arena.
-bool system_scan(System *system, const ReaderOptions *options, Arena *arena, Error *error);
+bool system_scan(System *system, Store *store, const ReaderOptions *options, Arena *arena,
+                 Error *error);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/systems/files.h"
+#include "formats/systems/lines.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,13 +24,6 @@ static bool open_words(const char *path, size_t limit, Arena *arena, Words *word
         return FAIL(error, "%s: expected UTF-8 text; this looks like UTF-16 or binary data", path);
     *words = (Words){.at = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), .line = 1};
     return true;
-}
-
-// The bytes of white space at `at`. Text pasted from a page can hold no-break spaces.
-static int space_length(const char *at) {
-    if (at[0] == '\xc2' && at[1] == '\xa0')
-        return 2;
-    return *at == ' ' || (*at >= '\t' && *at <= '\r');
 }
 
 // Returns the next word's length, or 0 at the end.

@@ -31,9 +31,13 @@ static bool enter(Walk *walk, const char *name, bool is_root, Error *error) {
     }
     WalkLevel *level = &walk->levels[walk->depth++];
     *level = (WalkLevel){.path_length = strlen(walk->path), .real_path = real_path};
-    if ((is_root && names_add(&walk->roots, real_path, error) < 0) ||
-        !listing_read(walk->path, &level->listing, error))
+    if (is_root && names_add(&walk->roots, real_path, error) < 0)
         return false;
+    if (!listing_read(walk->path, &level->listing, error)) {
+        listing_free(&level->listing);
+        walk->broken = true;
+        return false;
+    }
     if (listing_has(&level->listing, "type.raw"))
         walk->listing = &level->listing;
     return true;
@@ -45,28 +49,52 @@ static void leave(Walk *walk) {
     free(level->real_path);
 }
 
-static bool start_input(Walk *walk, Error *error) {
+// Enters the input, or the next of its folders that a list names.
+static bool start_root(Walk *walk, Error *error) {
     const char *input = walk->inputs[walk->input];
+    if (!walk->member)
+        walk->part = input_part(walk->parts, input);
+    const char *member = walk->part ? walk->part->members[walk->member++] : "";
     size_t length = strlen(input);
     while (length > 1 && input[length - 1] == '/')
         length--;
-    snprintf(walk->path, sizeof walk->path, "%.*s", (int)length, input);
+    if ((size_t)snprintf(walk->path, sizeof walk->path, "%.*s%s%s", (int)length, input,
+                         *member ? "/" : "", member) >= sizeof walk->path)
+        return FAIL(error, "%.200s...: the path is too long", walk->path);
+    walk->input_length = length;
     walk->roots.arena = &walk->arena;
     walk->started = true;
-    walk->found_any = false;
     if (!enter(walk, NULL, true, error))
         return false;
-    return walk->depth > 0 || FAIL(error, "%s: an earlier input already includes it", input);
+    walk->found_any = walk->depth == 0;
+    walk->root_length = strlen(walk->path);
+    return walk->depth > 0 || walk->part ||
+           FAIL(error, "%s: an earlier input already includes it", input);
 }
 
-// DeePMD-kit would pass over these frames in silence.
-static bool check_stray_set(Walk *walk, size_t parent_length, Error *error) {
+static bool end_root(Walk *walk, Error *error) {
+    if (!walk->found_any)
+        return FAIL(error, "%.*s: no systems found (folders with a type.raw)",
+                    (int)walk->root_length, walk->path);
+    walk->started = false;
+    if (!walk->part || walk->member == walk->part->member_count) {
+        walk->member = 0;
+        walk->input++;
+    }
+    return true;
+}
+
+// DeePMD-kit would pass over these frames in silence. `path` is of a set or of a coord.raw.
+static bool check_stray_frames(Walk *walk, WalkLevel *level, bool is_set, Error *error) {
     char coord[PATH_MAX + sizeof "/coord.npy"];
     snprintf(coord, sizeof coord, "%s/coord.npy", walk->path);
-    if (access(coord, F_OK) != 0)
+    if (level->stray || (is_set && access(coord, F_OK) != 0))
         return true;
-    return FAIL(error, "%.*s/type.raw is missing, but there are frames in %s", (int)parent_length,
-                walk->path, walk->path);
+    error_set(error, "%.*s/type.raw is missing, but there are frames in %s",
+              (int)level->path_length, walk->path, walk->path);
+    walk->path[level->path_length] = '\0';
+    walk->broken = level->stray = true;
+    return false;
 }
 
 // Looks at the next entry of the deepest folder. Sets `*found` if there is something to report.
@@ -80,39 +108,34 @@ static bool step(Walk *walk, bool *found, Error *error) {
     int index = level->next++;
     char kind = listing_kind(listing, index);
     bool is_set = listing_is_set(listing, index);
-    if (kind == ENTRY_FILE || (is_set && listing_has(listing, "type.raw")))
-        return true;
     const char *name = listing_name(listing, index);
+    bool has_frames = is_set || (kind == ENTRY_FILE && strcmp(name, "coord.raw") == 0);
+    if (has_frames ? listing_has(listing, "type.raw") : kind == ENTRY_FILE)
+        return true;
     size_t room = sizeof walk->path - level->path_length;
     if ((size_t)snprintf(walk->path + level->path_length, room, "/%s", name) >= room)
         return FAIL(error, "%.200s...: the path is too long", walk->path);
-    if (is_set && !check_stray_set(walk, level->path_length, error))
+    if (has_frames && !check_stray_frames(walk, level, is_set, error))
         return false;
     *found = kind == ENTRY_OTHER;
-    return *found || enter(walk, name, kind == ENTRY_FOLDER_LINK, error);
+    return *found || kind == ENTRY_FILE || enter(walk, name, kind == ENTRY_FOLDER_LINK, error);
 }
 
 Next walk_next(Walk *walk, Error *error) {
     walk->listing = NULL;
-    for (bool found = false; !found && !walk->listing;) {
-        if (walk->depth == 0 && walk->started) {
-            if (!walk->found_any) {
-                error_set(error, "%s: no systems found (folders with a type.raw)",
-                          walk->inputs[walk->input]);
-                return NEXT_FAILED;
-            }
-            walk->started = false;
-            walk->input++;
-        }
+    walk->broken = false;
+    bool ok = true;
+    for (bool found = false; ok && !found && !walk->listing;) {
+        if (walk->depth == 0 && walk->started && !end_root(walk, error))
+            return NEXT_FAILED;
         if (walk->input == walk->end)
             return NEXT_END;
-        if (!(walk->started ? step(walk, &found, error) : start_input(walk, error)))
-            return NEXT_FAILED;
+        ok = walk->started ? step(walk, &found, error) : start_root(walk, error);
     }
-    walk->found_any |= walk->listing != NULL;
-    const char *rest = walk->path + walk->levels[0].path_length;
+    walk->found_any |= walk->listing || walk->broken;
+    const char *rest = walk->path + walk->input_length;
     walk->relative_path = *rest ? rest + 1 : ".";
-    return NEXT_READY;
+    return ok ? NEXT_READY : NEXT_FAILED;
 }
 
 void walk_close(Walk *walk) {

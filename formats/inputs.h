@@ -1,0 +1,38 @@
+// What the words that name a command's data stand for.
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdint.h>
+
+typedef enum { DATA_FOLDER, DATA_PACK, DATA_HDF5, DATA_LMDB, DATA_XYZ } DataKind;
+
+// Narrows one input to a part of it.
+typedef struct InputPart {
+    const struct InputPart *next;
+    const char *input;    // the very pointer that is among the inputs
+    const char *group;    // of an HDF5 file, without a slash at either end
+    const char **members; // of a folder: the folders in it, sorted; "" is itself
+    int member_count;
+} InputPart;
+
+// NULL if the input is read whole.
+const InputPart *input_part(const InputPart *parts, const char *input);
+
+// Goes by the content. `*bytes` is the size of the file that holds the data, if there is just one.
+bool input_identify(const char *input, const InputPart *parts, DataKind *kind, int64_t *bytes,
+                    Error *error);
+
+// Starts as {.arena = ARENA}, which then owns all of it.
+typedef struct {
+    Arena *arena;
+    const char **paths;
+    int count;
+    const InputPart *parts;
+} Inputs;
+
+// Adds a path, or "FILE#/GROUP". The word is kept.
+bool inputs_add(Inputs *inputs, const char *word, Error *error);
+
+// Adds what a list file names. Its folders of systems together become one input, which comes last.
+bool inputs_add_list(Inputs *inputs, const char *list, Error *error);

@@ -1,0 +1,12 @@
+// Text files with one entry a line, as people write them by hand or with find.
+#pragma once
+
+#include "base/error.h"
+
+// Passes each entry to `take`, which may change it. Empty lines, and those that start with #, are
+// passed over. "-" is standard input. A failure names the line.
+bool list_file_read(const char *path, bool (*take)(void *context, char *entry, Error *error),
+                    void *context, Error *error);
+
+// Cuts "./" from the start and "/" from the end, and returns the new start.
+char *list_file_tidy_path(char *path);

@@ -1,0 +1,20 @@
+// Where the parts of a system lie: in folders and files, or in the groups and datasets of HDF5.
+#pragma once
+
+#include "base/frames.h"
+#include "formats/systems/files.h"
+#include "formats/systems/npy.h"
+
+typedef struct Store Store;
+
+// These behave as listing_read, npy_open, read_type_numbers and read_type_names do.
+struct Store {
+    bool (*list)(Store *store, const char *path, Listing *listing, Error *error);
+    bool (*open_array)(Store *store, const char *path, size_t preload_bytes, Arena *arena,
+                       NpyFile *file, Error *error);
+    bool (*read_types)(Store *store, const char *path, Arena *arena, int32_t **types, int *count,
+                       Error *error);
+    bool (*read_names)(Store *store, const char *path, Arena *arena, const char ***names,
+                       int *count, Error *error);
+    bool has_files; // which can be raw text arrays, or be kept as they are
+};
