@@ -1,11 +1,12 @@
 #include "formats/selection.h"
 
+#include "base/text.h"
 #include "base/util.h"
 #include "formats/list_file.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,11 +26,11 @@ static bool add_entry(void *context, char *entry, Error *error) {
     char *tab = strrchr(entry, '\t');
     int64_t frame = 0;
     if (tab) {
-        char *number = tab + 1 + strspn(tab + 1, " "), *end = NULL;
-        errno = 0;
-        frame = strtoll(number, &end, 10);
-        if (!isdigit((unsigned char)*number) || *end || errno)
-            return FAIL(error, "expected a frame's number after the tab, found '%.40s'", number);
+        double number = -1;
+        if (!text_to_number(tab + 1, &number) || number < 0 || number > 0x1p53 ||
+            number != floor(number))
+            return FAIL(error, "expected a frame's number after the tab, found '%.40s'", tab + 1);
+        frame = (int64_t)number;
         while (tab > entry && isblank((unsigned char)tab[-1]))
             tab--;
         *tab = '\0';

@@ -168,6 +168,21 @@ static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, 
            !ARENA_PUSH(listing->arena, listing->members, listing->count, member, listing->error);
 }
 
+// A group's names lie in one block, of up to twice their size, which each look-up reads again
+// unless the cache can hold it.
+static void fit_cache(H5File *file, const Listing *listing) {
+    size_t bytes = 0;
+    for (int i = 0; i < listing->count; i++)
+        bytes += 2 * ROUND_UP(strlen(listing->members[i].name) + 1, 8);
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    if (bytes < 16 * KIB || H5Fget_mdc_config(file->id, &cache) < 0)
+        return;
+    cache.set_initial_size = true;
+    cache.max_size = CLAMP(bytes + 512 * KIB, cache.max_size, 128 * MIB); // HDF5 allows no more
+    cache.initial_size = cache.min_size = cache.max_size;
+    H5Fset_mdc_config(file->id, &cache);
+}
+
 bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, int *count,
              Error *error) {
     H5_ENTER;
@@ -176,5 +191,8 @@ bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, i
                                        &listing, H5P_DEFAULT);
     *members = listing.members;
     *count = listing.count;
-    return h5_check(status, file, path, error) && status == 0;
+    if (!h5_check(status, file, path, error) || status != 0)
+        return false;
+    fit_cache(file, &listing);
+    return true;
 }
