@@ -4,7 +4,7 @@
 #include "formats/frames/lmdb_source.h"
 #include "formats/frames/xyz_source.h"
 #include "formats/pack/pack_source.h"
-#include "formats/pack/records.h"
+#include "formats/pack_selection.h"
 #include "formats/rounding.h"
 #include "formats/systems/census.h"
 #include "formats/systems/h5_source.h"
@@ -20,6 +20,7 @@ struct Reader {
     Arena arena;
     DataKind *kinds; // of each input
     Source *source;
+    PackSelection *pack; // NULL unless the source is a pack, and there is a selection
     int next_input;
     int64_t earlier_systems; // in the sources that have ended
     const char *first_named, *first_unnamed;
@@ -28,16 +29,12 @@ struct Reader {
     Rounding rounding;
     bool ended;
     atomic_bool met_broken;
-
-    // When all arrays of a pack are selected from: for each system so far, how many were dropped.
-    int64_t *dropped;
-    int64_t record_count;
 };
 
 // Stands in for the source's Batch.pending until the batch is loaded.
 typedef struct {
     Reader *reader;
-    bool from_pack;
+    const PackSelection *pack;
     void *pending;
 } Loading;
 
@@ -74,7 +71,11 @@ static Source *open_source(Reader *reader, Error *error) {
     const ReaderOptions *options = &reader->options;
     int first = reader->next_input++;
     switch (reader->kinds[first]) {
-    case DATA_PACK: return pack_source_open(options, first, error);
+    case DATA_PACK:
+        if (options->selection &&
+            !(reader->pack = pack_selection_start(options, first, &reader->arena, error)))
+            return NULL;
+        return pack_source_open(options, first, error);
     case DATA_HDF5: return h5_source_open(options, first, error);
     case DATA_LMDB: return lmdb_source_open(options, first, error);
     case DATA_XYZ: return xyz_source_open(options, first, error);
@@ -86,50 +87,20 @@ static Source *open_source(Reader *reader, Error *error) {
     return tree_source_open(options, first, reader->next_input, error);
 }
 
-static int64_t dropped_before(const Reader *reader, int64_t system) {
-    return reader->record_count && system ? reader->dropped[MIN(system, reader->record_count) - 1]
-                                          : 0;
-}
-
 static void close_source(Reader *reader) {
     if (!reader->source)
         return;
     int64_t systems = reader->source->system_count;
-    reader->earlier_systems += systems - dropped_before(reader, systems);
+    reader->earlier_systems += systems - pack_selection_dropped(reader->pack, systems);
     reader->source->close(reader->source);
     reader->source = NULL;
-    reader->dropped = NULL;
-    reader->record_count = 0;
-}
-
-// A pack yields all its systems, and a system's record before its spans.
-static bool drop_records(Reader *reader, Batch *batch, Error *error) {
-    int kept = 0;
-    for (int i = 0; i < batch->system_record_count; i++) {
-        bool failed = false;
-        msgpack_unpacked unpacked;
-        msgpack_unpacked_init(&unpacked);
-        Cursor record =
-            record_read(batch->system_records[i], &(size_t){0}, &unpacked, &batch->arena, &failed);
-        take_integer(&record, 0, INT32_MAX);
-        bool selected = selection_has_system(reader->options.selection, take_text(&record));
-        msgpack_unpacked_destroy(&unpacked);
-        if (failed)
-            return FAIL(error, "out of host memory");
-        int64_t dropped = dropped_before(reader, reader->record_count) + !selected;
-        if (!ARENA_PUSH(&reader->arena, reader->dropped, reader->record_count, dropped, error))
-            return false;
-        if (selected)
-            batch->system_records[kept++] = batch->system_records[i];
-    }
-    batch->system_record_count = kept;
-    return true;
+    reader->pack = NULL;
 }
 
 // Numbers alone cannot be matched with the names of other systems.
 static bool check_naming(Reader *reader, const Span *span, Error *error) {
     const char **first = span->type_names ? &reader->first_named : &reader->first_unnamed;
-    if (*first || !selection_has_system(reader->options.selection, span->path))
+    if (*first || (reader->pack && !pack_selection_has(reader->pack, span->path)))
         return true;
     char text[sizeof error->message / 2];
     *first = arena_printf(&reader->arena, error, "%s", span_system(span, text, sizeof text));
@@ -142,12 +113,13 @@ static bool check_naming(Reader *reader, const Span *span, Error *error) {
 }
 
 static bool adopt(Reader *reader, Batch *batch, Error *error) {
-    Loading loading = {reader, reader->kinds[reader->next_input - 1] == DATA_PACK, batch->pending};
-    if (loading.from_pack && reader->options.selection && !drop_records(reader, batch, error))
+    Loading loading = {reader, reader->pack, batch->pending};
+    if (reader->pack && !pack_selection_drop_records(reader->pack, batch, error))
         return false;
     for (int i = 0; i < batch->span_count; i++) {
         Span *span = &batch->spans[i];
-        span->system += reader->earlier_systems - dropped_before(reader, span->system);
+        span->system +=
+            reader->earlier_systems - pack_selection_dropped(reader->pack, span->system);
         if (!check_naming(reader, span, error))
             return false;
     }
@@ -191,8 +163,7 @@ bool reader_load(Batch *batch, Error *error) {
         note_failure(reader, error);
         return false;
     }
-    // The other sources do not even read what is not selected, so it may be broken.
-    if (loading->from_pack && !selection_apply(reader->options.selection, batch, error))
+    if (loading->pack && !pack_selection_cut_spans(loading->pack, batch, error))
         return false;
     for (int i = 0; i < batch->span_count; i++)
         rounding_watch(&reader->rounding, &batch->spans[i]);

@@ -105,43 +105,6 @@ bool selection_next_run(Selection *selection, const char *path, int64_t first, i
     return next != first;
 }
 
-static bool add_slice(Batch *batch, Span span, int first, int frames, Error *error) {
-    Arena *arena = &batch->arena;
-    if (frames < span.frames) {
-        span.types = span_types(&span, first);
-        span.first_frame += first;
-        span.frames = frames;
-        span.arrays = arena_copy(arena, span.arrays, span.array_count * sizeof(Array), error);
-        if (!span.arrays || !span_find_present(&span, arena, error))
-            return false;
-        for (Array *array = span.arrays; array < span.arrays + span.array_count; array++)
-            array->data = (const char *)array->data + first * array_row_bytes(array);
-    }
-    batch->frames += frames;
-    batch->atoms += (int64_t)frames * span.atoms;
-    return ARENA_PUSH(arena, batch->spans, batch->span_count, span, error);
-}
-
-bool selection_apply(Selection *selection, Batch *batch, Error *error) {
-    if (!selection || !batch->span_count)
-        return true;
-    const Span *spans = batch->spans, *end = spans + batch->span_count;
-    batch->spans = NULL;
-    batch->span_count = 0;
-    batch->frames = batch->atoms = 0;
-    for (const Span *span = spans; span < end; span++) {
-        if (!selection_has_system(selection, span->path))
-            continue;
-        for (int64_t first = 0, frames; first < span->frames; first += frames) {
-            frames = span->frames - first;
-            if (selection_next_run(selection, span->path, span->first_frame + first, &frames) &&
-                !add_slice(batch, *span, (int)first, (int)frames, error))
-                return false;
-        }
-    }
-    return true;
-}
-
 bool selection_find_unused(const Selection *selection, char *text, size_t size) {
     for (int i = 0; i < selection->pattern_count; i++) {
         const PathPattern *pattern = &selection->patterns[i];

@@ -1,7 +1,6 @@
 // Which systems and frames are read: --include, --exclude and --exclude-from.
 #pragma once
 
-#include "base/frames.h"
 #include "base/names.h"
 
 typedef struct {
@@ -37,9 +36,6 @@ bool selection_has_system(Selection *selection, const char *path);
 // Whether frame `first` of a selected system is selected. Shortens `*frames` to those from there on
 // that share the answer.
 bool selection_next_run(Selection *selection, const char *path, int64_t first, int64_t *frames);
-
-// Cuts a loaded batch's spans down to the selected frames.
-bool selection_apply(Selection *selection, Batch *batch, Error *error);
 
 // Whether some pattern or entry has matched nothing so far; if so, describes that in `text`.
 bool selection_find_unused(const Selection *selection, char *text, size_t size);

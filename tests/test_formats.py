@@ -54,6 +54,9 @@ def test_every_value_arrives(tmp_path, frames, kind):
     labels = {int(system) + frame: float(row["label"]) for (system, frame), row in rows.items()}
     assert labels == {index: frame["energy"] for index, frame in enumerate(frames)}
     assert predict(tmp_path / "packed.h5", MODEL)[1].keys() == rows.keys()
+    run("dppack", "verify", tmp_path / "packed.h5", "--against", data)
+    run("dppack", "unpack", tmp_path / "packed.h5", "-o", tmp_path / "tree")
+    assert_same_frames(packed_frames(tmp_path, tmp_path / "tree"), frames)
 
 
 @pytest.mark.threads

@@ -53,6 +53,8 @@ def test_every_kind_of_source_obeys(tmp_path, rng, write):
         json.loads(run("dppack", "info", tmp_path / "packed.h5", "--json=-").stdout)["systems"] == 3
     )
     assert "warning" not in run("dpstats", *words).stderr
+    run("dppack", "unpack", tmp_path / "packed.h5", "-o", tmp_path / "unpacked")
+    assert_same_frames(packed_frames(tmp_path, tmp_path / "unpacked"), [frames[i] for i in kept])
 
 
 def test_patterns(tree):
@@ -120,3 +122,13 @@ def test_one_run_names_all_broken_systems_and_skipping_takes_them_whole(tree, tm
             assert ": 4" in total
     for data in [tmp_path / "packed.h5"], [*inputs, "--skip-bad"]:
         assert stats(*data)["frames"] == 3 * 2 + 3
+
+
+def test_lists_from_dpstats_fit_a_pack_of_several_inputs(tree, tmp_path):
+    run("dppack", tree / "a", tree / "b", tree / "ab", "-o", tmp_path / "old.h5")
+    words = [tmp_path / "old.h5", tree / "c[1]", "--exclude-from=-"]
+    listed = {"input": "x\n.\t0"}
+    assert stats(*words, **listed)["frames"] == 4
+    run("dppack", *words, "-o", tmp_path / "new.h5", **listed)
+    assert predict(tmp_path / "new.h5")[1].keys() == {("a/y", 0), ("a/y", 1), ("ab", 1), (".", 1)}
+    run("dppack", "verify", tmp_path / "new.h5")

@@ -62,6 +62,7 @@ void cli_start(const char *program, const char *help) {
                 .type_map.arena = &cli.arena,
                 .selection.paths.arena = &cli.arena,
                 .broken.arena = &message_arena,
+                .warnings.arena = &message_arena,
                 .start_seconds = machine_seconds()};
     for (int i = 0; i < COUNT_OF(FATAL_SIGNALS); i++)
         if (signal(FATAL_SIGNALS[i], remove_partial_outputs) == SIG_IGN)
@@ -202,16 +203,23 @@ static void report_skipped(void *context, const char *message) {
         print_line("left out ", message);
 }
 
+// Some commands read their inputs twice.
+static bool is_new(Names *said, const char *message) {
+    Error ignored; // at worst, the message comes again
+    int known = said->count, index = names_add(said, message, &ignored);
+    return index < 0 || index == known;
+}
+
 static void report_broken(void *context, const char *message) {
     (void)context;
-    Error ignored; // at worst, the message comes twice
-    names_add(&cli.broken, message, &ignored);
-    print_line(cli.skip_bad ? "left out as broken: " : "error: ", message);
+    if (is_new(&cli.broken, message))
+        print_line(cli.skip_bad ? "left out as broken: " : "error: ", message);
 }
 
 static void report_warning(void *context, const char *message) {
     (void)context;
-    cli_say("warning: %s", message);
+    if (is_new(&cli.warnings, message))
+        cli_say("warning: %s", message);
 }
 
 static bool is_list(const char *word) {

@@ -62,7 +62,7 @@ typedef struct {
     bool skip_bad;
     char **lists; // of --files-from
     int list_count;
-    Names broken; // the messages so far
+    Names broken, warnings; // the messages so far
 } Cli;
 
 extern Cli cli;

@@ -4,13 +4,14 @@
 #include "formats/systems/files.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_HEADER_BYTES = 16 * 1024, WINDOW_BYTES = 256 * 1024 };
+enum { MAX_HEADER_BYTES = 16 * 1024, WINDOW_BYTES = 256 * 1024, AHEAD_BYTES = 1 << 20 };
 
 // The header is a Python dict with three keys. Returns the start of one's value, or NULL.
 static const char *find_value(const char *header, const char *end, const char *key) {
@@ -97,6 +98,12 @@ static bool needs_transposing(const NpyFile *file) {
     return file->fortran_order && file->rank > 1 && file->count > 0;
 }
 
+// The file is opened anew for each range, so the kernel cannot tell that more will be read.
+static void read_ahead(const NpyFile *file, int descriptor, size_t offset) {
+    if (offset < file->file_bytes)
+        posix_fadvise(descriptor, (off_t)offset, AHEAD_BYTES, POSIX_FADV_WILLNEED);
+}
+
 bool npy_open(const char *path, size_t preload_bytes, Arena *arena, NpyFile *file, Error *error) {
     *file = (NpyFile){.path = path};
     int descriptor = file_open(path, &file->file_bytes, error);
@@ -107,6 +114,8 @@ bool npy_open(const char *path, size_t preload_bytes, Arena *arena, NpyFile *fil
     size_t size = whole ? file->file_bytes : MIN(file->file_bytes, MAX_HEADER_BYTES);
     char *bytes = whole ? arena_alloc(arena, size + 1, 1, error) : header;
     bool ok = bytes && file_read(descriptor, path, bytes, size, 0, error);
+    if (preload_bytes)
+        read_ahead(file, descriptor, size);
     close(descriptor);
     if (!ok)
         return false;
@@ -173,6 +182,8 @@ bool npy_read(const NpyFile *file, int64_t first, int64_t count, void *out, Erro
     else if (ok)
         ok = file_read(descriptor, file->path, out, count * size, file->data_offset + first * size,
                        error);
+    if (!needs_transposing(file))
+        read_ahead(file, descriptor, file->data_offset + (first + count) * size);
     close(descriptor);
     if (ok && file->big_endian)
         numbers_swap_bytes(file->type, out, count);

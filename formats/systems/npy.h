@@ -29,6 +29,7 @@ typedef struct NpyFile {
 bool npy_parse_header(const char *bytes, size_t size, NpyFile *file, Error *error);
 
 // Reads the header, and the values too if the file has at most `preload_bytes`. `path` is kept.
+// With 0 for that, the values are not expected to be read.
 bool npy_open(const char *path, size_t preload_bytes, Arena *arena, NpyFile *file, Error *error);
 
 // Reads `count` values from number `first` on, counting in C order, in native byte order.

@@ -1,0 +1,29 @@
+// Applies a selection to what a pack yields. Other sources do not even read what is not selected,
+// since it may be broken; a pack stores frames of many systems together.
+#pragma once
+
+#include "formats/reader.h"
+
+// Everything belongs to the arena.
+typedef struct {
+    Selection *selection;
+    Arena *arena;
+    Names folders;    // that paths start with, where a pack of several inputs is read whole
+    int64_t *dropped; // for each system's record so far, how many up to it were dropped
+    int64_t record_count;
+} PackSelection;
+
+// NULL on failure.
+PackSelection *pack_selection_start(const ReaderOptions *options, int input, Arena *arena,
+                                    Error *error);
+
+bool pack_selection_has(const PackSelection *pack, const char *path);
+
+// Drops the records of systems that are not selected. Takes each batch, in order.
+bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error);
+
+// How many systems before this one were dropped. Accepts NULL.
+int64_t pack_selection_dropped(const PackSelection *pack, int64_t system);
+
+// Cuts a loaded batch's spans down to the selected frames. Any number of threads may.
+bool pack_selection_cut_spans(const PackSelection *pack, Batch *batch, Error *error);
