@@ -150,14 +150,37 @@ typedef struct {
 static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
     Listing *listing = context;
     (void)link;
-    hid_t object = H5Oopen(group, name, H5P_DEFAULT);
-    if (object < 0)
+    H5Member member = {.name = arena_printf(listing->arena, listing->error, "%s", name)};
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    if (H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
         return -1;
-    H5Member member = {arena_printf(listing->arena, listing->error, "%s", name),
-                       H5Iget_type(object) == H5I_GROUP};
-    H5Oclose(object);
+    memcpy(&member.identity[1], &info.token, sizeof info.token);
+#else
+    H5O_info_t info;
+    if (H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
+        return -1;
+    member.identity[1] = info.addr;
+#endif
+    member.identity[0] = info.fileno;
+    member.is_group = info.type == H5O_TYPE_GROUP;
     return !member.name ||
            !ARENA_PUSH(listing->arena, listing->members, listing->count, member, listing->error);
+}
+
+// A group's names lie in one block, of up to twice their size, which each look-up reads again
+// unless the cache can hold it.
+static void fit_cache(H5File *file, const Listing *listing) {
+    size_t bytes = 0;
+    for (int i = 0; i < listing->count; i++)
+        bytes += 2 * ROUND_UP(strlen(listing->members[i].name) + 1, 8);
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    if (bytes < 16 * KIB || H5Fget_mdc_config(file->id, &cache) < 0)
+        return;
+    cache.set_initial_size = true;
+    cache.max_size = CLAMP(bytes + 512 * KIB, cache.max_size, 128 * MIB); // HDF5 allows no more
+    cache.initial_size = cache.min_size = cache.max_size;
+    H5Fset_mdc_config(file->id, &cache);
 }
 
 bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, int *count,
@@ -168,5 +191,8 @@ bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, i
                                        &listing, H5P_DEFAULT);
     *members = listing.members;
     *count = listing.count;
-    return h5_check(status, file, path, error) && status == 0;
+    if (!h5_check(status, file, path, error) || status != 0)
+        return false;
+    fit_cache(file, &listing);
+    return true;
 }
