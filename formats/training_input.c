@@ -1,7 +1,9 @@
 #include "formats/training_input.h"
 
 #include "base/util.h"
+#include "formats/inputs.h"
 #include "formats/json_tree.h"
+#include "formats/pack/pack_file.h"
 #include "formats/systems/files.h"
 #include "formats/yaml_tree.h"
 
@@ -93,4 +95,44 @@ bool training_input_systems(const Node *section, Arena *arena, const char ***pat
         (*paths)[i] = path->text;
     }
     return *paths != NULL;
+}
+
+// Adds the path to the list or, for a pack, the files that hold its frames.
+static bool add_files(TrainingInput *input, Node *list, const char *path, Arena *arena,
+                      Error *error) {
+    DataKind kind = DATA_FOLDER;
+    int64_t bytes = 0;
+    Error not_here;
+    if (!input_identify(path, NULL, &kind, &bytes, &not_here) || kind != DATA_PACK)
+        return node_add(arena, list, NULL, node_text(arena, path, strlen(path), error), error);
+    PackFile pack;
+    bool ok = pack_file_open(&pack, path, arena->budget, error);
+    for (const Shard *shard = pack.shards; ok && shard < pack.shards + pack.shard_count; shard++) {
+        input->needs_zstd |= shard->summary.compression == COMPRESSION_ZSTD;
+        ok = node_add(arena, list, NULL, node_text(arena, shard->path, strlen(shard->path), error),
+                      error);
+    }
+    pack_file_close(&pack);
+    return ok;
+}
+
+static bool list_shards(TrainingInput *input, Node *section, Arena *arena, Error *error) {
+    const char **paths = NULL;
+    int count = 0;
+    if (!node_is(section, NODE_MAP))
+        return true;
+    Node *list = node_new(arena, NODE_LIST, error);
+    bool ok = list && training_input_systems(section, arena, &paths, &count, error);
+    for (int i = 0; ok && i < count; i++)
+        ok = add_files(input, list, paths[i], arena, error);
+    bool same = ok && count == 1 && node_says(list->entries[0].value, paths[0]);
+    return same || (ok && node_set(arena, section, "systems", list, error));
+}
+
+bool training_input_list_shards(TrainingInput *input, Arena *arena, Error *error) {
+    for (const TrainingTask *task = input->tasks; task < input->tasks + input->task_count; task++)
+        if (!list_shards(input, node_get(task->data, "training_data"), arena, error) ||
+            !list_shards(input, node_get(task->data, "validation_data"), arena, error))
+            return false;
+    return true;
 }

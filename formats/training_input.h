@@ -14,6 +14,7 @@ typedef struct {
     Node *root;
     TrainingTask *tasks;
     int task_count;
+    bool needs_zstd; // set by training_input_list_shards
 } TrainingInput;
 
 // The result lives in the arena.
@@ -22,3 +23,6 @@ bool training_input_read(const char *path, Arena *arena, TrainingInput *input, E
 // The "systems" of a section such as training_data. The paths belong to the tree or the arena.
 bool training_input_systems(const Node *section, Arena *arena, const char ***paths, int *count,
                             Error *error);
+
+// Puts the shards in the place of each manifest, which DeePMD-kit cannot read.
+bool training_input_list_shards(TrainingInput *input, Arena *arena, Error *error);

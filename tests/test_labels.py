@@ -91,4 +91,5 @@ def test_the_result_records_what_made_it(tmp_path, rng):
     found = record("dpa2_branches.pt")
     assert (found["inputs"], found["branch"]) == ([str(tmp_path)], "Water")
     assert (found["presets"], found["frames_per_system"]) == ([{"name": "H", "bias": 1}], 2)
+    assert found["arguments"][-6:] == ["--preset", "H=1", "-n", "2", "--json", "-"]
     assert found["model_hash"] != record("dpa3_branches.pt")["model_hash"]

@@ -133,6 +133,22 @@ def test_prepare(tmp_path):
         assert_close(group["bias_atom_energy"][:, 0], [each["bias"] for each in labels], 1e-12)
 
 
+def test_prepare_lists_the_shards(tmp_path, rng):
+    for atoms in range(20, 26):
+        arrays = {"coord": scatter(rng, 100, atoms), "energy": rng.normal(size=100)}
+        arrays["fparam"] = rng.normal(size=(100, 2))
+        write_system(tmp_path / f"data/{atoms}", TYPES, np.arange(atoms) % 3, **arrays)
+    run("dppack", "data", "-o", "pack.h5", "--shard-size", "64K", cwd=tmp_path)
+    shards = sorted(path.name for path in tmp_path.glob("pack.*.h5"))
+    given = training_input({"type": "dpa1"})
+    given["training"]["training_data"]["systems"] = "pack.h5"
+    given["training"]["validation_data"] = {"systems": ["elsewhere", "pack.h5"]}
+    training = json.loads(prepare(tmp_path, json.dumps(given)))["training"]
+    assert len(shards) > 1
+    assert training["training_data"]["systems"] == shards
+    assert training["validation_data"]["systems"] == ["elsewhere", *shards]
+
+
 def test_an_input_as_people_save_it(tmp_path):
     text = json.dumps(training_input({"type": "dpa1"}), indent=1)
     clean = prepare(tmp_path, text)

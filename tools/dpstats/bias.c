@@ -11,7 +11,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_LISTED_INPUTS = 100 };
+enum { MOST_LISTED_INPUTS = 100, MOST_LISTED_ARGUMENTS = 200 };
 
 typedef struct {
     BiasOptions options;
@@ -20,7 +20,7 @@ typedef struct {
     Model model;
     Backend backend;
     Output *json, *energies, *outliers, *report, *output;
-    json_t *run;
+    json_t *arguments, *run;
 } Command;
 
 static bool open_outputs(Command *command, Error *error) {
@@ -74,14 +74,14 @@ static bool describe_run(Command *command, Error *error) {
     for (const Preset *each = job->presets; each < job->presets + job->preset_count; each++)
         presets = json_appended(
             presets, json_pack("{so sf}", "name", json_text(each->type), "bias", each->bias));
-    command->run =
-        json_pack("{ss so si so ss? so so so sI sI}", "program", "dpstats " PROJECT_VERSION,
-                  "inputs", inputs, "input_count", data->input_count, "model",
-                  options->model ? json_text(options->model) : json_null(), "model_hash",
-                  options->model ? text : NULL, "branch",
-                  command->file.branch ? json_text(command->file.branch) : json_null(), "presets",
-                  presets, "rcond", json_number_or_null(job->rcond), "frames_per_system",
-                  (json_int_t)job->sample_frames, "seed", (json_int_t)job->seed);
+    command->run = json_pack(
+        "{ss sO so si so ss? so so so sI sI}", "program", "dpstats " PROJECT_VERSION, "arguments",
+        command->arguments, "inputs", inputs, "input_count", data->input_count, "model",
+        options->model ? json_text(options->model) : json_null(), "model_hash",
+        options->model ? text : NULL, "branch",
+        command->file.branch ? json_text(command->file.branch) : json_null(), "presets", presets,
+        "rcond", json_number_or_null(job->rcond), "frames_per_system",
+        (json_int_t)job->sample_frames, "seed", (json_int_t)job->seed);
     return command->run || FAIL(error, "out of host memory");
 }
 
@@ -181,10 +181,14 @@ int bias_command(int argc, char **argv) {
     static Command command = {.arena.budget = &cli.budget};
     BiasOptions *options = &command.options;
     Error error;
+    command.arguments = json_array(); // before parsing reorders and cuts them
+    for (int i = 1; i < MIN(argc, MOST_LISTED_ARGUMENTS + 1); i++)
+        command.arguments = json_appended(command.arguments, json_text(argv[i]));
     bool ok = bias_options_parse(options, argc, argv, &error) && cli_start_budget(&error) &&
               open_outputs(&command, &error) && (!options->model || open_model(&command, &error));
     options->job.fold.source.progress = progress_bar_start(cli.program, cli.quiet);
     ok = ok && (options->plan ? run_plan(&command, &error) : run_job(&command, &error));
+    json_decref(command.arguments);
     json_decref(command.run);
     model_file_close(&command.file);
     arena_free(&command.arena);

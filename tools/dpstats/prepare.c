@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/machine.h"
 #include "formats/json_tree.h"
 #include "stats/stat_file.h"
 #include "tools/cli.h"
@@ -16,8 +17,7 @@ static const char HELP[] =
     "\n"
     "      --stat-file FILE    ends in .hdf5 or .h5; each branch of a multi-task input gets its "
     "own\n"
-    "  -o, --output FILE       write the input, as JSON, with sel resolved and the statistics "
-    "named\n";
+    "  -o, --output FILE       write the input, as JSON, ready to run\n";
 
 typedef struct {
     const char *path, *stat_name, *ready_name;
@@ -51,6 +51,21 @@ static bool open_stat_files(Command *command, Error *error) {
     return command->stat_files != NULL;
 }
 
+static bool write_ready(Command *command, FILE *out, Error *error) {
+    if (!training_input_list_shards(&command->input, &command->arena, error))
+        return FAIL_IN(error, "%s", command->path);
+    json_t *json = json_tree_value(command->input.root, error);
+    return json && json_write(json, out, error);
+}
+
+static void say_what_comes_next(const Command *command) {
+    char folder[PATH_MAX];
+    bool plugin = command->input.needs_zstd && machine_beside_program("../lib/plugin", folder);
+    cli_say("next: %s%s%sdp --pt train '%s' --skip-neighbor-stat",
+            plugin ? "HDF5_PLUGIN_PATH='" : "", plugin ? folder : "", plugin ? "' " : "",
+            command->ready_name);
+}
+
 static bool run(Command *command, Error *error) {
     Output *ready = cli_start_budget(error) ? cli_open_output(command->ready_name, error) : NULL;
     if (!ready || !training_input_read(command->path, &command->arena, &command->input, error) ||
@@ -65,15 +80,14 @@ static bool run(Command *command, Error *error) {
     for (int i = 0; i < command->input.task_count; i++)
         if (!stat_file_write(&all[i], command->stat_files[i], error))
             return false;
-    json_t *json = ready->stream ? json_tree_value(command->input.root, error) : NULL;
-    if (ready->stream && (!json || !json_write(json, ready->stream, error)))
+    if (ready->stream && !write_ready(command, ready->stream, error))
         return false;
     for (int i = 0; ready->stream != stdout && i < command->input.task_count; i++)
         prepared_write_text(&command->input.tasks[i], &all[i], cli.verbose, stdout);
     if (!cli_commit_outputs(error))
         return false;
     if (ready->stream)
-        cli_say("next: dp --pt train '%s' --skip-neighbor-stat", command->ready_name);
+        say_what_comes_next(command);
     cli_say("done in %s", cli_cost());
     return true;
 }
