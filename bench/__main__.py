@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.breadth import breadth
+from bench.commands import commands
 from bench.measure import (
     DPPACK,
     DPSTATS,
@@ -23,7 +25,9 @@ from bench.measure import (
     print_row,
     timed,
     tree,
+    water,
 )
+from bench.sources import xyz
 
 # The model, the workload, the target ratio, and how many of its systems to run (0 for all).
 ROWS = [
@@ -77,7 +81,7 @@ def forward(args: argparse.Namespace) -> None:
     for name, workload, target, systems in ROWS:
         if not re.fullmatch(args.rows, f"{name}/{workload}"):
             continue
-        root = args.water if workload == "water" and args.water else tree(workload)
+        root = water(args) if workload == "water" else tree(workload)
         pack = packed(first_systems(root, systems) if systems and not args.full else root)
         run = timed(DPSTATS, pack, model(name), "--json", "-", "-v", "--device", args.device)
         ours = run.seconds / atoms_of(run) * 1e6
@@ -103,7 +107,7 @@ def memory(args: argparse.Namespace) -> None:
         print_row(workload, frames, f"{packing.megabytes:.0f}", f"{run.megabytes:.0f}")
 
 
-SECTIONS = {"forward": forward, "memory": memory}
+SECTIONS = {each.__name__: each for each in (forward, commands, breadth, memory, xyz)}
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Times commands, and makes the data and models to time them on."""
 
+import argparse
 import json
 import os
 import shutil
@@ -10,6 +11,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bench import blueprint, checkpoint
 
@@ -23,6 +25,9 @@ WORKLOADS = {
     "molecules-x10": "molecules --frames 200",
     "crystals": "crystals --systems 2000 --frames 3",
     "water": "liquid --systems 4 --frames 100",
+    "water-3": "liquid --systems 1 --frames 3",
+    "water-20k": "liquid --systems 1 --frames 1 --side 19",
+    "water-100k": "liquid --systems 1 --frames 1 --side 33",
 }
 
 
@@ -77,10 +82,17 @@ def packed(root: Path) -> Path:
     return path
 
 
+def water(args: argparse.Namespace) -> Path:
+    return Path(args.water or tree("water"))
+
+
+def plan_of(name: str) -> Any:
+    return json.loads((ROOT / f"bench/models/{name}.json").read_text())
+
+
 def model(name: str) -> Path:
     path = WORK / f"{name}.pt"
-    plan = json.loads((ROOT / f"bench/models/{name}.json").read_text())
-    checkpoint.write(path, blueprint.build(plan))
+    checkpoint.write(path, blueprint.build(plan_of(name)))
     return path
 
 
