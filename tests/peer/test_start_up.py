@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -119,6 +120,8 @@ def test_a_multi_task_input(data):
         },
     }
     state = train(prepare(config), "--skip-neighbor-stat")
+    for labels in Path(data).rglob("atom_ener.npy"):
+        labels.unlink()
     for name, paths in systems.items():
         bias = column(stats(*paths, "--type-map", ",".join(TYPES)), "bias")
         assert_close(state[f"model.{name}.atomic_model.out_bias"].ravel(), bias, 1e-9)
@@ -145,7 +148,8 @@ def test_fine_tuning_keeps_the_bias(data, name, single):
     model = {"type_map": ["O", "H", "C", "Cu", "Li"], "descriptor": {}, "fitting_net": {}}
     config = training_input(model, data)
     if not single:
-        config["model"] = {"shared_dict": {}, "model_dict": {"Drugs": model}}
+        shared, branch = {"types": model["type_map"]}, model | {"type_map": "types"}
+        config["model"] = {"shared_dict": shared, "model_dict": {"Drugs": branch}}
         config["loss_dict"] = {"Drugs": config.pop("loss")}
         config["training"]["data_dict"] = {
             "Drugs": {"training_data": config["training"].pop("training_data")}
