@@ -45,10 +45,7 @@ static bool looks_like_xyz(const char *path, const char *start) {
 }
 
 static bool identify_file(const char *path, DataKind *kind, Error *error) {
-    static const char *const COMPRESSED[] = {"\x1f\x8b", "BZh",
-                                             "\xfd"
-                                             "7zXZ",
-                                             "\x28\xb5\x2f\xfd"};
+    static const char *const COMPRESSED[] = {"\x1f\x8b", "BZh", "\3757zXZ", "\x28\xb5\x2f\xfd"};
     char start[256] = {0};
     size_t size = 0;
     int file = file_open(path, &size, error);

@@ -329,3 +329,11 @@ def test_files_of_other_kinds_say_what_they_are(tmp_path, frames):
     ):
         (tmp_path / "a.xyz").write_bytes(content)
         assert cause in refusal("dpstats", tmp_path / "a.xyz")
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_line_ends_at_the_edge_of_a_buffer(tmp_path, end):
+    for shift in range(11):
+        lines = ["9000", "energy=1" + " " * shift, *["H 0 0 0.5"] * 9000]
+        (tmp_path / f"{shift}.xyz").write_bytes(end.join(lines).encode())
+    assert stats(*tmp_path.iterdir())["atoms"] == 11 * 9000

@@ -39,12 +39,6 @@ static const msgpack_object *member(const msgpack_object *map, const char *key) 
     return NULL;
 }
 
-static bool unpack(Blob value, size_t *offset, msgpack_unpacked *unpacked, Error *error) {
-    return msgpack_unpack_next(unpacked, value.data, value.size, offset) ==
-               MSGPACK_UNPACK_SUCCESS ||
-           FAIL(error, "damaged: not MessagePack");
-}
-
 // If a map or list starts here, moves past its head and returns its length; else -1. The metadata
 // has lists with an item for each frame, which the library could only unpack whole.
 static int64_t take_head(Blob value, size_t *offset, bool is_map) {
@@ -60,6 +54,23 @@ static int64_t take_head(Blob value, size_t *offset, bool is_map) {
         length = length << 8 | at[i];
     *offset += 1 + bytes;
     return length;
+}
+
+// The library allocates what a length asks for, so first see that the items are there.
+static bool unpack(Blob value, size_t *offset, msgpack_unpacked *unpacked, Error *error) {
+    size_t end = *offset;
+    bool ok = true;
+    for (int64_t left = 1; ok && left > 0; left--) {
+        int64_t items = 2 * take_head(value, &end, true);
+        items = items < 0 ? take_head(value, &end, false) : items;
+        left += MAX(items, 0);
+        ok = items >= 0 ? (size_t)left - 1 <= value.size - end
+                        : msgpack_unpack_next(unpacked, value.data, value.size, &end) ==
+                              MSGPACK_UNPACK_SUCCESS;
+    }
+    return (ok && msgpack_unpack_next(unpacked, value.data, value.size, offset) ==
+                      MSGPACK_UNPACK_SUCCESS) ||
+           FAIL(error, "damaged: not MessagePack");
 }
 
 static bool add_type_name(const msgpack_object *item, Arena *arena, LmdbInfo *info, Error *error) {

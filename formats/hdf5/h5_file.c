@@ -22,6 +22,7 @@ int h5_enter(void) {
 
 void h5_leave(const int *unused) {
     (void)unused;
+    H5Eclear2(H5E_DEFAULT); // a thread that ends would leak its last error
     pthread_mutex_unlock(&lock);
 }
 

@@ -38,7 +38,7 @@ static bool make_room(Lines *lines, Error *error) {
         lines->capacity = MAX(2 * kept, 64 * KIB);
         lines->buffer = arena_alloc(&lines->arena, lines->capacity + 1, 1, error);
     }
-    if (lines->buffer && kept && (lines->start || lines->buffer != old))
+    if (lines->buffer && old && (lines->start || lines->buffer != old))
         memmove(lines->buffer, old + lines->start, kept);
     lines->start = 0;
     lines->end = kept;
@@ -56,9 +56,9 @@ static bool refill(Lines *lines, Error *error) {
     lines->ended = got == 0;
     lines->end += got;
     lines->buffer[lines->end] = '\0';
-    while ((at = strchr(at, '\r')) && *++at)
-        if (*at != '\n')
-            at[-1] = '\n';
+    for (; (at = strchr(at, '\r')); at++)
+        if (at[1] && at[1] != '\n')
+            *at = '\n';
     return true;
 }
 
