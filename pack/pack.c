@@ -218,13 +218,12 @@ static bool stream(Packing *packing, Output *output, Error *error) {
 
 static bool start(Packing *packing, Output *output, Error *error) {
     const PackOptions *options = packing->options;
-    const PackSummary *repacked = options->repacked;
     PackSummary plan = {.compression = options->compression,
                         .layout = options->layout,
-                        .inputs = repacked ? repacked->inputs : (const char **)options->data.inputs,
-                        .input_count =
-                            repacked ? repacked->input_count : options->data.input_count};
-    if (repacked)
+                        .part = options->part,
+                        .inputs = (const char **)options->inputs,
+                        .input_count = options->input_count};
+    if (options->repacks)
         packing->repacked = pack_source_open_as_is(&packing->data, error);
     else
         packing->reader = reader_open(&packing->data, error);

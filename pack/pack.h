@@ -19,8 +19,12 @@ typedef struct {
     Layout layout;
     size_t shard_bytes;
     const Choice *choice; // NULL for all frames
-    // If set, the summary of the only input. The new pack then has that pack's inputs.
-    const PackSummary *repacked;
+    // The inputs that the pack lists: `data`'s, or all of which a part reads some, or with
+    // `repacks` those of the pack that is `data`'s only input.
+    const char *const *inputs;
+    int input_count;
+    PartInfo part;
+    bool repacks;
     Progress progress;
 } PackOptions;
 

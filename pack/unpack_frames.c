@@ -11,7 +11,7 @@
 typedef struct Export {
     const Unpacking *job;
     Arena arena, scratch;
-    Names reported;
+    Names reported, uneven;
     LmdbWriter lmdb;
     bool (*write)(struct Export *export, const Span *frame, Error *error);
 } Export;
@@ -51,8 +51,11 @@ static bool write_frames(Export *export, Error *error) {
 
 static void start(Export *export, const Unpacking *job) {
     Arena arena = {.budget = job->pack->arena.budget};
-    *export =
-        (Export){.job = job, .arena = arena, .scratch = arena, .reported.arena = &export->arena};
+    *export = (Export){.job = job,
+                       .arena = arena,
+                       .scratch = arena,
+                       .reported.arena = &export->arena,
+                       .uneven.arena = &export->arena};
 }
 
 static void end(Export *export) {
@@ -83,7 +86,35 @@ bool unpack_extxyz(const Unpacking *job, Error *error) {
     return ok;
 }
 
+// dpdata wants one number type for each array, so those that have several become float64.
+static bool find_uneven(Export *export, Error *error) {
+    const PackSummary *summary = &export->job->pack->summary;
+    Names names = {.arena = &export->arena};
+    NumberType *types = NULL;
+    int count = 0;
+    for (const GroupInfo *group = summary->groups; group < summary->groups + summary->group_count;
+         group++)
+        for (const Array *array = group->arrays; array < group->arrays + group->array_count;
+             array++) {
+            int at = names_add(&names, array->name, error);
+            if (at < 0 ||
+                (at >= count && !ARENA_PUSH(&export->arena, types, count, array->type, error)) ||
+                (types[at] != array->type && names_add(&export->uneven, array->name, error) < 0))
+                return false;
+        }
+    return true;
+}
+
 static bool write_record(Export *export, const Span *frame, Error *error) {
+    for (Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++) {
+        if (names_find(&export->uneven, array->name) < 0)
+            continue;
+        double *values = ARENA_ARRAY(&export->scratch, double, array->width, error);
+        if (!values)
+            return false;
+        numbers_to_double(array->type, array->data, 0, array->width, values);
+        *array = (Array){array->name, NUMBER_F64, array->width, values};
+    }
     return lmdb_writer_add(&export->lmdb, frame, &export->scratch, error);
 }
 
@@ -94,7 +125,7 @@ static size_t database_limit(const PackSummary *summary) {
         const GroupInfo *group = &summary->groups[i];
         size_t frame_bytes = KIB + summary->type_count * sizeof(int64_t);
         for (int j = 0; j < group->array_count; j++)
-            frame_bytes += array_row_bytes(&group->arrays[j]) + PACK_PATH_SIZE;
+            frame_bytes += group->arrays[j].width * sizeof(double) + PACK_PATH_SIZE;
         bytes += 3.0 * (double)frame_bytes * (double)group->frames;
     }
     return (size_t)MIN(bytes, 0x1p46);
@@ -113,7 +144,7 @@ bool unpack_lmdb(const Unpacking *job, Error *error) {
     start(&export, job);
     export.write = write_record;
     Names types = {.arena = &export.arena};
-    bool ok = list_types(job->pack, &types, error) &&
+    bool ok = list_types(job->pack, &types, error) && find_uneven(&export, error) &&
               lmdb_writer_open(&export.lmdb, job->output->temporary, job->output->name, &types,
                                database_limit(&job->pack->summary), error) &&
               write_frames(&export, error) && lmdb_writer_finish(&export.lmdb, error);

@@ -76,6 +76,7 @@ def test_a_split_that_cannot_be_made_says_why(tmp_path, rng):
     words = ["dppack", "split", pack(tmp_path / "data", tmp_path / "a.h5"), "-o", tmp_path / "t"]
     assert "try --by frame" in refusal(*words, "--valid", tmp_path / "v")
     assert "two outputs" in refusal(*words, "--valid", f"{tmp_path}/./t", "--by=frame", "-f")
+    assert "cannot replace" in refusal(*words, "--valid", tmp_path / "a.h5", "--by=frame", "-f")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.h5", "data"]
     assert info(split(tmp_path / "a.h5", "--by=frame")[1])["frames"] == 1
 

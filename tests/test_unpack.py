@@ -90,6 +90,24 @@ def test_mixed_systems_hold_every_frame(tmp_path, rng, options):
     assert all((s / "real_atom_types.npy").exists() for s in tmp_path.glob("out/*/set.*"))
 
 
+@pytest.mark.parametrize("form", ["lmdb", "extxyz"])
+def test_single_frames_pack_again_as_they_were(tmp_path, rng, form):
+    tree = write_varied(tmp_path / "data", rng, count=9)
+    for system in sorted(tree.iterdir())[1::2]:  # float32
+        shutil.rmtree(system)
+    shutil.rmtree(tree / "008")  # padded
+    path = pack(tree, tmp_path / "a.h5", "--shard-size", "48K")
+    run("dppack", "unpack", path, "-o", tmp_path / "frames", "--format", form)
+    again = pack(tmp_path / "frames", tmp_path / "b.h5")
+    run("dppack", "verify", again, "--against", tmp_path / "frames")
+    run("dppack", "unpack", again, "-o", tmp_path / "out")
+    for mark in tmp_path.glob("out/*/nopbc") if form == "lmdb" else []:
+        box = mark.with_name("set.000") / "box.npy"  # zeros are how LMDB says open space
+        assert not np.load(box).any()
+        box.unlink()
+    assert list(frames_in_tree(tmp_path / "out")) == list(frames_in_tree(tree))
+
+
 def test_extended_xyz_says_what_it_cannot_hold(tmp_path):
     arrays = {"coord": [[0.1, 2, 1e-30]], "energy": [-3.0], "a b": [1]}
     write_system(tmp_path / "data", None, [0], **arrays)

@@ -15,6 +15,7 @@ static const char HELP[] =
     "       dppack split   packed.h5 --fraction 0.05 -o train.h5 --valid valid.h5\n"
     "                      [--by system|frame] [--seed N]\n"
     "       dppack overlap train.h5 [valid.h5] [--json FILE]\n"
+    "       dppack join    PART... -o packed.h5\n"
     "\n"
     "Packs the DeePMD systems of each INPUT into one compressed HDF5 file that DeePMD-kit\n"
     "trains from. The other commands describe a pack, check it, give its data back, split it\n"
@@ -25,6 +26,7 @@ static const char HELP[] =
     "      --shard-size SIZE   a larger pack becomes shards and a manifest (default: 4G)\n"
     "      --layout NAME       mixed (default) groups systems; standard keeps each apart\n"
     "      --dedup             drop frames that repeat an earlier one, labels included\n"
+    "      --part I/N          pack share I of N, from 1; join makes the shares one pack\n"
     "      --json FILE         write JSON; '-' puts it in place of the text\n"
     "      --frames            list the source of each row of each group, as CSV\n"
     "      --against INPUT     also compare with the sources; once for each input\n"
@@ -38,6 +40,7 @@ enum {
     OPTION_SHARD_SIZE,
     OPTION_LAYOUT,
     OPTION_DEDUP,
+    OPTION_PART,
     OPTION_JSON,
     OPTION_FRAMES,
     OPTION_AGAINST,
@@ -55,6 +58,7 @@ static const struct option OPTIONS[] = {
     {"shard-size", required_argument, NULL, OPTION_SHARD_SIZE},
     {"layout", required_argument, NULL, OPTION_LAYOUT},
     {"dedup", no_argument, NULL, OPTION_DEDUP},
+    {"part", required_argument, NULL, OPTION_PART},
     {"json", required_argument, NULL, OPTION_JSON},
     {"frames", no_argument, NULL, OPTION_FRAMES},
     {"against", required_argument, NULL, OPTION_AGAINST},
@@ -78,12 +82,14 @@ typedef struct {
     unsigned options;
 } Command;
 
-static const Command PACK = {"packing", command_pack, INT_MAX, true, WRITING | BIT(OPTION_DEDUP)};
+static const Command PACK = {"packing", command_pack, INT_MAX, true,
+                             WRITING | BIT(OPTION_DEDUP) | BIT(OPTION_PART)};
 static const Command COMMANDS[] = {
     {"info", command_info, 1, false, BIT(OPTION_JSON) | BIT(OPTION_FRAMES)},
     {"verify", command_verify, 1, false, BIT(OPTION_AGAINST)},
     {"unpack", command_unpack, 1, true, BIT(OPTION_FORMAT)},
     {"split", command_split, 1, true, WRITING | SPLITTING},
+    {"join", command_join, INT_MAX, true, 0},
     {"overlap", command_overlap, 2, false, BIT(OPTION_JSON)},
 };
 
@@ -116,6 +122,16 @@ static void parse_split_option(int option, const char *text, SplitOptions *split
     }
 }
 
+static void parse_part(const char *text, PartInfo *part) {
+    char *end = NULL;
+    long number = strtol(text, &end, 10);
+    long count = *end == '/' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || number < 1 || number > count || count > MAX_PARTS)
+        cli_usage_error("--part takes I/N with I from 1 to N, and N up to %d, not '%s'", MAX_PARTS,
+                        text);
+    *part = (PartInfo){.number = (int)number, .count = (int)count};
+}
+
 static void parse_option(int option, char *text, Request *request) {
     Error error;
     switch (option) {
@@ -123,6 +139,7 @@ static void parse_option(int option, char *text, Request *request) {
     case OPTION_VALID: request->valid = text; break;
     case OPTION_JSON: request->json = text; break;
     case OPTION_DEDUP: request->dedup = true; break;
+    case OPTION_PART: parse_part(text, &request->pack.part); break;
     case OPTION_FRAMES: request->frames = true; break;
     case OPTION_FORMAT: request->format = parse_format(text); break;
     case OPTION_SHARD_SIZE: request->pack.shard_bytes = cli_parse_size("--shard-size", text); break;
@@ -163,13 +180,17 @@ static void check_usage(const Command *command, const Request *request, unsigned
         cli_usage_error("name at least one folder of systems");
     if (request->count == 0 || request->count > command->most_words)
         cli_usage_error("%s takes one pack%s", command->name,
-                        command->most_words == 2 ? " or two" : "");
+                        command->most_words == 1   ? ""
+                        : command->most_words == 2 ? " or two"
+                                                   : " or more");
     if (command->writes && (!request->output || !*request->output))
         cli_usage_error("name what to write with -o");
     if (!command->writes && request->output)
         cli_usage_error("-o does not go with %s", command->name);
     if (command->run == command_split && !request->valid)
         cli_usage_error("name the validation pack with --valid");
+    if (request->dedup && request->pack.part.count)
+        cli_usage_error("--dedup needs all frames, so it does not go with --part");
     if (request->frames && request->json && strcmp(request->json, "-") == 0)
         cli_usage_error("--frames and --json cannot both go to standard output");
 }

@@ -24,6 +24,7 @@ typedef struct {
 
 // These write packs.
 bool command_pack(Request *request, Error *error);
+bool command_join(Request *request, Error *error);
 bool command_split(Request *request, Error *error);
 
 // These read one.

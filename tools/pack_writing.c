@@ -1,10 +1,13 @@
 #include "base/machine.h"
 #include "formats/pack/shard_files.h"
+#include "pack/parts.h"
 #include "tools/cli.h"
 #include "tools/pack_commands.h"
 #include "tools/progress_bar.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Output *output;
@@ -57,31 +60,44 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
     return pack_systems(options, pack->output, &pack->totals, error);
 }
 
-static void say_nothing(void *context, const char *message) {
-    (void)context, (void)message;
-}
-
 bool command_pack(Request *request, Error *error) {
     PackOptions *options = &request->pack;
+    options->data = cli_reader_options(request->words, request->count);
     NewPack pack = {.output = cli_open_output(request->output, error)};
     Arena arena = {.budget = &cli.budget};
     Choice unrepeated = {0};
-    options->data = cli_reader_options(request->words, request->count);
-    bool ok = pack.output != NULL;
+    options->inputs = options->data.inputs;
+    options->input_count = options->data.input_count;
+    int64_t most_systems = INT64_MAX;
+    bool ok = pack.output && (!options->part.count || part_plan(&options->data, &options->part,
+                                                                &most_systems, &arena, error));
     if (ok && request->dedup) {
         ReaderOptions data = options->data;
         Progress progress = progress_bar_start(cli.program, cli.quiet);
-        data.skipped = say_nothing; // the second pass does
+        data.skipped = data.warn = NULL; // the second pass says it all
+        data.broken = data.skip_bad ? NULL : data.broken;
         ok = choose_unrepeated(&data, &progress, &arena, &unrepeated, error);
         options->choice = &unrepeated;
     }
-    ok = ok && write_pack(request, &pack, error);
+    ok = ok && write_pack(request, &pack, error) &&
+         (pack.totals.systems <= most_systems ||
+          FAIL(error, "a link in a system of this part leads to another part's systems"));
     if (ok && request->dedup)
         cli_say("dropped %" PRId64 " frames that repeat earlier ones",
                 unrepeated.frame_count - pack.totals.frames);
     options->choice = NULL;
     arena_free(&arena);
     return end_packs(ok, &pack, 1, options->compression, error);
+}
+
+// A kill between the two renames must not leave just one side in the place of the whole.
+static bool check_split_outputs(const PackFile *source, const NewPack packs[2], Error *error) {
+    char real[PATH_MAX];
+    for (int i = 0; i < 2 && realpath(source->name, real); i++)
+        if (strcmp(real, packs[i].output->target) == 0)
+            return FAIL(error, "a split cannot replace %s, which it reads", source->name);
+    return !output_same_target(packs[0].output, packs[1].output) ||
+           FAIL(error, "two outputs cannot both go to %s", packs[1].output->name);
 }
 
 bool command_split(Request *request, Error *error) {
@@ -96,12 +112,12 @@ bool command_split(Request *request, Error *error) {
     if (packs[0].output)
         packs[1].output = cli_open_output(request->valid, error);
     bool ok =
-        packs[1].output &&
-        (!output_same_target(packs[0].output, packs[1].output) ||
-         FAIL(error, "two outputs cannot both go to %s", request->valid)) &&
+        packs[1].output && check_split_outputs(&source, packs, error) &&
         choose_split(&source, &request->split, &progress, &arena, &sides[0], &sides[1], error);
     options->data = cli_reader_options(request->words, 1);
-    options->repacked = &source.summary;
+    options->repacks = true;
+    options->inputs = source.summary.inputs;
+    options->input_count = source.summary.input_count;
     if (!request->has_compression)
         options->compression = source.summary.compression;
     if (!request->has_layout)
@@ -111,8 +127,24 @@ bool command_split(Request *request, Error *error) {
         ok = write_pack(request, &packs[i], error);
     }
     options->choice = NULL;
-    options->repacked = NULL;
     pack_file_close(&source);
     arena_free(&arena);
     return end_packs(ok, packs, 2, options->compression, error);
+}
+
+bool command_join(Request *request, Error *error) {
+    ShardList list = {0};
+    ShardSwap swap = {0};
+    Output *output = cli_open_output(request->output, error);
+    bool ok = output &&
+              parts_join((const char *const *)request->words, request->count, output, &list,
+                         &cli.budget, error) &&
+              shard_swap_begin(&swap, output, list.shards, list.count, error) &&
+              cli_commit_outputs(error);
+    shard_swap_end(&swap);
+    if (ok)
+        cli_say("wrote %s, a manifest of %d shards with %.1f MB; keep them beside it", output->name,
+                list.count, (double)list.bytes / 1e6);
+    arena_free(&list.arena);
+    return ok;
 }

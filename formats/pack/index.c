@@ -52,7 +52,7 @@ static bool has_valid_arrays(const GroupInfo *group) {
 }
 
 static void decode_group(Cursor record, const PackSummary *summary, GroupInfo *group) {
-    group->input = (int)take_integer(&record, 0, INT32_MAX);
+    group->input = summary->part.first_input + (int)take_integer(&record, 0, INT32_MAX / 2);
     group->atoms = (int)take_integer(&record, 1, MAX_ATOMS);
     group->periodic = take_bool(&record);
     group->one_composition = take_bool(&record);
@@ -74,9 +74,14 @@ static void decode_group(Cursor record, const PackSummary *summary, GroupInfo *g
 }
 
 void summary_encode(const PackSummary *summary, RecordWriter *writer) {
-    put_list(writer, 8 + STREAM_COUNT);
+    put_list(writer, 9 + STREAM_COUNT);
     put_text(writer, compression_name(summary->compression));
     put_text(writer, layout_name(summary->layout));
+    put_list(writer, 4);
+    put_integer(writer, summary->part.number);
+    put_integer(writer, summary->part.count);
+    put_integer(writer, summary->part.plan);
+    put_integer(writer, summary->part.first_input);
     put_bool(writer, summary->is_shard);
     put_list(writer, summary->shard_count);
     for (int i = 0; i < summary->shard_count; i++) {
@@ -109,6 +114,13 @@ void summary_encode(const PackSummary *summary, RecordWriter *writer) {
     }
 }
 
+static void decode_part(Cursor fields, PartInfo *part) {
+    part->number = (int)take_integer(&fields, 0, MAX_PARTS);
+    part->count = (int)take_integer(&fields, part->number, part->number ? MAX_PARTS : 0);
+    part->plan = take_integer(&fields, 0, UINT64_MAX);
+    part->first_input = (int)take_integer(&fields, 0, INT32_MAX / 2);
+}
+
 static void decode_shards(Cursor list, PackSummary *summary) {
     summary->shards = take_room(&list, sizeof(ShardInfo));
     while (list.left) {
@@ -125,6 +137,7 @@ void summary_decode(Cursor record, PackSummary *summary) {
     *summary = (PackSummary){0};
     *record.failed |= !compression_from_name(take_text(&record), &summary->compression);
     *record.failed |= !layout_from_name(take_text(&record), &summary->layout);
+    decode_part(take_list(&record), &summary->part);
     summary->is_shard = take_bool(&record);
     decode_shards(take_list(&record), summary);
     summary->systems = (int64_t)take_integer(&record, 0, MAX_COUNT >> 16);

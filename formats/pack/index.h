@@ -4,7 +4,13 @@
 #include "formats/hdf5/codec.h"
 #include "formats/pack/records.h"
 
-enum { PACK_FORMAT_VERSION = 1, MAX_GROUPS = 1000000, MAX_SETS = 1000000, PACK_PATH_SIZE = 320 };
+enum {
+    PACK_FORMAT_VERSION = 1,
+    MAX_GROUPS = 1000000,
+    MAX_SETS = 1000000,
+    MAX_PARTS = 100000,
+    PACK_PATH_SIZE = 320
+};
 
 #define INDEX_GROUP "dppack"
 #define SUMMARY_PATH INDEX_GROUP "/summary"
@@ -46,10 +52,18 @@ typedef struct {
     int64_t first_system; // is added to the numbers of its systems
 } ShardInfo;
 
+// All zero unless the pack is one share of some sources.
+typedef struct {
+    int number, count; // from 1
+    uint64_t plan;     // a hash of the list of all shares' systems
+    int first_input;   // is added to the numbers of inputs as they are decoded
+} PartInfo;
+
 // Of one file.
 typedef struct {
     Compression compression;
     Layout layout;
+    PartInfo part;
     bool is_shard;     // one of several, so that it holds only a part of some systems
     ShardInfo *shards; // only in a manifest
     int shard_count;

@@ -219,8 +219,10 @@ static Next next_record(PackFile *pack, Stream stream, Arena *arena, void *out, 
     if (stream == STREAM_SETS) {
         set_info_decode(record, &shard->summary, out);
     } else {
-        system_record_decode(record, out);
-        failed |= ((System *)out)->input >= pack->summary.input_count;
+        System *system = out;
+        system_record_decode(record, system);
+        system->input += shard->summary.part.first_input;
+        failed |= system->input >= pack->summary.input_count;
     }
     msgpack_unpacked_destroy(&unpacked);
     return !failed || pack_file_damaged(shard->path, error) ? NEXT_READY : NEXT_FAILED;

@@ -28,6 +28,7 @@ static bool start_shard(PackWriter *writer, const PackSummary *plan, Error *erro
     writer->groups = (Names){.arena = &writer->arena};
     writer->summary = (PackSummary){.compression = plan->compression,
                                     .layout = plan->layout,
+                                    .part = plan->part,
                                     .inputs = plan->inputs,
                                     .input_count = plan->input_count,
                                     .types = writer->types};
@@ -231,6 +232,7 @@ bool pack_writer_finish(PackWriter *writer, Error *error) {
 bool pack_write_manifest(Output *output, const PackSummary *plan, Error *error) {
     PackSummary summary = {.compression = plan->compression,
                            .layout = plan->layout,
+                           .part = plan->part,
                            .inputs = plan->inputs,
                            .input_count = plan->input_count,
                            .shards = plan->shards,

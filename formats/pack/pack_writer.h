@@ -38,8 +38,8 @@ typedef struct {
     TypeInfo types[MAX_TYPES];
 } PackWriter;
 
-// Takes the compression, layout and inputs from `plan`. A shard passes `shard_bytes` only if its
-// first set does. The writer must not move. Call pack_writer_close also after a failure.
+// Takes the compression, layout, part and inputs from `plan`. A shard passes `shard_bytes` only if
+// its first set does. The writer must not move. Call pack_writer_close also after a failure.
 bool pack_writer_open(PackWriter *writer, Output *output, const PackSummary *plan,
                       size_t shard_bytes, ShardList *finished, Budget *budget, Error *error);
 
@@ -50,5 +50,5 @@ bool pack_writer_add_system(PackWriter *writer, Blob record, Error *error);
 bool pack_writer_finish(PackWriter *writer, Error *error);
 void pack_writer_close(PackWriter *writer);
 
-// Writes a manifest with the compression, layout, inputs and shards of `plan`.
+// Writes a manifest with the compression, layout, part, inputs and shards of `plan`.
 bool pack_write_manifest(Output *output, const PackSummary *plan, Error *error);

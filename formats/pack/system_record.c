@@ -106,7 +106,7 @@ static void take_types(Cursor *record, System *system) {
 
 void system_record_decode(Cursor record, System *system) {
     *system = (System){0};
-    system->input = (int)take_integer(&record, 0, INT32_MAX);
+    system->input = (int)take_integer(&record, 0, INT32_MAX / 2);
     system->relative_path = take_inner_path(&record, true);
     system->periodic = take_bool(&record);
     system->has_type_map = take_bool(&record);
