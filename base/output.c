@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdint.h>
@@ -175,12 +176,36 @@ void output_start_sync(Output *output) {
     output->syncing_bytes += step;
 }
 
+// One sync of the whole file system is faster than many, but waits for other programs' data too.
+static bool sync_tree(Output *output) {
+    enum { MAX_SYNCS = 1000 };
+    FTS *tree = fts_open((char *[]){output->temporary, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool done = false;
+    for (int count = 0; tree && count < MAX_SYNCS; count++) {
+        errno = 0;
+        const FTSENT *entry = fts_read(tree);
+        done = !entry && !errno;
+        int file = entry ? open(entry->fts_path, O_RDONLY | O_CLOEXEC) : -1;
+        if (file < 0)
+            break;
+        // Some file systems cannot sync a folder.
+        bool ok = entry->fts_info == FTS_D || fsync(file) == 0 || entry->fts_info == FTS_DP;
+        close(file);
+        if (!ok) {
+            fts_close(tree);
+            return false;
+        }
+    }
+    if (tree)
+        fts_close(tree);
+    return done || syncfs(fileno(output->stream)) == 0;
+}
+
 bool output_sync(Output *output, Error *error) {
     if (!output->stream)
         return true;
     if (output->is_folder)
-        return syncfs(fileno(output->stream)) == 0 ||
-               FAIL(error, "cannot write %s: %m", output->name);
+        return sync_tree(output) || FAIL(error, "cannot write %s: %m", output->name);
     if (fflush(output->stream) != 0 || (output->temporary[0] && fsync(fileno(output->stream)) != 0))
         return FAIL(error, "cannot write %s: %m", output->name);
     return !ferror(output->stream) || FAIL(error, "cannot write %s", output->name);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #define CACHE_BYTES (48 * MIB)
@@ -66,6 +67,8 @@ bool pack_order_open(PackOrder *order, PackFile *pack, Error *error) {
                          .arena = {.budget = budget, .block_bytes = 64 * KIB},
                          .scratch = {.budget = budget, .block_bytes = MIB},
                          .cache_limit = budget ? MIN(budget->limit / 8, CACHE_BYTES) : CACHE_BYTES};
+    // Sets of all sizes come and go. On the heap, the holes would take several times the cache.
+    mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     if (pack->summary.is_shard)
         return FAIL(error, "%s is one shard of a pack; name the manifest instead", pack->name);
     if (!read_sets(order, error))
