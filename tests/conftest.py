@@ -14,6 +14,12 @@ def rng():
 
 
 @pytest.fixture
+def hdf5_may_leak(monkeypatch):
+    """HDF5 1.10 leaks an object header whose checksum fails, in the process that then exits."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
+@pytest.fixture
 def copy_of(tmp_path):
     """Copies a fixture folder, for a test to change."""
     return lambda folder: shutil.copytree(folder, tmp_path / folder.name)

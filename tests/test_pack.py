@@ -83,6 +83,7 @@ def test_a_truncated_pack_is_named(tmp_path):
     assert "a.h5" in refusal("dppack", "info", tmp_path / "a.h5")
 
 
+@pytest.mark.usefixtures("hdf5_may_leak")
 def test_a_flipped_bit_never_gives_a_wrong_number(tmp_path, rng):
     path = pack(SYSTEMS / "periodic/crystal", tmp_path / "a.h5")
     whole, words = path.read_bytes(), [path, CONFORMANCE / "se_e2_r.pt"]

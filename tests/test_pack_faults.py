@@ -122,6 +122,7 @@ def test_a_harmed_shard_is_named(tmp_path, rng, harm):
         assert shard.name in refusal("dppack", *words, path)
 
 
+@pytest.mark.usefixtures("hdf5_may_leak")
 def test_verify_finds_every_flipped_bit_and_unpack_is_never_wrong(tmp_path, rng):
     tree = write_varied(tmp_path / "data", rng, count=4)
     path, out = pack(tree, tmp_path / "a.h5", *SHARDED), tmp_path / "out"
@@ -232,7 +233,7 @@ def test_a_fuzzed_index_never_crashes(tmp_path, rng, block):
         return bytes(data)
 
     statuses = []
-    env = {"ASAN_OPTIONS": "allocator_may_return_null=1"}
+    env = {"ASAN_OPTIONS": "allocator_may_return_null=1:exitcode=99"}
     for trial in range(int(os.environ.get("DPSTATS_FUZZ", "64"))):
         shutil.copy(whole, path)
         rewrite_index(path, block, mutate)
