@@ -100,7 +100,7 @@ static bool put_types(LmdbWriter *writer, const Span *frame, Arena *scratch, Err
         int type = frame->types[atom];
         types[atom] = frame->type_names ? names_find(writer->types, frame->type_names[type]) : type;
         if (types[atom] < 0)
-            return FAIL(error, "the type %s is not listed", frame->type_names[type]);
+            return FAIL(error, "%s: the type of atom %d is not listed", writer->name, atom);
         counts[types[atom]]++;
     }
     put_text(&writer->frame, "atom_numbs");
@@ -119,8 +119,8 @@ bool lmdb_writer_add(LmdbWriter *writer, const Span *frame, Arena *scratch, Erro
     put_map(record, frame->array_count + 2 + !box);
     if (!put_types(writer, frame, scratch, error))
         return false;
-    put_array(record, frame->periodic ? box : &(Array){"box", NUMBER_F64, 9, NO_CELL},
-              frame->atoms);
+    Array open_space = {"box", NUMBER_F64, 9, NO_CELL};
+    put_array(record, box && frame->periodic ? box : &open_space, frame->atoms);
     for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++)
         if (array != box)
             put_array(record, array, frame->atoms);

@@ -22,12 +22,12 @@ static void store_type(NumberType as, int32_t type, void *out) {
     int exponent = 0;
     int fraction = (int)(frexp(abs(type), &exponent) * 2048);
     uint16_t half = type ? (type < 0) << 15 | (exponent + 14) << 10 | (fraction & 1023) : 0;
-    memcpy(out,
-           as == NUMBER_F16   ? (void *)&half
-           : as == NUMBER_F32 ? (void *)&(float){(float)type}
-           : as == NUMBER_F64 ? (void *)&(double){type}
-                              : (void *)&(int64_t){type},
-           number_size(as));
+    float single = (float)type;
+    double wide = type;
+    int64_t whole = type;
+    const void *reals[NUMBER_TYPE_COUNT] = {
+        [NUMBER_F16] = &half, [NUMBER_F32] = &single, [NUMBER_F64] = &wide};
+    memcpy(out, reals[as] ? reals[as] : &whole, number_size(as));
 }
 
 // real_atom_types.npy has the system's own numbers, in its own number type.
