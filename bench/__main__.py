@@ -27,6 +27,7 @@ from bench.measure import (
     tree,
     water,
 )
+from bench.packing import packing
 from bench.sources import xyz
 
 # The model, the workload, the target ratio, and how many of its systems to run (0 for all).
@@ -107,7 +108,7 @@ def memory(args: argparse.Namespace) -> None:
         print_row(workload, frames, f"{packing.megabytes:.0f}", f"{run.megabytes:.0f}")
 
 
-SECTIONS = {each.__name__: each for each in (forward, commands, breadth, memory, xyz)}
+SECTIONS = {each.__name__: each for each in (forward, commands, breadth, memory, packing, xyz)}
 
 
 def main() -> None:

@@ -84,7 +84,7 @@ static void gather_extras(Forward *forward, Lane *lane) {
     size_t width = fitting_extras(fitting);
     forward->extras =
         lane_host(lane, forward->pass.store, forward->pass.atoms * width, sizeof(double));
-    for (int f = 0; width && f < forward->pass.frames && !lane->failed; f++) {
+    for (int f = 0; width && forward->geometry && f < forward->pass.frames && !lane->failed; f++) {
         const Frame *frame = &forward->frames[f];
         const double *own = frame->inputs[INPUT_ATOM];
         for (size_t i = 0; i < (size_t)frame->atoms; i++)

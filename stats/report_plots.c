@@ -101,8 +101,9 @@ void plot_histogram(const Histogram *histogram, int64_t frames, const char *titl
 void plot_parity(const Findings *findings, FILE *out) {
     const Histogram *range = &findings->plots[PLOT_LABEL];
     double most = 1;
-    for (int i = 0; i < PLOT_BINS * PLOT_BINS; i++)
-        most = fmax(most, (double)findings->parity[i / PLOT_BINS][i % PLOT_BINS]);
+    for (int row = 0; row < PLOT_BINS; row++)
+        for (int column = 0; column < PLOT_BINS; column++)
+            most = fmax(most, (double)findings->parity[row][column]);
     begin_plot(range, "label (eV per atom)", "prediction", out);
     for (int end = 0; end < 2; end++) {
         fprintf(out, "<text x=%d y=%d text-anchor=end", LEFT - 4, end ? TOP + 9 : TOP + HEIGHT);
