@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from packs import files_in, frames_in_tree, pack, write_varied
-from programs import FIXTURES, refusal, run
+from programs import FIXTURES, refusal, run, stats
 from systems import scatter, write_system
 
 
@@ -159,3 +159,16 @@ def test_verify_names_what_differs_from_the_sources(tmp_path, rng, message):
     path = pack(tree, tmp_path / "a.h5")
     CHANGES[message](tree)
     assert message in refusal("dppack", "verify", path, "--against", tree)
+
+
+def test_numbers_that_a_pack_could_not_give_back_are_refused(tmp_path, rng):
+    arrays = {"coord": scatter(rng, 1, 2), "energy": [1.0], "real_atom_types": [[0, 2]]}
+    write_system(tmp_path / "data", ["H", "O", "H"], [0, 0], **arrays)
+    assert "types 0 and 2 are both H" in refusal("dppack", tmp_path / "data", "-o", tmp_path / "a")
+    assert stats(tmp_path / "data")["types"][0]["atoms"] == 2
+
+
+@pytest.mark.parametrize("command", ["unpack", "split"])
+def test_a_selection_is_not_passed_over(tmp_path, command):
+    words = [command, FIXTURES / "packs/sharded.h5", "-o", tmp_path / "out", "--include", "a"]
+    assert "takes a whole pack" in run("dppack", *words, status=2).stderr

@@ -47,9 +47,11 @@ static int output_count;
 static Arena message_arena; // apart from cli.arena, since workers report broken systems
 
 static void remove_partial_outputs(int number) {
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        if (outputs[i].temporary[0])
-            unlink(outputs[i].temporary);
+    for (Output *output = outputs; output < outputs + MAX_OUTPUTS; output++)
+        if (output->temporary[0]) {
+            output_drop_pieces(output);
+            unlink(output->temporary);
+        }
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -229,7 +231,7 @@ static bool is_list(const char *word) {
     return false;
 }
 
-static bool is_selective(void) {
+bool cli_is_selective(void) {
     return cli.selection.pattern_count || cli.selection.paths.count;
 }
 
@@ -246,7 +248,7 @@ ReaderOptions cli_reader_options(char **inputs, int count) {
                              .budget = &cli.budget,
                              .skipped = report_skipped,
                              .parts = all.parts,
-                             .selection = is_selective() ? &cli.selection : NULL,
+                             .selection = cli_is_selective() ? &cli.selection : NULL,
                              .skip_bad = cli.skip_bad,
                              .broken = report_broken,
                              .warn = report_warning};

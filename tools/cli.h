@@ -80,6 +80,9 @@ size_t cli_parse_size(const char *option, const char *text);
 // Sets the budget's limit and charges what the process already holds.
 bool cli_start_budget(Error *error);
 
+// Whether --include, --exclude or --exclude-from leaves anything out.
+bool cli_is_selective(void);
+
 // Resolves lists and FILE#/GROUP, and exits if a list cannot be used.
 ReaderOptions cli_reader_options(char **inputs, int count);
 

@@ -176,6 +176,8 @@ static void check_usage(const Command *command, const Request *request, unsigned
         if (given & ~command->options & BIT(option))
             cli_usage_error("--%s does not go with %s", OPTIONS[option - OPTION_FIRST_FREE].name,
                             command->name);
+    if (command != &PACK && !request->against && (cli_is_selective() || cli.skip_bad))
+        cli_usage_error("%s takes a whole pack; pack the chosen systems first", command->name);
     if (command == &PACK && request->count == 0)
         cli_usage_error("name at least one folder of systems");
     if (request->count == 0 || request->count > command->most_words)

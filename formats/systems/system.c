@@ -81,6 +81,18 @@ static bool check_types(const System *system, Error *error) {
     return true;
 }
 
+// A pack keeps each atom's name, and so could not give such a system's numbers back.
+static bool check_names_differ(const System *system, Error *error) {
+    for (int i = 0; system->mixed && system->has_type_map && i < system->type_count; i++)
+        for (int other = 0; other < i; other++)
+            if (strcmp(system->type_names[i], system->type_names[other]) == 0)
+                return FAIL(error,
+                            "%s/type_map.raw: types %d and %d are both %s; to pack a mixed-type "
+                            "system, give each its own name",
+                            system->path, other, i, system->type_names[i]);
+    return true;
+}
+
 static bool open_array(Scan *scan, const char *folder, const char *file_name, SetArray *array) {
     const char *path = join(scan, folder, file_name);
     bool is_types = strcmp(array->name, "real_atom_types") == 0;
@@ -258,5 +270,5 @@ bool system_scan(System *system, Store *store, const ReaderOptions *options, Are
                     store->has_files ? "folder and no coord.raw" : "group");
     SystemSet only = {.name = "set.000"};
     return (has_sets ? scan_sets(&scan) : scan_set_entries(&scan, system->path, listing, &only)) &&
-           check_types(system, error);
+           check_types(system, error) && (options->arrays || check_names_differ(system, error));
 }
