@@ -155,7 +155,7 @@ INLINE void finish_columns(const Dense *dense, int top, Matrix strip, int left, 
             if (scaled)
                 value *= load(op.column_scale + left + i);
             if (with_residual)
-                value += op.residual_weight * load(residual + i);
+                value += op.residual_weight * load_some(residual + i, count - i);
             store_some(out + i, value, count - i);
         }
     }
@@ -197,7 +197,7 @@ void cpu_dense(Lane *lane, const Dense *op) {
         deep ? MOST_STRIP_ROWS : CLAMP(STRIP_FLOATS / stride / 6 * 6, 6, MOST_STRIP_ROWS);
     StoreMark mark = lane_mark(lane);
     float *room =
-        direct ? NULL : lane_host(lane, NULL, (size_t)MIN(step, rows) * stride, sizeof *room);
+        direct ? NULL : lane_device(lane, NULL, (size_t)MIN(step, rows) * stride, sizeof *room);
     for (int top = 0; !lane->failed && top < rows; top += step) {
         int count = MIN(step, rows - top);
         Matrix strip = direct ? matrix_rows(op->out.matrix, top, count)

@@ -52,6 +52,21 @@ INLINE Vector choose(Mask mask, Vector yes, Vector no) {
     return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
 }
 
+// Loads the first `count` lanes, for a row whose neighbour another thread may be writing.
+INLINE Vector load_some(const float *from, int count) {
+    if (__builtin_expect(count >= LANES, 1))
+        return load(from);
+#if defined(__AVX512F__)
+    return _mm512_maskz_loadu_ps((1U << count) - 1, from);
+#elif defined(__AVX2__) && CPU_LANES == 8
+    return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
+#else
+    Vector value = {0};
+    memcpy(&value, from, count * sizeof(float));
+    return value;
+#endif
+}
+
 // Stores the first `count` lanes, or all if count is more.
 INLINE void store_some(float *to, Vector value, int count) {
 #if defined(__AVX512F__)

@@ -64,6 +64,10 @@ void stand_in_queue(cudaStream_t stream, std::function<void()> work) {
     std::lock_guard guard(lock);
     stand_in_require(streams.count(stream), "a stream that exists");
     stream->queue.push_back(std::move(work));
+#ifdef __SANITIZE_ADDRESS__
+    // Arenas poison memory when the host gives it back, which may be before queued work has run.
+    cudaStreamSynchronize(stream);
+#endif
 }
 
 const char *cudaGetErrorString(cudaError_t status) {
