@@ -1,6 +1,7 @@
 """Speed and size of packing, beside tar and dpdata."""
 
 import argparse
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -31,6 +32,16 @@ def remove(*paths: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def fresh(output: Path, *words: object) -> Run:
+    """The fastest of four runs, none of which has to delete the one before."""
+    runs = []
+    for _ in range(4):
+        remove(output)
+        os.sync()
+        runs.append(timed(*words))
+    return min(runs, key=lambda run: run.seconds)
+
+
 def print_run(name: str, run: Run, ours: Run, output: Path | None, target: str = "-") -> None:
     written = f"{megabytes(output):.0f}" if output else "-"
     ratio = f"{run.seconds / ours.seconds:.2f}"
@@ -42,10 +53,10 @@ def beside_peers(root: Path, peer: str | None) -> None:
     print_header("The molecules workload, on two threads and from a warm cache", columns)
     pack, out, valid = WORK / "packing.h5", WORK / "packing.out", WORK / "packing.valid"
     remove(out, valid)
-    ours = timed(DPPACK, root, "-o", pack, "-f", "-j", 2, repeats=4)
+    ours = fresh(pack, DPPACK, root, "-o", pack, "-j", 2)
     print_run("dppack", ours, ours, pack, "Under 128 MB of memory, at most 180 MB written")
     archive = 'tar -C "$0" -cf - . | zstd -3 -T2 -qf -o "$1"'
-    run = timed("bash", "-o", "pipefail", "-c", archive, root, out, repeats=4)
+    run = fresh(out, "bash", "-o", "pipefail", "-c", archive, root, out)
     print_run("tar \\| zstd -3 -T2", run, ours, out, "At least 1.33 times")
     remove(out)
     if peer:

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "formats/systems/files.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ bool seal_write(const char *path, const char *name, uint64_t *hash, Error *error
     if (file < 0)
         return false;
     Seal seal;
+    sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE); // the disk works while the file is hashed
     bool ok = make_seal(file, name, size, &seal, error);
     close(file);
     if (!ok)

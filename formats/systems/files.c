@@ -16,7 +16,7 @@ static bool is_clutter(const char *name) {
            strcmp(name, ".DS_Store") == 0 || strstr(name, ":Zone.Identifier");
 }
 
-static char kind_of(int folder, const struct dirent *entry) {
+static char kind_of(int folder, const struct dirent64 *entry) {
     if (entry->d_type == DT_REG || entry->d_type == DT_DIR)
         return entry->d_type == DT_REG ? ENTRY_FILE : ENTRY_FOLDER;
     struct stat status;
@@ -76,25 +76,28 @@ static int open_patiently(const char *path, int flags) {
     }
 }
 
-// Sets errno on failure.
-static bool read_entries(DIR *folder, int descriptor, Listing *listing) {
-    for (struct dirent *entry; errno = 0, (entry = readdir(folder));)
-        if (!is_clutter(entry->d_name) &&
-            !listing_add(listing, kind_of(descriptor, entry), entry->d_name))
-            return false;
-    return errno == 0;
+// Sets errno on failure. Beside readdir, this saves three system calls for each small folder.
+static bool read_entries(int folder, Listing *listing) {
+    _Alignas(struct dirent64) char entries[32 * KIB];
+    ssize_t bytes = 0;
+    while ((bytes = getdents64(folder, entries, sizeof entries)) > 0)
+        for (const char *at = entries; at < entries + bytes;) {
+            const struct dirent64 *entry = (const struct dirent64 *)at;
+            if (!is_clutter(entry->d_name) &&
+                !listing_add(listing, kind_of(folder, entry), entry->d_name))
+                return false;
+            at += entry->d_reclen;
+        }
+    return bytes == 0;
 }
 
 bool listing_read(const char *path, Listing *listing, Error *error) {
     *listing = (Listing){0};
-    int descriptor = open_patiently(path, O_DIRECTORY);
-    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
-    bool ok = (folder && read_entries(folder, descriptor, listing) && listing_sort(listing)) ||
+    int folder = open_patiently(path, O_DIRECTORY);
+    bool ok = (folder >= 0 && read_entries(folder, listing) && listing_sort(listing)) ||
               FAIL(error, "%s: %m", path);
-    if (folder)
-        closedir(folder);
-    else if (descriptor >= 0)
-        close(descriptor);
+    if (folder >= 0)
+        close(folder);
     return ok;
 }
 
