@@ -167,7 +167,7 @@ bool output_set_aside(Output *output, Error *error) {
 }
 
 void output_start_sync(Output *output) {
-    const off_t step = 8 << 20;
+    const off_t step = 2 << 20;
     struct stat status;
     if (fstat(fileno(output->stream), &status) != 0 ||
         status.st_size < output->syncing_bytes + step)

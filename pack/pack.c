@@ -11,7 +11,7 @@
 #define OPEN_SET_BYTES (32 * MIB)
 #define BATCH_BYTES (512 * KIB)
 #define THREAD_BYTES (10 * MIB) // its items, its compressor and its share of the read-ahead
-enum { MAX_THREADS = 32, SLOTS_PER_THREAD = 2 }; // more threads would only wait for the writer
+enum { MAX_THREADS = 32, SLOTS_PER_THREAD = 4 }; // more threads would only wait for the writer
 
 typedef struct {
     Batch batch;

@@ -283,7 +283,7 @@ Source *system_source_open(Finder *finder, Error *error) {
                          .step_count = COUNT_OF(STEPS),
                          .items = source->bundles,
                          .item_size = sizeof(Bundle),
-                         .slots = threads + MIN(threads, finder->options->threads),
+                         .slots = 2 * threads,
                          .threads = threads};
     source->pipeline = pipeline_start(&spec, error);
     if (source->pipeline)
