@@ -49,7 +49,7 @@ static Arena message_arena; // apart from cli.arena, since workers report broken
 static void remove_partial_outputs(int number) {
     for (Output *output = outputs; output < outputs + MAX_OUTPUTS; output++)
         if (output->temporary[0]) {
-            output_drop_pieces(output);
+            output_drop_pieces(output); // NOLINT(bugprone-signal-handler): it only unlinks
             unlink(output->temporary);
         }
     signal(number, SIG_DFL);
