@@ -35,11 +35,10 @@ struct Backend {
     char description[300]; // for people
     Operations run;
     int device;
-    bool on_host;    // then threads may share the blocks of a pass
-    bool dry;        // see dry_backend
-    bool fuses_sums; // takes a SegmentSum's `dense` and `lookup` itself
-    Budget memory;   // unused if it has no `allocate`
-    int panel;       // see Weights; 0 for a single panel
+    bool on_host;  // then threads may share the blocks of a pass
+    bool dry;      // see dry_backend
+    Budget memory; // unused if it has no `allocate`
+    int panel;     // see Weights; 0 for a single panel
 
     // How work is best cut up.
     int block_atoms;    // centres that go through a stage together

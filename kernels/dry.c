@@ -39,7 +39,7 @@ static void dense(Lane *lane, const Dense *op) {
 }
 
 static void segment_sum(Lane *lane, const SegmentSum *op) {
-    if (op->dense && op->dense->weights.inputs > 0)
+    if (op->dense && (lane->backend->on_host || op->dense->weights.inputs > 0))
         take_briefly(lane, (size_t)op->weights.rows * op->values.matrix.columns, sizeof(float));
 }
 

@@ -6,7 +6,6 @@ Backend gpu_shape(size_t memory) {
     return (Backend){.name = "cuda",
                      .description = "a GPU",
                      .memory = {.kind = "GPU", .option = "--gpu-memory", .limit = memory},
-                     .fuses_sums = true,
                      .block_atoms = 16384,
                      .slice_bytes = 256 * MIB,
                      .arena_bytes = 32 * MIB};

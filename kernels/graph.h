@@ -59,7 +59,7 @@ static inline Matrix slice_edges(const Graph *slice, Matrix matrix) {
 // The number of ordered pairs.
 int graph_count_pairs(Lane *lane, const Graph *graph);
 
-enum { PAIR_FLOATS = PAIR_COLUMNS + 3 }; // the scratch that graph_pairs takes for each pair
+enum { PAIR_FLOATS = 6 }; // the scratch that graph_pairs takes for each pair
 
 // Fills in and runs a Pairs operation on three columns of the geometry, from `vectors` on. Its
 // results are in the scratch, and count edges and pairs from the start of the slice.

@@ -106,7 +106,11 @@ Weights lane_upload_weights(Lane *lane, Store *store, const double *values, int 
     float *data = lane_device(lane, store, (size_t)inputs * ROUND_UP(outputs, panel), sizeof *data);
     if (!lane->failed)
         write_panels(lane, data, values, inputs, outputs, panel);
-    return (Weights){data, inputs, outputs};
+    bool lower = !lane->failed;
+    for (int row = 0; row < inputs; row++)
+        for (int column = row + 1; lower && column < outputs; column++)
+            lower = values[(size_t)row * outputs + column] == 0;
+    return (Weights){data, inputs, outputs, lower};
 }
 
 void *lane_download(Lane *lane, const void *data, size_t count, size_t size) {
@@ -137,9 +141,16 @@ static bool begin_work(Lane *lane, Matrix out, double each) {
     return true;
 }
 
+// The mean number of weights in a column that are not known to be zero.
+static double dense_depth(const Dense *dense) {
+    const Weights weights = dense->weights;
+    double steps = weights.lower ? MIN(weights.inputs, weights.outputs) : 0;
+    return weights.lower ? steps * (weights.inputs - (steps - 1) / 2) / weights.outputs
+                         : weights.inputs;
+}
+
 void run_dense(Lane *lane, const Dense *dense) {
-    if (begin_work(lane, matrix_rows(dense->out.matrix, 0, dense_rows(dense)),
-                   dense->weights.inputs))
+    if (begin_work(lane, matrix_rows(dense->out.matrix, 0, dense_rows(dense)), dense_depth(dense)))
         lane->backend->run.dense(lane, dense);
 }
 
@@ -148,33 +159,12 @@ void run_lookup(Lane *lane, const Lookup *lookup) {
         lane->backend->run.lookup(lane, lookup);
 }
 
-// Runs the operation that stands in for the values.
-static void make_values(Lane *lane, SegmentSum *sum) {
-    Matrix values = lane_matrix(lane, NULL, sum->values.matrix.rows, sum->values.matrix.columns);
-    if (sum->dense) {
-        Dense dense = *sum->dense;
-        dense.out = rows_of(values);
-        run_dense(lane, &dense);
-    } else {
-        Lookup lookup = *sum->lookup;
-        lookup.out = values;
-        run_lookup(lane, &lookup);
-    }
-    sum->values = rows_of(values);
-    sum->dense = NULL;
-    sum->lookup = NULL;
-}
-
 void run_segment_sum(Lane *lane, const SegmentSum *given) {
     StoreMark mark = lane_mark(lane);
     SegmentSum sum = *given;
     if (sum.dense || sum.lookup) {
         sum.values = rows_of(sum.dense ? sum.dense->out.matrix : sum.lookup->out);
-        if (lane->backend->fuses_sums)
-            begin_work(lane, sum.values.matrix,
-                       sum.dense ? sum.dense->weights.inputs : TABLE_TERMS - 1);
-        else
-            make_values(lane, &sum);
+        begin_work(lane, sum.values.matrix, sum.dense ? dense_depth(sum.dense) : TABLE_TERMS - 1);
     }
     if (begin_work(lane, sum.out, (double)sum.weights.rows / MAX(sum.out.rows, 1)))
         lane->backend->run.segment_sum(lane, &sum);

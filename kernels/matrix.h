@@ -3,6 +3,7 @@
 
 #include "kernels/portable.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     const float *data;
     int inputs, outputs;
+    bool lower; // column c is zero in the rows before c
 } Weights;
 
 PORTABLE float *matrix_row(Matrix matrix, int row) {

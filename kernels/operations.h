@@ -53,8 +53,8 @@ typedef struct {
     Matrix row_scale, segment_scale;
     float scale;
     Matrix out;
-    // One of these may stand in for `values`, so that they need not reach memory. Of its `out`,
-    // only the shape counts.
+    // One of these may stand in for `values` and `factor`, so that they need not reach memory. Of
+    // its `out`, only the shape counts.
     const Dense *dense;
     const Lookup *lookup;
 } SegmentSum;
@@ -97,10 +97,8 @@ typedef struct {
     Matrix out; // heads side by side
 } Attention;
 
-enum { PAIR_DOT, PAIR_WEIGHTED_DOT, PAIR_SWITCH, PAIR_COLUMNS };
-
 // Lists the pairs (j, k) of rows within each segment, by j and then k. With `unordered` only those
-// with j <= k: PAIR_WEIGHTED_DOT then counts twice if they differ, and the key's types are sorted.
+// with j <= k: a weighted dot then counts twice if they differ, and the key's types are sorted.
 typedef struct {
     Segments segments;
     const int32_t *owner;
@@ -111,38 +109,9 @@ typedef struct {
     int type_count;
     bool unordered;
 
-    Matrix values; // PAIR_COLUMNS
+    // These have READ_SLACK, which may be written too.
+    Matrix dots, weighted_dots, both_switches; // one packed column each
     int32_t *left, *right;
     int32_t *key;       // type of j * type_count + type of k
     int32_t *row_first; // the first pair of each j, and then the number of pairs
 } Pairs;
-
-// Writes the pairs whose j is `row`.
-PORTABLE void pairs_write_row(const Pairs *op, int row) {
-    int segment = op->owner[row] - op->owner_base;
-    int first = op->segments.first[segment] - op->segments.base;
-    int end = op->segments.first[segment + 1] - op->segments.base;
-    int place = row - first;
-    int at = op->first_pair[segment] + place * (end - first) -
-             (op->unordered ? place * (place - 1) / 2 : 0);
-    const float *own = matrix_row(op->vectors, row);
-    const float x = own[0], y = own[1], z = own[2], own_switch = *matrix_row(op->switches, row);
-    const int own_type = op->types[row], type_count = op->type_count;
-    const bool unordered = op->unordered;
-    op->row_first[row] = at;
-    for (int k = unordered ? row : first; k < end; k++, at++) {
-        const float *other = matrix_row(op->vectors, k);
-        float *values = matrix_row(op->values, at);
-        float dot = x * other[0] + y * other[1] + z * other[2];
-        int type = op->types[k];
-        values[PAIR_DOT] = dot;
-        values[PAIR_WEIGHTED_DOT] = unordered && k != row ? 2 * dot : dot;
-        values[PAIR_SWITCH] = own_switch * *matrix_row(op->switches, k);
-        op->left[at] = row;
-        op->right[at] = k;
-        int low = unordered && type < own_type ? type : own_type;
-        op->key[at] = low * type_count + (own_type + type - low);
-    }
-    if (row == op->vectors.rows - 1)
-        op->row_first[row + 1] = at;
-}

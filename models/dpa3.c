@@ -77,9 +77,9 @@ static void start_angles(const Dpa3 *self, Lane *lane, Block *block, RepflowEdge
     for (Slicer s = {.graph = near, .paired = near, .pair_floats = PAIR_FLOATS};
          next_slice(lane, &s);) {
         Pairs pairs = graph_pairs(lane, &s.slice, EDGE_VECTOR, false);
-        layer_run(lane, &self->angle_embedding, matrix_columns(pairs.values, PAIR_DOT, 1),
-                  matrix_rows(edges->angles, done, pairs.values.rows));
-        done += pairs.values.rows;
+        layer_run(lane, &self->angle_embedding, pairs.dots,
+                  matrix_rows(edges->angles, done, pairs.dots.rows));
+        done += pairs.dots.rows;
     }
 }
 
@@ -170,12 +170,13 @@ static void load_layers(Dpa3 *self, const Scope *module) {
     Lane *lane = scope_lane(module);
     const RepflowShape *shape = &self->shape;
     self->starts_from_distance = setting_flag(module, "edge_init_use_dist", false);
-    self->edge_embedding =
-        layer_load(module, "edge_embd", 1, shape->edge, true,
-                   self->starts_from_distance ? (Activation){0} : shape->activation);
+    HostLayer edge = host_layer_load(module, "edge_embd", 1, shape->edge, true);
+    edge.activation = self->starts_from_distance ? (Activation){0} : shape->activation;
+    self->edge_embedding = layer_upload(module, edge);
     HostLayer angle = host_layer_load(module, "angle_embd", 1, shape->angle, false);
     angle.matrix = values_scaled(lane, angle.matrix, (1 - 1e-6) / sqrt(M_PI));
     self->angle_embedding = layer_upload(module, angle);
+    const RepflowStart none = {0}, start = {self->starts_from_distance ? edge : none.edges, angle};
 
     int count = setting_integer(module, "nlayers", 6, 0, MAX_LAYERS);
     self->base.stages = 1 + count;
@@ -183,7 +184,8 @@ static void load_layers(Dpa3 *self, const Scope *module) {
     for (int i = 0; i < count && !lane->failed; i++) {
         StoreMark mark = lane_mark(lane);
         Scope layer = scope_module(module, "layers.%d", i);
-        self->layers[i] = repflow_load(&layer, shape, count - 1 - i);
+        self->layers[i] =
+            repflow_load(&layer, shape, i == 0 && !shape->sequential ? start : none, count - 1 - i);
         lane_rewind(lane, mark);
     }
 }

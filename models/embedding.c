@@ -299,6 +299,6 @@ Embedded embed_edges(const Embedding *embedding, Lane *lane, const Pass *pass, c
 
 Embedded embed_pairs(const Embedding *embedding, Lane *lane, const Pass *pass, const Pairs *pairs,
                      bool smooth) {
-    return apply(embedding, lane, pass, matrix_columns(pairs->values, PAIR_DOT, 1), pairs->key,
-                 smooth ? matrix_columns(pairs->values, PAIR_SWITCH, 1) : (Matrix){0});
+    return apply(embedding, lane, pass, pairs->dots, pairs->key,
+                 smooth ? pairs->both_switches : (Matrix){0});
 }

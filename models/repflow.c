@@ -32,8 +32,23 @@ static Layer upload(const Scope *scope, Values matrix, Values bias, Activation a
                         (HostLayer){.matrix = matrix, .bias = bias, .activation = activation});
 }
 
+// The part of `whole` that takes `count` inputs from `first` on, which `start` makes unless it is
+// empty. What the start's bias adds goes into that of `whole`.
+static Layer own_part(const Scope *scope, HostLayer *whole, int first, int count, HostLayer start,
+                      Activation activation) {
+    Lane *lane = scope_lane(scope);
+    Values matrix = values_rows(lane, whole->matrix, first, count, 1);
+    if (start.bias.columns)
+        whole->bias =
+            values_product(lane, values_beside(lane, start.bias, values_identity(lane, 1)),
+                           values_below(lane, matrix, whole->bias));
+    if (start.matrix.columns)
+        matrix = values_product(lane, start.matrix, matrix);
+    return upload(scope, matrix, (Values){0}, activation);
+}
+
 // The inputs are the centre, the neighbour and the edge.
-static void load_edge_layers(Repflow *layer, const Scope *scope) {
+static void load_edge_layers(Repflow *layer, const Scope *scope, HostLayer start) {
     Lane *lane = scope_lane(scope);
     const RepflowShape *shape = layer->shape;
     const Activation none = {0};
@@ -41,11 +56,9 @@ static void load_edge_layers(Repflow *layer, const Scope *scope) {
     HostLayer message =
         host_layer_load(scope, "node_edge_linear", inputs, shape->heads * node, true);
     HostLayer self = host_layer_load(scope, "edge_self_linear", inputs, edge, true);
-    layer->edge_message = upload(scope, values_rows(lane, message.matrix, 2 * node, edge, 1),
-                                 (Values){0}, shape->activation);
+    layer->edge_message = own_part(scope, &message, 2 * node, edge, start, shape->activation);
     if (layer->updates_edges) {
-        layer->edge_self = upload(scope, values_rows(lane, self.matrix, 2 * node, edge, 1),
-                                  (Values){0}, shape->activation);
+        layer->edge_self = own_part(scope, &self, 2 * node, edge, start, shape->activation);
         message.matrix = values_beside(lane, message.matrix, self.matrix);
         message.bias = values_beside(lane, message.bias, self.bias);
     }
@@ -56,7 +69,7 @@ static void load_edge_layers(Repflow *layer, const Scope *scope) {
 }
 
 // The inputs are the angle, the centre, the right edge and the left edge.
-static void load_angle_layers(Repflow *layer, const Scope *scope) {
+static void load_angle_layers(Repflow *layer, const Scope *scope, HostLayer start) {
     Lane *lane = scope_lane(scope);
     const RepflowShape *shape = layer->shape;
     const Activation none = {0};
@@ -64,11 +77,9 @@ static void load_angle_layers(Repflow *layer, const Scope *scope) {
     const int inputs = angle + node + 2 * edge;
     HostLayer message = host_layer_load(scope, "edge_angle_linear1", inputs, shape->edge, true);
     HostLayer self = host_layer_load(scope, "angle_self_linear", inputs, angle, true);
-    layer->angle_message = upload(scope, values_rows(lane, message.matrix, 0, angle, 1),
-                                  (Values){0}, shape->activation);
+    layer->angle_message = own_part(scope, &message, 0, angle, start, shape->activation);
     if (layer->updates_angles) {
-        layer->angle_self = upload(scope, values_rows(lane, self.matrix, 0, angle, 1), (Values){0},
-                                   shape->activation);
+        layer->angle_self = own_part(scope, &self, 0, angle, start, shape->activation);
         message.matrix = values_beside(lane, message.matrix, self.matrix);
         message.bias = values_beside(lane, message.bias, self.bias);
     }
@@ -92,17 +103,19 @@ static void load_angle_layers(Repflow *layer, const Scope *scope) {
     layer->angle_updates = updates_load(scope, shape->style, "a_residual", 1, angle, angle);
 }
 
-Repflow repflow_load(const Scope *scope, const RepflowShape *shape, int later) {
+Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowStart start, int later) {
     const int node = shape->node, edge = shape->edge;
     Repflow layer = {.shape = shape,
                      .updates_edges = shape->sequential || later >= 1,
-                     .updates_angles = shape->sequential || later >= 2};
+                     .updates_angles = shape->sequential || later >= 2,
+                     .from_distances = start.edges.matrix.columns > 0,
+                     .from_dots = start.angles.matrix.columns > 0};
     layer.self = layer_load(scope, "node_self_mlp", node, node, true, shape->activation);
     layer.symmetric = layer_load(scope, "node_sym_linear", (node + edge) * shape->axes, node, true,
                                  shape->activation);
-    load_edge_layers(&layer, scope);
+    load_edge_layers(&layer, scope, start.edges);
     if (shape->with_angles)
-        load_angle_layers(&layer, scope);
+        load_angle_layers(&layer, scope, start.angles);
     layer.node_updates =
         updates_load(scope, shape->style, "n_residual", 2 + shape->heads, node, node);
     layer.edge_updates =
@@ -123,7 +136,9 @@ typedef struct {
 // Applies the edge's part of a layer whose other parts start at `column`.
 static Dense on_edges(const Work *work, const Graph *slice, const Layer *layer, int column) {
     int width = layer->weights.outputs;
-    Dense dense = layer_dense(layer, slice_edges(slice, work->edges->edges), (Matrix){0});
+    Matrix in = work->layer->from_distances ? graph_columns(slice, EDGE_DISTANCE, 1)
+                                            : slice_edges(slice, work->edges->edges);
+    Dense dense = layer_dense(layer, in, (Matrix){0});
     dense.addends[0] = rows_picked(matrix_columns(work->centres, column, width), slice->centre, 0);
     dense.addends[1] =
         rows_picked(matrix_columns(work->offers, column, width), slice->neighbour, 0);
@@ -145,7 +160,7 @@ static void gather_to_atoms(const Work *work, Lane *lane, const Graph *slice) {
             &(SegmentSum){
                 .segments = slice->segments,
                 .values = from_atoms ? rows_picked(work->all_nodes, slice->neighbour, 0)
-                                     : rows_of(message.in),
+                                     : rows_of(slice_edges(slice, work->edges->edges)),
                 .weights = graph_columns(slice, EDGE_ANGULAR, 3),
                 .row_scale = graph_columns(slice, EDGE_SWITCH, 1),
                 .scale = (float)(1 / sqrt(shape->edge_count)),
@@ -174,23 +189,24 @@ static Matrix pass_angles(Work *work, Lane *lane, const Graph *near, Rows near_e
     run_dense(lane, &from_left);
 
     Pairs pairs = graph_pairs(lane, near, EDGE_VECTOR, false);
-    Matrix angles = matrix_rows(work->edges->angles, work->angles_done, pairs.values.rows);
+    Matrix angles = matrix_rows(work->edges->angles, work->angles_done, pairs.dots.rows);
     work->angles_done += angles.rows;
+    Matrix in = layer->from_dots ? pairs.dots : angles;
     Updating updating = {&layer->angle_updates, angles, angles, 0};
     if (shape->sequential)
         update_with(lane, &updating,
-                    on_angles(&layer->angle_self, angles, &pairs, left, right, shape->edge));
-    Dense message = on_angles(&layer->angle_message, angles, &pairs, left, right, 0);
+                    on_angles(&layer->angle_self, in, &pairs, left, right, shape->edge));
+    Dense message = on_angles(&layer->angle_message, in, &pairs, left, right, 0);
     message.out = rows_of(matrix_shape(angles.rows, shape->edge));
     Matrix sums = lane_matrix(lane, NULL, near->edges, shape->edge);
     run_segment_sum(lane, &(SegmentSum){.segments = {pairs.row_first, near->edges, 0},
                                         .dense = &message,
-                                        .weights = matrix_columns(pairs.values, PAIR_SWITCH, 1),
+                                        .weights = pairs.both_switches,
                                         .scale = (float)(1 / sqrt(shape->angle_count)),
                                         .out = sums});
     if (!shape->sequential && layer->updates_angles)
         update_with(lane, &updating,
-                    on_angles(&layer->angle_self, angles, &pairs, left, right, shape->edge));
+                    on_angles(&layer->angle_self, in, &pairs, left, right, shape->edge));
     return sums;
 }
 

@@ -16,11 +16,18 @@ typedef struct {
     UpdateStyle style;
 } RepflowShape;
 
+// Edges or angles as they start: a linear function of one number. The first layer multiplies that
+// number, with weights that take the function in. Empty where this does not hold.
+typedef struct {
+    HostLayer edges, angles; // of EDGE_DISTANCE, and of a pair's dot product
+} RepflowStart;
+
 // A linear layer on an edge or an angle is split by where its inputs come from, so that each part
 // is computed once. The parts from atoms and edges serve two such layers, side by side.
 typedef struct {
     const RepflowShape *shape;
     bool updates_edges, updates_angles; // false where nothing would read the result
+    bool from_distances, from_dots;     // see RepflowStart
     Layer self, symmetric;
     Layer from_centre, from_neighbour, edge_message, edge_self;
     Layer angle_from_centre, angle_from_left, angle_from_right, angle_message, angle_self;
@@ -39,7 +46,7 @@ typedef struct {
 // Reads all but the counts and the activation.
 RepflowShape repflow_shape(const Scope *scope);
 // `later` is the number of layers that follow.
-Repflow repflow_load(const Scope *scope, const RepflowShape *shape, int later);
+Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowStart start, int later);
 
 // `all_nodes` and `offers`, which is from_neighbour applied to it, have a row for each atom of the
 // pass; `nodes` and `out` for each centre.

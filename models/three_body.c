@@ -24,7 +24,7 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
         Embedded embedded = embed_pairs(self->embedding, lane, block->pass, &pairs, self->smooth);
         embedded_sum(lane, &embedded,
                      (SegmentSum){.segments = {pairs.first_pair, s.slice.segments.count, 0},
-                                  .weights = matrix_columns(pairs.values, PAIR_WEIGHTED_DOT, 1),
+                                  .weights = pairs.weighted_dots,
                                   .scale = descriptor->type_slots ? 1 : 1 / slots / slots,
                                   .out = slice_centres(&s.slice, out)});
     }

@@ -2,15 +2,9 @@
 // distance, let the neighbours attend to each other, and contract them with their directions.
 #pragma once
 
+#include "models/edge_attention.h"
 #include "models/embedding.h"
 #include "models/environment.h"
-
-typedef struct {
-    int layers, width;
-    bool normalize, with_directions;
-    double scale, norm_epsilon;
-    float least_length; // that a vector is divided by to make it a unit vector
-} AttentionSpec;
 
 typedef struct {
     EnvironmentSpec environment; // with one component, the result is a mean and has no axes

@@ -1,5 +1,7 @@
 #include "models/values.h"
 
+#include "base/util.h"
+
 #include <string.h>
 
 static size_t size_of(Values values) {
@@ -51,6 +53,33 @@ Values values_product(Lane *lane, Values left, Values right) {
             for (int column = 0; column < out.columns; column++)
                 row_of(out, row)[column] += factor * row_of(right, inner)[column];
         }
+    return out;
+}
+
+static double dot(const double *a, const double *b, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+// One Householder reflection for each row.
+Values values_rotated(Lane *lane, Values values, int rows) {
+    Values out = values_scaled(lane, values, 1);
+    for (int pivot = 0; out.data && pivot < MIN(rows, out.columns); pivot++) {
+        const int count = out.columns - pivot;
+        double *mirror = row_of(out, pivot) + pivot;
+        const double length = copysign(sqrt(dot(mirror, mirror, count)), mirror[0]);
+        mirror[0] += length;
+        for (int row = pivot + 1; length != 0 && row < out.rows; row++) {
+            double *other = row_of(out, row) + pivot;
+            const double share = dot(other, mirror, count) / length / mirror[0];
+            for (int i = 0; i < count; i++)
+                other[i] -= share * mirror[i];
+        }
+        memset(mirror, 0, count * sizeof *mirror);
+        mirror[0] = -length;
+    }
     return out;
 }
 

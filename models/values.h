@@ -10,6 +10,9 @@ Values values_scaled(Lane *lane, Values values, double factor);
 Values values_transposed(Lane *lane, Values values);
 Values values_product(Lane *lane, Values left, Values right);
 
+// The values times an orthogonal matrix that makes their first `rows` rows lower triangular.
+Values values_rotated(Lane *lane, Values values, int rows);
+
 // `count` rows or columns, from `first` on, in steps of `step`.
 Values values_rows(Lane *lane, Values values, int first, int count, int step);
 Values values_columns(Lane *lane, Values values, int first, int count, int step);

@@ -1,6 +1,6 @@
 #include "kernels/cpu/kernels.h"
 
-enum { QUERY_STEP = 24, OWN_ROWS = 4 };
+enum { QUERY_STEP = 24, OWN_ROWS = 4, GROUP = 4 };
 
 // One segment's keys by column, so that vectors run over the keys. Each row is padded with zeros.
 typedef struct {
@@ -8,43 +8,71 @@ typedef struct {
     float *switches, *directions[3], *keys;
 } Keys;
 
-static void transpose(Matrix from, const Keys *keys, float *to) {
-    size_t stride = keys->stride;
-    for (int column = 0; column < from.columns; column++)
-        store(to + column * stride + stride - LANES, splat(0));
-    for (int row = 0; row < keys->count; row++) {
-        const float *values = matrix_row(from, keys->first + row);
-        UNROLL
-        for (int column = 0; column < from.columns; column++)
-            to[column * stride + row] = values[column];
-    }
+static void transpose(Matrix from, const Keys *keys, float *data) {
+    const Matrix to = {data, from.columns, keys->count, keys->stride};
+    for (int row = 0; row < to.rows; row++)
+        store(matrix_row(to, row) + to.stride - LANES, splat(0));
+    cpu_transpose(matrix_rows(from, keys->first, keys->count), to);
 }
 
-// Turns one query's dot products into the weights of the values, but for a factor that it returns.
-// `geometry` holds w and then g for each key. Logits are kept ATTENTION_SHIFT too high.
-INLINE float weigh(const Attention *op, const Keys *keys, const float *geometry, float *logits) {
+#define HIDDEN (-1e30F)
+
+// Four rows of logits, whose long chains of steps overlap. Each row has its query's geometry, which
+// holds w and then g for each key.
+typedef struct {
+    float *logits[GROUP];
+    const float *geometry[GROUP];
+} Group;
+
+// Turns dot products into logits, kept ATTENTION_SHIFT too high, and returns each row's largest.
+INLINE Quad make_logits(const Attention *op, const Keys *keys, const Group *group, bool smooth) {
+    const int stride = keys->stride, count = keys->count;
+    const float scale = op->scale;
+    const bool gated = op->gated;
+    const Vector least = splat(smooth && op->slots > count ? 0 : HIDDEN);
+    Vector most[GROUP] = {least, least, least, least};
+    for (int i = 0; i < stride; i += LANES) {
+        UNROLL
+        for (int row = 0; row < GROUP; row++) {
+            const Vector w = load(group->geometry[row] + i);
+            Vector logit = load(group->logits[row] + i) * scale;
+            if (gated)
+                logit *= load(group->geometry[row] + stride + i);
+            logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
+            logit = choose(smooth ? first_lanes(count - i) : w > 0, logit, splat(HIDDEN));
+            store(group->logits[row] + i, logit);
+            most[row] = at_least(logit, most[row]);
+        }
+    }
+    return four_maxima(most);
+}
+
+INLINE Vector exp_of_negative(Vector x) {
+    return plus_exp(0, 1, at_least(x, splat(-EXP_LIMIT)));
+}
+
+// Turns dot products into the weights of the values, but for a factor that it returns for each row.
+static Quad weigh(const Attention *op, const Keys *keys, Group group) {
     const int stride = keys->stride;
-    const float *switches = geometry, *gates = geometry + stride;
-    const float hidden = -1e30F, scale = op->scale;
-    const bool smooth = op->smooth, gated = op->gated;
-    const int missing = smooth ? op->slots - keys->count : 0;
-    Vector most = splat(missing ? 0 : hidden);
+    const Quad top =
+        op->smooth ? make_logits(op, keys, &group, true) : make_logits(op, keys, &group, false);
+    Vector sums[GROUP] = {0};
     for (int i = 0; i < stride; i += LANES) {
-        Vector logit = load(logits + i) * (gated ? scale * load(gates + i) : splat(scale));
-        Vector w = load(switches + i);
-        logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
-        logit = choose(smooth ? first_lanes(keys->count - i) : w > 0, logit, splat(hidden));
-        store(logits + i, logit);
-        most = at_least(logit, most);
+        UNROLL
+        for (int row = 0; row < GROUP; row++) {
+            const float *geometry = group.geometry[row] + i;
+            Vector weight = exp_of_negative(load(group.logits[row] + i) - top[row]);
+            sums[row] += weight;
+            store(group.logits[row] + i, weight * load(geometry) * load(geometry + stride));
+        }
     }
-    float top = lane_max(most);
-    Vector sum = splat(0);
-    for (int i = 0; i < stride; i += LANES) {
-        Vector weight = vector_exp(load(logits + i) - top);
-        sum += weight;
-        store(logits + i, weight * load(switches + i) * load(gates + i));
+    Quad total = four_sums(sums);
+    if (op->smooth && op->slots > keys->count) {
+        const Vector missing = exp_of_negative(-(Vector){top[0], top[1], top[2], top[3]});
+        total += (float)(op->slots - keys->count) *
+                 (Quad){missing[0], missing[1], missing[2], missing[3]};
     }
-    return op->out_scale / (lane_sum(sum) + (float)missing * vector_exp(splat(-top))[0]);
+    return op->out_scale / total;
 }
 
 static void measure(const Attention *op, const Keys *keys, int query, float *geometry) {
@@ -65,6 +93,25 @@ typedef struct {
     size_t sum_stride;
 } Room;
 
+static void weigh_all(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
+    const size_t stride = keys->stride, heads = op->heads, rows = count * heads;
+    for (size_t query = 0; query < (size_t)count; query++)
+        measure(op, keys, top + (int)query, room->geometry + 2 * query * stride);
+    memset(room->logits + rows * stride, 0,
+           (ROUND_UP(rows, GROUP) - rows) * stride * sizeof(float));
+    for (size_t first = 0, query = 0; first < rows; first += GROUP) {
+        Group group;
+        for (size_t i = 0; i < GROUP; i++) {
+            const size_t row = first + i;
+            query += row < rows && row == (query + 1) * heads;
+            group.logits[i] = room->logits + row * stride;
+            group.geometry[i] = room->geometry + 2 * query * stride;
+        }
+        Quad factors = weigh(op, keys, group);
+        memcpy(room->factors + first, &factors, sizeof factors);
+    }
+}
+
 static void attend(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
     const size_t stride = keys->stride, heads = op->heads;
     const int depth = op->keys.columns, width = op->values.columns;
@@ -81,11 +128,7 @@ static void attend(const Attention *op, const Keys *keys, int top, int count, co
                                .rows = packed ? count * op->heads : count,
                                .columns = keys->count,
                                .depth = depth});
-    for (int query = 0; query < count; query++) {
-        measure(op, keys, top + query, room->geometry);
-        for (size_t row = query * heads; row < (query + 1) * heads; row++)
-            room->factors[row] = weigh(op, keys, room->geometry, room->logits + row * stride);
-    }
+    weigh_all(op, keys, top, count, room);
     cpu_product(&(Product){.a = room->logits,
                            .a_stride = stride,
                            .b = matrix_row(op->values, keys->first),
@@ -137,7 +180,7 @@ void cpu_attention(Lane *lane, const Attention *op) {
     StoreMark mark = lane_mark(lane);
     Room room = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
     room.keys = lane_host(lane, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
-    room.geometry = lane_host(lane, NULL, 2 * longest, sizeof(float));
+    room.geometry = lane_host(lane, NULL, 2 * longest * QUERY_STEP, sizeof(float));
     room.logits = lane_host(lane, NULL, rows * longest, sizeof(float));
     room.sums = lane_host(lane, NULL, rows * room.sum_stride, sizeof(float));
     room.factors = lane_host(lane, NULL, rows, sizeof(float));

@@ -8,76 +8,6 @@ enum {
     DEPTH_STEP = 4096 / PANEL,
 };
 
-INLINE Vector silu(Vector x) {
-    return x / one_plus_exp_minus(x);
-}
-
-INLINE Vector activate_vector(const Activation *activation, ActivationKind kind, Vector x) {
-    switch (kind) {
-    case ACTIVATION_TANH: return vector_tanh(x);
-    case ACTIVATION_RELU: return at_least(x, splat(0));
-    case ACTIVATION_RELU6: return at_most(at_least(x, splat(0)), splat(6));
-    case ACTIVATION_GELU:
-        return x / one_plus_exp_minus(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x));
-    case ACTIVATION_SIGMOID: return 1 / one_plus_exp_minus(x);
-    case ACTIVATION_SILU: return silu(x);
-    default: { // ACTIVATION_SILUT
-        Vector excess = x - (float)activation->threshold;
-        return choose(excess >= 0,
-                      vector_tanh((float)activation->slope * excess) + (float)activation->offset,
-                      silu(x));
-    }
-    }
-}
-
-// Works on several vectors at once, since each is one long chain of dependent steps.
-enum { GROUP = 6 };
-
-INLINE void activate_group(const Activation *activation, ActivationKind kind, float *values,
-                           size_t size) {
-    Vector group[GROUP];
-    UNROLL
-    for (size_t i = 0; i < size; i++)
-        group[i] = activate_vector(activation, kind, load(values + i * LANES));
-    UNROLL
-    for (size_t i = 0; i < size; i++)
-        store(values + i * LANES, group[i]);
-}
-
-INLINE void activate_all(const Activation *activation, ActivationKind kind, float *values,
-                         const float *end) {
-    const Vector threshold = splat((float)activation->threshold);
-    for (; end - values >= (ptrdiff_t)GROUP * LANES; values += (size_t)GROUP * LANES) {
-        Mask beyond = {0};
-        UNROLL
-        for (size_t i = 0; i < GROUP; i++)
-            beyond |= load(values + i * LANES) >= threshold;
-        if (kind == ACTIVATION_SILUT && !any_lane(beyond))
-            activate_group(activation, ACTIVATION_SILU, values, GROUP);
-        else
-            activate_group(activation, kind, values, GROUP);
-    }
-    for (; values < end; values += LANES)
-        activate_group(activation, kind, values, 1);
-}
-
-static void activate_strip(const Activation *activation, float *values, size_t count) {
-    const float *end = values + count;
-    switch (activation->kind) {
-    case ACTIVATION_NONE: break;
-    case ACTIVATION_TANH: activate_all(activation, ACTIVATION_TANH, values, end); break;
-    case ACTIVATION_RELU: activate_all(activation, ACTIVATION_RELU, values, end); break;
-    case ACTIVATION_RELU6: activate_all(activation, ACTIVATION_RELU6, values, end); break;
-    case ACTIVATION_GELU: activate_all(activation, ACTIVATION_GELU, values, end); break;
-    case ACTIVATION_SIGMOID: activate_all(activation, ACTIVATION_SIGMOID, values, end); break;
-    case ACTIVATION_SILU: activate_all(activation, ACTIVATION_SILU, values, end); break;
-    case ACTIVATION_SILUT: activate_all(activation, ACTIVATION_SILUT, values, end); break;
-    default:
-        for (; values < end; values++)
-            *values = (float)activate(activation, *values);
-    }
-}
-
 // What each row of the strip starts from: the bias and the addends, as at most two rows.
 typedef struct {
     const float *rows[2][MOST_STRIP_ROWS];
@@ -131,6 +61,8 @@ static void fill_strip(const Dense *op, int top, Matrix strip) {
                                .columns = strip.columns,
                                .depth = step,
                                .add = done > 0,
+                               .lower = op->weights.lower,
+                               .lower_from = done,
                                .starts = {starts.count > 0 ? starts.rows[0] : NULL,
                                           starts.count > 1 ? starts.rows[1] : NULL}});
     }
@@ -203,7 +135,7 @@ void cpu_dense(Lane *lane, const Dense *op) {
         Matrix strip = direct ? matrix_rows(op->out.matrix, top, count)
                               : (Matrix){room, count, columns, stride};
         fill_strip(op, top, strip);
-        activate_strip(&op->activation, strip.data, (size_t)count * stride);
+        cpu_activate(&op->activation, strip.data, (size_t)count * stride);
         if (!direct)
             finish_strip(op, top, strip);
     }

@@ -6,6 +6,8 @@
 #include "kernels/lane.h"
 
 #define cpu_product VARIANT(cpu_product)
+#define cpu_activate VARIANT(cpu_activate)
+#define cpu_transpose VARIANT(cpu_transpose)
 #define cpu_choose_edges VARIANT(cpu_choose_edges)
 #define cpu_write_edges VARIANT(cpu_write_edges)
 #define cpu_pairs VARIANT(cpu_pairs)
@@ -26,11 +28,18 @@ typedef struct {
     size_t a_stride, b_stride, c_stride, panel_stride;
     int rows, columns, depth;
     bool add;
+    bool lower; // column c of b is zero in the rows before c - lower_from
+    int lower_from;
     // Unless `add`, row i of c starts as the sum of starts[0][i] and starts[1][i], where given.
     const float *const *starts[2];
 } Product;
 
 void cpu_product(const Product *product);
+
+void cpu_transpose(Matrix from, Matrix to);
+
+// In place; `count` is a multiple of LANES.
+void cpu_activate(const Activation *activation, float *values, size_t count);
 
 void cpu_choose_edges(Lane *lane, const Search *search);
 void cpu_write_edges(Lane *lane, const Search *search);

@@ -1,4 +1,4 @@
-// Neighbour search, and the pairs of neighbours.
+// Neighbour search.
 #include "kernels/cpu/kernels.h"
 
 // Lists the points within reach of an atom, in the order of the bins, and returns their number.
@@ -67,11 +67,4 @@ void cpu_write_edges(Lane *lane, const Search *search) {
     for (int centre = 0; centre < op.centres; centre++)
         for (int place = 0; place < op.found[centre].edges; place++)
             write_edge(&op, centre, place);
-}
-
-void cpu_pairs(Lane *lane, const Pairs *pairs) {
-    const Pairs op = *pairs;
-    (void)lane;
-    for (int row = 0; row < op.vectors.rows; row++)
-        pairs_write_row(&op, row);
 }

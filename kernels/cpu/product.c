@@ -61,9 +61,12 @@ INLINE void panel(const Product *p, const float *b, int left, int vectors) {
 }
 
 void cpu_product(const Product *product) {
-    const Product p = *product; // a copy, which stores cannot alias
-    const float *b = p.b;
-    for (int column = 0; column < p.columns; column += PANEL, b += p.panel_stride) {
+    Product p = *product; // a copy, which stores cannot alias
+    for (int column = 0; column < p.columns; column += PANEL) {
+        const int zeros = p.lower ? CLAMP(column - p.lower_from, 0, product->depth) : 0;
+        const float *b = p.b + column / PANEL * p.panel_stride + zeros * p.b_stride;
+        p.a = product->a + zeros;
+        p.depth = product->depth - zeros;
         int vectors = DIVIDE_UP(p.columns - column, LANES);
         if (vectors >= TILE_VECTORS)
             panel(&p, b, column, TILE_VECTORS);

@@ -24,6 +24,7 @@ enum { LANES = CPU_LANES, TILE_VECTORS = LANES == 16 ? 4 : 2 };
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
 typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 typedef float LooseVector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 INLINE Vector load(const float *from) {
@@ -38,10 +39,14 @@ INLINE Vector splat(float value) {
     return value - (Vector){0};
 }
 
+INLINE Mask lane_numbers(void) {
+    static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (Mask)load((const float *)NUMBERS);
+}
+
 // All ones in the first `count` lanes; count may be more than LANES.
 INLINE Mask first_lanes(int count) {
-    static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (Mask)load((const float *)NUMBERS) < count;
+    return lane_numbers() < count;
 }
 
 INLINE Vector masked(Mask mask, Vector value) {
@@ -89,14 +94,21 @@ INLINE void store_some(float *to, Vector value, int count) {
 #endif
 }
 
-// These pass on a NaN in `x`.
+// at_least and at_most pass on a NaN in `x`.
 #if defined(__AVX512F__)
 #define at_least(x, limit) ((Vector)_mm512_max_ps(limit, x))
 #define at_most(x, limit) ((Vector)_mm512_min_ps(limit, x))
+#define larger_signed(a, b) ((Mask)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
+#define larger_unsigned(a, b) ((Bits)_mm512_max_epu32((__m512i)(a), (__m512i)(b)))
 #elif defined(__AVX2__) && CPU_LANES == 8
 #define at_least(x, limit) ((Vector)_mm256_max_ps(limit, x))
 #define at_most(x, limit) ((Vector)_mm256_min_ps(limit, x))
+#define larger_signed(a, b) ((Mask)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
+#define larger_unsigned(a, b) ((Bits)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
 #else
+#define larger_signed(a, b) ((Mask)choose((a) > (b), (Vector)(a), (Vector)(b)))
+#define larger_unsigned(a, b) ((Bits)choose((a) > (b), (Vector)(a), (Vector)(b)))
+
 INLINE Vector at_least(Vector x, Vector limit) {
     return choose(x < limit, limit, x);
 }
@@ -119,37 +131,54 @@ INLINE bool any_lane(Mask mask) {
 #endif
 }
 
-// Folds the lanes pairwise, which compiles to a few shuffles.
 typedef float Quad __attribute__((vector_size(16)));
 
-INLINE float lane_sum(Vector value) {
-    Quad quads[LANES / 4];
-    memcpy(quads, &value, sizeof value);
-    UNROLL
-    for (int i = 1; i < LANES / 4; i++)
-        quads[0] += quads[i];
-    return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
+INLINE void transpose_quads(Quad quads[4]) {
+    const Quad a = quads[0], b = quads[1], c = quads[2], d = quads[3];
+    const Quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+    const Quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    quads[0] = (Quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
+    quads[1] = (Quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
+    quads[2] = (Quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
+    quads[3] = (Quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
 }
 
-INLINE float lane_max(Vector value) {
-    float lanes[LANES];
-    store(lanes, value);
+INLINE Quad combine(Quad a, Quad b, bool largest) {
+#if defined(__SSE2__)
+    return largest ? (Quad)_mm_max_ps(a, b) : a + b;
+#else
+    __typeof__(a > b) first = a > b;
+    return largest ? (Quad)((first & (__typeof__(first))a) | (~first & (__typeof__(first))b))
+                   : a + b;
+#endif
+}
+
+// The sum or the largest of the lanes of each of four vectors, which share the shuffles.
+INLINE Quad fold_four(const Vector vectors[4], bool largest) {
+    Quad quads[4];
     UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
+    for (int i = 0; i < 4; i++) {
+        const Vector v = vectors[i];
+        quads[i] = (Quad){v[0], v[1], v[2], v[3]};
         UNROLL
-        for (int i = 0; i < half; i++)
-            lanes[i] = lanes[i] > lanes[i + half] ? lanes[i] : lanes[i + half];
+        for (int at = 4; at < LANES; at += 4)
+            quads[i] = combine(quads[i], (Quad){v[at], v[at + 1], v[at + 2], v[at + 3]}, largest);
     }
-    return lanes[0];
+    transpose_quads(quads);
+    return combine(combine(quads[0], quads[2], largest), combine(quads[1], quads[3], largest),
+                   largest);
 }
 
-typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+#define four_sums(vectors) fold_four(vectors, false)
+#define four_maxima(vectors) fold_four(vectors, true)
+
+#define EXP_LIMIT 87.0F           // exp of this, or of its negative, is a normal number
 #define ROUNDER (0x1.8p23F + 127) // adding it leaves a biased exponent in the lowest bits
 
 // Splits exp(x) into *power * (1 + result), where *power is a power of two. The polynomial is a
 // fit at Chebyshev nodes, within 1.4e-8 of the result.
 INLINE Vector exp_parts(Vector x, Vector *power) {
-    x = at_most(at_least(x, splat(-87)), splat(87));
+    x = at_most(at_least(x, splat(-EXP_LIMIT)), splat(EXP_LIMIT));
     Vector rounded = x * 1.44269504F + ROUNDER;
     Vector exponent = rounded - ROUNDER;
     Vector rest = x - exponent * 0.693359375F + exponent * 2.12194440e-4F;
@@ -161,23 +190,17 @@ INLINE Vector exp_parts(Vector x, Vector *power) {
     return sum * (rest * rest) + rest;
 }
 
-INLINE Vector vector_exp(Vector x) {
-    Vector power;
-    Vector rest = exp_parts(x, &power);
-    return power * rest + power;
-}
-
-// 1 + exp(-x), in fewer steps: the rounding of 1 / ln 2 only shows where |x| is large, and a
-// sigmoid is then 0 or 1. The polynomial is within 1e-7 of 2^rest.
-INLINE Vector one_plus_exp_minus(Vector x) {
-    x = at_most(at_least(x, splat(-87)), splat(87));
-    Vector rounded = x * -1.44269504F + ROUNDER;
-    Vector rest = x * -1.44269504F - (rounded - ROUNDER);
+// plus + exp(sign * x) for |x| <= EXP_LIMIT, in fewer steps: the rounding of 1 / ln 2 only shows
+// where |x| is large, and a sigmoid or a softmax is then 0 or 1. The polynomial is within 1e-7 of
+// 2^rest.
+INLINE Vector plus_exp(float plus, float sign, Vector x) {
+    Vector rounded = x * (sign * 1.44269504F) + ROUNDER;
+    Vector rest = x * (sign * 1.44269504F) - (rounded - ROUNDER);
     Vector sum = rest * 0.00132646979F + 0.00967153426F;
     sum = sum * rest + 0.0555073401F;
     sum = sum * rest + 0.240222418F;
     sum = sum * rest + 0.693146977F;
-    return (sum * rest + 1) * (Vector)((Bits)rounded << 23) + 1;
+    return (sum * rest + 1) * (Vector)((Bits)rounded << 23) + plus;
 }
 
 INLINE Vector vector_tanh(Vector x) {

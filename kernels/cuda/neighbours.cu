@@ -59,12 +59,37 @@ void cuda_write_edges(Lane *lane, const Search *search) {
     launch(lane, write_kernel, *search, (size_t)search->centres * WARP);
 }
 
-static __global__ void pairs_kernel(Pairs op, size_t rows) {
-    FOR_EACH_THREAD(row, rows) {
-        pairs_write_row(&op, (int)row);
+// One warp writes the pairs whose j is its row.
+static __global__ void pairs_kernel(Pairs op, size_t threads) {
+    FOR_EACH_THREAD(thread, threads) {
+        const int row = (int)(thread / WARP), own = (int)(thread % WARP);
+        const int segment = op.owner[row] - op.owner_base;
+        const int first = op.segments.first[segment] - op.segments.base;
+        const int end = op.segments.first[segment + 1] - op.segments.base;
+        const int place = row - first, start = op.unordered ? row : first;
+        const int at = op.first_pair[segment] + place * (end - first) -
+                       (op.unordered ? place * (place - 1) / 2 : 0);
+        if (own == 0)
+            op.row_first[row] = at;
+        if (own == 0 && row == op.vectors.rows - 1)
+            op.row_first[row + 1] = at + end - start;
+        const float *a = matrix_row(op.vectors, row);
+        for (int k = start + own; k < end; k += WARP) {
+            const float *b = matrix_row(op.vectors, k);
+            const float dot = a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+            const int pair = at + (k - start), types = op.types[row] + op.types[k];
+            const int low = op.unordered ? MIN(op.types[row], op.types[k]) : op.types[row];
+            op.dots.data[pair] = dot;
+            op.weighted_dots.data[pair] = op.unordered && k != row ? 2 * dot : dot;
+            op.both_switches.data[pair] =
+                *matrix_row(op.switches, row) * *matrix_row(op.switches, k);
+            op.left[pair] = row;
+            op.right[pair] = k;
+            op.key[pair] = low * op.type_count + (types - low);
+        }
     }
 }
 
 void cuda_pairs(Lane *lane, const Pairs *op) {
-    launch(lane, pairs_kernel, *op, op->vectors.rows);
+    launch(lane, pairs_kernel, *op, (size_t)op->vectors.rows * WARP);
 }

@@ -89,15 +89,19 @@ static Graph random_graph(Bench *bench, int longest) {
 }
 
 static void dense_case(Bench *bench) {
-    int rows = awkward_size(100), columns = awkward_size(100), inputs = awkward_size(300);
+    int rows = awkward_size(100), columns = awkward_size(300), inputs = awkward_size(300);
     Dense op = {.activation = {(ActivationKind)random_below(ACTIVATION_COUNT), 0.5, 0.74, 0.31},
                 .residual_weight = 0.7F};
     op.out = rows_of(result_matrix(bench, rows, columns));
     op.in = random_matrix(bench, rows, inputs);
     if (random_below(4)) {
         double spread = 3 / sqrt(inputs);
-        const double *values = random_values(bench, (size_t)inputs * columns, -spread, spread);
+        double *values = random_values(bench, (size_t)inputs * columns, -spread, spread);
+        bool lower = !random_below(3);
+        for (int i = 0; lower && i < inputs * columns; i++)
+            values[i] *= i % columns <= i / columns;
         op.weights = lane_upload_weights(&bench->lane, NULL, values, inputs, columns);
+        assert_int_equal(op.weights.lower, lower || columns == 1);
     }
     op.bias = maybe_matrix(bench, 1, columns).data;
     for (int i = 0, count = random_below(3); i < count; i++)
@@ -149,7 +153,7 @@ static void segment_sum_case(Bench *bench) {
 // Sums straight from a product or a table.
 static void fused_sum_case(Bench *bench) {
     Graph graph = random_graph(bench, 65);
-    int width = awkward_size(33);
+    int width = awkward_size(100);
     Table table = tabulate(&bench->lane, &bench->store, &(Function){wave, &width, width, -1, 1, 1});
     Lookup lookup = {.tables = lane_upload(&bench->lane, NULL, &table, 1, sizeof table),
                      .x = graph_columns(&graph, EDGE_RADIAL, 1),
@@ -159,14 +163,18 @@ static void fused_sum_case(Bench *bench) {
     const double *values = random_values(bench, (size_t)EDGE_COLUMNS * width, -1, 1);
     dense.weights = lane_upload_weights(&bench->lane, NULL, values, EDGE_COLUMNS, width);
     dense.addends[0] = random_rows(bench, graph.edges, width);
+    lookup.gate = random_flag() ? random_rows(bench, graph.edges, width) : (Rows){0};
+    lookup.gate_scale = maybe_matrix(bench, graph.edges, 1);
     bool from_table = random_flag();
-    run_segment_sum(&bench->lane,
-                    &(SegmentSum){.segments = graph.segments,
-                                  .weights = graph_columns(&graph, EDGE_MOMENT, 4),
-                                  .scale = 0.1F,
-                                  .out = result_matrix(bench, graph.segments.count, 4 * width),
-                                  .dense = from_table ? NULL : &dense,
-                                  .lookup = from_table ? &lookup : NULL});
+    int moments = (const int[]){1, 3, 4}[random_below(3)];
+    run_segment_sum(
+        &bench->lane,
+        &(SegmentSum){.segments = graph.segments,
+                      .weights = graph_columns(&graph, EDGE_MOMENT, moments),
+                      .scale = 0.1F,
+                      .out = result_matrix(bench, graph.segments.count, moments * width),
+                      .dense = from_table ? NULL : &dense,
+                      .lookup = from_table ? &lookup : NULL});
 }
 
 // More rows than one cuBLAS call takes, and more bytes than one copy does.
@@ -227,20 +235,21 @@ static void attention_case(Bench *bench) {
 
 // The indexes are checked by using them.
 static void pairs_case(Bench *bench) {
-    Graph graph = random_graph(bench, 17);
+    Graph graph = random_graph(bench, 33);
     Pairs pairs = graph_pairs(&bench->lane, &graph, EDGE_VECTOR, random_flag());
-    Matrix edges = random_matrix(bench, graph.edges, PAIR_COLUMNS);
-    Matrix mixed = lane_matrix(&bench->lane, NULL, pairs.values.rows, PAIR_COLUMNS);
-    run_dense(&bench->lane,
-              &(Dense){.addends = {rows_of(pairs.values), rows_picked(edges, pairs.right, 0)},
-                       .factor = rows_picked(random_matrix(bench, 9, PAIR_COLUMNS), pairs.key, 0),
-                       .out = rows_of(mixed)});
+    Matrix edges = random_matrix(bench, graph.edges, 3);
+    Matrix mixed = lane_matrix(&bench->lane, NULL, pairs.dots.rows, 3);
+    const Matrix columns[] = {pairs.dots, pairs.weighted_dots, pairs.both_switches};
+    for (int i = 0; i < 3; i++)
+        run_dense(&bench->lane,
+                  &(Dense){.addends = {rows_of(columns[i]), rows_picked(edges, pairs.right, 0)},
+                           .factor = rows_picked(random_matrix(bench, 9, 1), pairs.key, 0),
+                           .out = rows_of(matrix_columns(mixed, i, 1))});
     run_segment_sum(&bench->lane, &(SegmentSum){.segments = {pairs.row_first, graph.edges, 0},
                                                 .values = rows_picked(edges, pairs.left, 0),
                                                 .weights = mixed,
                                                 .scale = 0.2F,
-                                                .out = result_matrix(bench, graph.edges,
-                                                                     PAIR_COLUMNS * PAIR_COLUMNS)});
+                                                .out = result_matrix(bench, graph.edges, 9)});
 }
 
 static const float *run_case(Bench *bench, Backend *backend, void (*make)(Bench *), int seed) {

@@ -1,0 +1,170 @@
+// Table look-ups and segment sums. A sum that takes its values from a table never stores them.
+#include "kernels/cpu/kernels.h"
+
+typedef enum { STORED, STORED_WITH_FACTOR, TABLE, GATED_TABLE } Source;
+
+enum { STEP = 64, MOST_VECTORS = 8 };
+
+// Up to STEP rows. Finding all their operands first lets those steps overlap.
+typedef struct {
+    int count;
+    size_t stride;              // of a table's coefficients
+    const float *values[STEP];  // or the coefficients
+    const float *factors[STEP]; // or the gates
+    float arguments[STEP], gate_scales[STEP];
+    float weights[STEP][MAX_MOMENTS];
+} Terms;
+
+static void find_pieces(const Lookup *lookup, int top, Terms *restrict terms) {
+    const Lookup op = *lookup;
+    const int count = terms->count;
+    terms->stride = ROUND_UP(op.out.columns, 8);
+    for (int i = 0; i < count; i++)
+        terms->values[i] = table_find(&op.tables[op.key ? op.key[top + i] : 0],
+                                      *matrix_row(op.x, top + i), &terms->arguments[i]);
+    for (int i = 0; op.gate.matrix.data && i < count; i++) {
+        terms->factors[i] = rows_at(&op.gate, top + i);
+        terms->gate_scales[i] = op.gate_scale.data ? *matrix_row(op.gate_scale, top + i) : 1;
+    }
+}
+
+INLINE Vector term_value(const Terms *terms, int i, size_t column, Source source) {
+    const float *values = terms->values[i] + column;
+    Vector value = load(values);
+    if (source == STORED || source == STORED_WITH_FACTOR)
+        return source == STORED ? value : value * load(terms->factors[i] + column);
+    UNROLL
+    for (size_t term = 1; term < TABLE_TERMS; term++)
+        value = value * terms->arguments[i] + load(values + term * terms->stride);
+    if (source == GATED_TABLE)
+        value += value * (load(terms->factors[i] + column) * terms->gate_scales[i]);
+    return value;
+}
+
+void cpu_lookup(Lane *lane, const Lookup *op) {
+    const Matrix out = op->out;
+    const bool gated = op->gate.matrix.data != NULL;
+    (void)lane;
+    for (int top = 0; top < out.rows; top += STEP) {
+        Terms terms;
+        terms.count = MIN(STEP, out.rows - top);
+        find_pieces(op, top, &terms);
+        for (int i = 0; i < terms.count; i++)
+            for (int column = 0; column < out.columns; column += LANES)
+                store_some(matrix_row(out, top + i) + column,
+                           gated ? term_value(&terms, i, column, GATED_TABLE)
+                                 : term_value(&terms, i, column, TABLE),
+                           out.columns - column);
+    }
+}
+
+// A segment's sums, one after the other.
+typedef struct {
+    float *data;
+    int columns;
+    float scale;
+    bool started; // otherwise they hold nothing yet
+} Sums;
+
+// Adds the terms to `vectors` vectors of each moment's sum, from `column` on.
+INLINE void add_terms(const Terms *terms, Sums sums, size_t column, int moments, int vectors,
+                      Source source) {
+    Vector totals[MAX_MOMENTS][MOST_VECTORS] = {0};
+    for (int i = 0; i < terms->count; i++) {
+        UNROLL
+        for (size_t v = 0; v < (size_t)vectors; v++) {
+            Vector value = term_value(terms, i, column + v * LANES, source);
+            UNROLL
+            for (int moment = 0; moment < moments; moment++)
+                totals[moment][v] += terms->weights[i][moment] * value;
+        }
+    }
+    UNROLL
+    for (size_t moment = 0; moment < (size_t)moments; moment++) {
+        UNROLL
+        for (size_t v = 0; v < (size_t)vectors; v++) {
+            float *sum = sums.data + moment * sums.columns + column + v * LANES;
+            int left = v + 1 < (size_t)vectors ? LANES : sums.columns - (int)(column + v * LANES);
+            Vector before = sums.started ? load_some(sum, left) : splat(0);
+            store_some(sum, before + totals[moment][v] * sums.scale, left);
+        }
+    }
+}
+
+// Takes as many columns at once as there are registers for their sums.
+INLINE void add_all_columns(const Terms *terms, Sums sums, int moments, Source source) {
+    const int most = moments == 1 ? MOST_VECTORS : LANES == 16 ? 4 : moments == 3 ? 3 : 2;
+    const size_t vectors = DIVIDE_UP(sums.columns, LANES);
+    size_t done = 0;
+    for (; done + most <= vectors; done += most)
+        add_terms(terms, sums, done * LANES, moments, most, source);
+    UNROLL
+    for (int part = MOST_VECTORS / 2; part > 0; part /= 2)
+        if (part < most && done + part <= vectors) {
+            add_terms(terms, sums, done * LANES, moments, part, source);
+            done += part;
+        }
+}
+
+INLINE void find_terms(const SegmentSum *op, int top, Terms *restrict terms, int moments,
+                       Source source) {
+    const int count = terms->count;
+    if (source == TABLE || source == GATED_TABLE)
+        find_pieces(op->lookup, top, terms);
+    for (int i = 0; i < count; i++) {
+        if (source == STORED || source == STORED_WITH_FACTOR)
+            terms->values[i] = rows_at(&op->values, top + i);
+        if (source == STORED_WITH_FACTOR)
+            terms->factors[i] = matrix_row(op->factor, top + i);
+        float scale = op->row_scale.data ? *matrix_row(op->row_scale, top + i) : 1;
+        UNROLL
+        for (int moment = 0; moment < moments; moment++)
+            terms->weights[i][moment] = matrix_row(op->weights, top + i)[moment] * scale;
+    }
+}
+
+INLINE void sum_segments(const SegmentSum *sum, int moments, Source source) {
+    const SegmentSum op = *sum; // a copy, which stores cannot alias
+    for (int segment = 0; segment < op.segments.count; segment++) {
+        const int end = op.segments.first[segment + 1] - op.segments.base;
+        Sums sums = {matrix_row(op.out, segment), op.values.matrix.columns, op.scale, false};
+        if (op.segment_scale.data)
+            sums.scale *= *matrix_row(op.segment_scale, segment);
+        for (int top = op.segments.first[segment] - op.segments.base; top < end || !sums.started;
+             top += STEP, sums.started = true) {
+            Terms terms;
+            terms.count = MIN(STEP, end - top);
+            find_terms(&op, top, &terms, moments, source);
+            add_all_columns(&terms, sums, moments, source);
+        }
+    }
+}
+
+INLINE void sum_from(const SegmentSum *op, Source source) {
+    if (op->weights.columns == 1)
+        sum_segments(op, 1, source);
+    else if (op->weights.columns == 3)
+        sum_segments(op, 3, source);
+    else
+        sum_segments(op, 4, source);
+}
+
+void cpu_segment_sum(Lane *lane, const SegmentSum *sum) {
+    SegmentSum op = *sum;
+    if (op.dense) {
+        Dense dense = *op.dense;
+        op.values = rows_of(lane_matrix(lane, NULL, op.weights.rows, op.values.matrix.columns));
+        dense.out = op.values;
+        cpu_dense(lane, &dense);
+    }
+    if (lane->failed)
+        return;
+    if (op.lookup && op.lookup->gate.matrix.data)
+        sum_from(&op, GATED_TABLE);
+    else if (op.lookup)
+        sum_from(&op, TABLE);
+    else if (op.factor.data)
+        sum_from(&op, STORED_WITH_FACTOR);
+    else
+        sum_from(&op, STORED);
+}
