@@ -57,6 +57,7 @@ file(GLOB cpu_sources CONFIGURE_DEPENDS kernels/cpu/*.c)
 function(add_cpu_variant target name lanes)
   add_library(cpu_${name} OBJECT ${cpu_sources})
   target_compile_options(cpu_${name} PRIVATE -DCPU_VARIANT=${name} -DCPU_LANES=${lanes} -Wno-psabi
+                         "$<$<C_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>"
                          $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:${ARGN}>)
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:cpu_${name}>)
 endfunction()

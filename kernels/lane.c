@@ -177,7 +177,7 @@ void run_gram(Lane *lane, const Gram *gram) {
 }
 
 void run_normalize(Lane *lane, const Normalize *normalize) {
-    if (begin_work(lane, normalize->out, 1))
+    if (begin_work(lane, normalize->in, 1))
         lane->backend->run.normalize(lane, normalize);
 }
 

@@ -40,6 +40,11 @@ PORTABLE float *matrix_row(Matrix matrix, int row) {
     return matrix.data + (size_t)row * matrix.stride;
 }
 
+// From a column of factors, which are 1 if it is absent.
+PORTABLE float scale_at(Matrix column, int row) {
+    return column.data ? *matrix_row(column, row) : 1;
+}
+
 PORTABLE float *rows_at(const Rows *rows, int row) {
     return matrix_row(rows->matrix, rows->index ? rows->index[row] - rows->base : row);
 }

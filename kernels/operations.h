@@ -68,7 +68,8 @@ typedef struct {
     Matrix out;
 } Gram;
 
-// With a gain: layer normalisation. Without: out = in / max(|in|, epsilon). May be done in place.
+// With a gain: layer normalisation, which may be done in place. Without: one column of
+// 1 / max(|in|, epsilon).
 typedef struct {
     Matrix in;
     const float *gain, *bias;
@@ -83,7 +84,8 @@ typedef struct {
 //   logit = scale * query . key, times g if `gated`
 //   if `smooth`: logit = (logit + ATTENTION_SHIFT) * w - ATTENTION_SHIFT, and the softmax runs over
 //   `slots` keys, of which the missing ones have w = 0; otherwise keys with a switch of 0 are
-//   masked out[i] = out_scale * sum over j of softmax(logit) * w * g * values[j]
+//   masked
+//   out[i] = out_scale * sum over j of softmax(logit) * w * g * values[j]
 typedef struct {
     Segments segments;
     const int32_t *owner; // owner[row] - owner_base is the row's segment
@@ -91,6 +93,7 @@ typedef struct {
     bool one_query; // queries and results have one row for each segment, whose switch is 1
     Matrix queries; // heads side by side
     Matrix keys, values, switches, directions;
+    Matrix query_scales, key_scales, value_scales; // one column, that multiplies each row
     int heads, slots;
     float scale, out_scale;
     bool smooth, gated;

@@ -56,14 +56,17 @@ EdgeAttention edge_attention_load(const Scope *scope, const AttentionSpec *spec,
     return self;
 }
 
-static void make_unit(const AttentionSpec *spec, Lane *lane, Matrix in, Matrix out) {
-    run_normalize(lane, &(Normalize){.in = in, .epsilon = spec->least_length, .out = out});
+static Matrix inverse_lengths(const AttentionSpec *spec, Lane *lane, Matrix rows) {
+    Matrix out = lane_matrix(lane, NULL, rows.rows, 1);
+    run_normalize(lane, &(Normalize){.in = rows, .epsilon = spec->least_length, .out = out});
+    return out;
 }
 
-static Matrix project(const AttentionSpec *spec, Lane *lane, const Layer *layer, Matrix features) {
+static Matrix project(const AttentionSpec *spec, Lane *lane, const Layer *layer, Matrix features,
+                      Matrix *scales) {
     Matrix out = layer_apply(lane, layer, features);
     if (spec->normalize)
-        make_unit(spec, lane, out, out);
+        *scales = inverse_lengths(spec, lane, out);
     return out;
 }
 
@@ -82,13 +85,16 @@ void edge_attention_run(const EdgeAttention *self, Lane *lane, const Graph *slic
                            .smooth = self->smooth};
     if (spec->with_directions) {
         attention.directions = lane_matrix(lane, NULL, slice->edges, 3);
-        make_unit(spec, lane, graph_columns(slice, EDGE_ANGULAR, 3), attention.directions);
+        Matrix angular = graph_columns(slice, EDGE_ANGULAR, 3);
+        run_dense(lane, &(Dense){.addends = {rows_of(angular)},
+                                 .row_scale = inverse_lengths(spec, lane, angular),
+                                 .out = rows_of(attention.directions)});
     }
     for (const AttentionLayer *layer = self->layers; layer < self->layers + spec->layers; layer++) {
         StoreMark mark = lane_mark(lane);
-        attention.queries = project(spec, lane, &layer->query, features);
-        attention.keys = project(spec, lane, &layer->key, features);
-        attention.values = project(spec, lane, &layer->value, features);
+        attention.queries = project(spec, lane, &layer->query, features, &attention.query_scales);
+        attention.keys = project(spec, lane, &layer->key, features, &attention.key_scales);
+        attention.values = project(spec, lane, &layer->value, features, &attention.value_scales);
         attention.queries.columns = attention.keys.columns;
         attention.out = lane_matrix(lane, NULL, slice->edges, attention.values.columns);
         run_attention(lane, &attention);

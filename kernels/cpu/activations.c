@@ -17,11 +17,12 @@ INLINE Vector activate_vector(const Activation *activation, ActivationKind kind,
         return x / one_plus_exp_minus(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x));
     case ACTIVATION_SIGMOID: return 1 / one_plus_exp_minus(x);
     case ACTIVATION_SILU: return x / one_plus_exp_minus(x);
-    default: { // ACTIVATION_SILUT
-        Vector excess = x - (float)activation->threshold;
-        return choose(excess >= 0,
-                      vector_tanh((float)activation->slope * excess) + (float)activation->offset,
-                      x / one_plus_exp_minus(x));
+    default: { // ACTIVATION_SILUT, whose tanh(y) is 2 sigmoid(2 y) - 1
+        const Vector excess = x - (float)activation->threshold;
+        const Mask beyond = excess >= 0;
+        return choose(beyond, splat(2), x) /
+                   one_plus_exp_minus(choose(beyond, (float)(2 * activation->slope) * excess, x)) +
+               masked(beyond, splat((float)(activation->offset - 1)));
     }
     }
 }
@@ -57,14 +58,17 @@ INLINE bool try_plain_silu(float *values, Mask high) {
     return true;
 }
 
-INLINE void activate_all(const Activation *activation, ActivationKind kind, float *values,
+INLINE void activate_all(const Activation *given, ActivationKind kind, float *values,
                          const float *end) {
+    const Activation copy = *given, *activation = &copy; // which stores cannot alias
     const float high =
         kind == ACTIVATION_SILUT ? fminf((float)activation->threshold, EXP_LIMIT) : EXP_LIMIT;
     const bool silu = kind == ACTIVATION_SILU || (kind == ACTIVATION_SILUT && high > 0);
-    for (; end - values >= (ptrdiff_t)GROUP * LANES; values += (size_t)GROUP * LANES)
-        if (!silu || !try_plain_silu(values, (Mask)splat(high)))
-            activate_group(activation, kind, values, GROUP);
+    const ptrdiff_t step = (ptrdiff_t)GROUP * LANES;
+    while (silu && end - values >= step && try_plain_silu(values, (Mask)splat(high)))
+        values += step;
+    for (; end - values >= step; values += step)
+        activate_group(activation, kind, values, GROUP);
     for (; values < end; values += LANES)
         activate_group(activation, kind, values, 1);
 }

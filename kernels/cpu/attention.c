@@ -1,43 +1,48 @@
 #include "kernels/cpu/kernels.h"
 
-enum { QUERY_STEP = 24, OWN_ROWS = 4, GROUP = 4 };
+enum { QUERY_STEP = 24, OWN_ROWS = 6, GROUP = 4 };
 
 // One segment's keys by column, so that vectors run over the keys. Each row is padded with zeros.
 typedef struct {
     int first, count, stride;
-    float *switches, *directions[3], *keys;
+    float *switches, *key_scales, *value_scales, *directions[3], *keys;
 } Keys;
 
+// An absent matrix becomes a row of ones.
 static void transpose(Matrix from, const Keys *keys, float *data) {
     const Matrix to = {data, from.columns, keys->count, keys->stride};
-    for (int row = 0; row < to.rows; row++)
+    for (int i = 0; !from.data && i < to.stride; i += LANES)
+        store(data + i, splat(1));
+    for (int row = 0; from.data && row < to.rows; row++)
         store(matrix_row(to, row) + to.stride - LANES, splat(0));
-    cpu_transpose(matrix_rows(from, keys->first, keys->count), to);
+    if (from.data)
+        cpu_transpose(matrix_rows(from, keys->first, keys->count), to);
 }
 
 #define HIDDEN (-1e30F)
 
-// Four rows of logits, whose long chains of steps overlap. Each row has its query's geometry, which
-// holds w and then g for each key.
+// What the heads of a query share, for each vector of keys.
+typedef struct {
+    LooseVector w, logit_factor, weight_factor;
+} Geometry;
+
+// Four rows of logits, whose long chains of steps overlap.
 typedef struct {
     float *logits[GROUP];
-    const float *geometry[GROUP];
+    const Geometry *geometry[GROUP];
 } Group;
 
 // Turns dot products into logits, kept ATTENTION_SHIFT too high, and returns each row's largest.
 INLINE Quad make_logits(const Attention *op, const Keys *keys, const Group *group, bool smooth) {
     const int stride = keys->stride, count = keys->count;
-    const float scale = op->scale;
-    const bool gated = op->gated;
     const Vector least = splat(smooth && op->slots > count ? 0 : HIDDEN);
     Vector most[GROUP] = {least, least, least, least};
     for (int i = 0; i < stride; i += LANES) {
         UNROLL
         for (int row = 0; row < GROUP; row++) {
-            const Vector w = load(group->geometry[row] + i);
-            Vector logit = load(group->logits[row] + i) * scale;
-            if (gated)
-                logit *= load(group->geometry[row] + stride + i);
+            const Geometry *geometry = group->geometry[row] + i / LANES;
+            const Vector w = geometry->w;
+            Vector logit = load(group->logits[row] + i) * geometry->logit_factor;
             logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
             logit = choose(smooth ? first_lanes(count - i) : w > 0, logit, splat(HIDDEN));
             store(group->logits[row] + i, logit);
@@ -60,10 +65,9 @@ static Quad weigh(const Attention *op, const Keys *keys, Group group) {
     for (int i = 0; i < stride; i += LANES) {
         UNROLL
         for (int row = 0; row < GROUP; row++) {
-            const float *geometry = group.geometry[row] + i;
             Vector weight = exp_of_negative(load(group.logits[row] + i) - top[row]);
             sums[row] += weight;
-            store(group.logits[row] + i, weight * load(geometry) * load(geometry + stride));
+            store(group.logits[row] + i, weight * group.geometry[row][i / LANES].weight_factor);
         }
     }
     Quad total = four_sums(sums);
@@ -75,28 +79,35 @@ static Quad weigh(const Attention *op, const Keys *keys, Group group) {
     return op->out_scale / total;
 }
 
-static void measure(const Attention *op, const Keys *keys, int query, float *geometry) {
-    float own_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
-    const float *own = op->directions.data ? matrix_row(op->directions, query) : NULL;
-    for (int i = 0; i < keys->stride; i += LANES) {
-        store(geometry + i, own_switch * load(keys->switches + i));
-        store(geometry + keys->stride + i, own ? own[0] * load(keys->directions[0] + i) +
-                                                     own[1] * load(keys->directions[1] + i) +
-                                                     own[2] * load(keys->directions[2] + i)
-                                               : splat(1));
+static void measure(const Attention *op, Keys keys, int query, Geometry *geometry) {
+    const float own_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
+    const float scale = op->scale * scale_at(op->query_scales, query);
+    const bool directed = op->directions.data != NULL, gated = op->gated;
+    float own[3] = {0};
+    if (directed)
+        memcpy(own, matrix_row(op->directions, query), sizeof own);
+    for (int i = 0; i < keys.stride; i += LANES) {
+        const Vector w = own_switch * load(keys.switches + i);
+        const Vector g = directed ? own[0] * load(keys.directions[0] + i) +
+                                        own[1] * load(keys.directions[1] + i) +
+                                        own[2] * load(keys.directions[2] + i)
+                                  : splat(1);
+        *geometry++ = (Geometry){w, (gated ? scale * g : splat(scale)) * load(keys.key_scales + i),
+                                 w * g * load(keys.value_scales + i)};
     }
 }
 
 // Room for QUERY_STEP queries: `logits` and `sums` hold a row for each query and head.
 typedef struct {
-    float *keys, *geometry, *logits, *sums, *factors;
+    float *keys, *logits, *sums, *factors;
+    Geometry *geometry;
     size_t sum_stride;
 } Room;
 
 static void weigh_all(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
     const size_t stride = keys->stride, heads = op->heads, rows = count * heads;
     for (size_t query = 0; query < (size_t)count; query++)
-        measure(op, keys, top + (int)query, room->geometry + 2 * query * stride);
+        measure(op, *keys, top + (int)query, room->geometry + query * (stride / LANES));
     memset(room->logits + rows * stride, 0,
            (ROUND_UP(rows, GROUP) - rows) * stride * sizeof(float));
     for (size_t first = 0, query = 0; first < rows; first += GROUP) {
@@ -105,7 +116,7 @@ static void weigh_all(const Attention *op, const Keys *keys, int top, int count,
             const size_t row = first + i;
             query += row < rows && row == (query + 1) * heads;
             group.logits[i] = room->logits + row * stride;
-            group.geometry[i] = room->geometry + 2 * query * stride;
+            group.geometry[i] = room->geometry + query * (stride / LANES);
         }
         Quad factors = weigh(op, keys, group);
         memcpy(room->factors + first, &factors, sizeof factors);
@@ -159,12 +170,15 @@ static void attend_segment(const Attention *op, int segment, const Room *room) {
     }
     keys.stride = ROUND_UP(keys.count, LANES);
     keys.switches = room->keys;
+    keys.key_scales = keys.switches + keys.stride;
+    keys.value_scales = keys.key_scales + keys.stride;
     for (size_t axis = 0; axis < 3; axis++)
-        keys.directions[axis] = room->keys + (1 + axis) * keys.stride;
+        keys.directions[axis] = keys.value_scales + (1 + axis) * keys.stride;
     keys.keys = room->keys + (size_t)OWN_ROWS * keys.stride;
     transpose(op->switches, &keys, keys.switches);
-    if (op->directions.data)
-        transpose(op->directions, &keys, keys.directions[0]);
+    transpose(op->key_scales, &keys, keys.key_scales);
+    transpose(op->value_scales, &keys, keys.value_scales);
+    transpose(op->directions, &keys, keys.directions[0]);
     transpose(op->keys, &keys, keys.keys);
     if (op->one_query)
         attend(op, &keys, segment, 1, room);
@@ -180,7 +194,7 @@ void cpu_attention(Lane *lane, const Attention *op) {
     StoreMark mark = lane_mark(lane);
     Room room = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
     room.keys = lane_host(lane, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
-    room.geometry = lane_host(lane, NULL, 2 * longest * QUERY_STEP, sizeof(float));
+    room.geometry = lane_host(lane, NULL, longest / LANES * QUERY_STEP, sizeof(Geometry));
     room.logits = lane_host(lane, NULL, rows * longest, sizeof(float));
     room.sums = lane_host(lane, NULL, rows * room.sum_stride, sizeof(float));
     room.factors = lane_host(lane, NULL, rows, sizeof(float));

@@ -19,37 +19,40 @@ static void add_rows(const float *a, const float *b, float *out, int count) {
         store(out + i, b ? load(a + i) + load(b + i) : load(a + i));
 }
 
-static void find_starts(const Dense *op, int top, Matrix strip, Starts *starts) {
-    starts->count = 0;
-    for (const Rows *addend = op->addends; addend < op->addends + 2 && addend->matrix.data;
-         addend++) {
-        const Rows rows = *addend;
-        const float **to = starts->rows[starts->count++];
-        for (int row = 0; row < strip.rows; row++)
-            to[row] = rows_at(&rows, top + row);
-    }
-    for (int row = 0; op->bias && row < strip.rows; row++) {
-        if (starts->count == 2) {
-            add_rows(starts->rows[0][row], starts->rows[1][row], matrix_row(strip, row),
-                     strip.stride);
-            starts->rows[0][row] = matrix_row(strip, row);
-        }
-        starts->rows[starts->count > 0][row] = op->bias;
-    }
-    starts->count = MIN(starts->count + (op->bias != NULL), 2);
+static void list_rows(Rows rows, int top, int count, const float **restrict to) {
+    const uint32_t stride = rows.matrix.stride;
+    for (int row = 0; rows.index && row < count; row++)
+        to[row] = rows.matrix.data + (size_t)(uint32_t)(rows.index[top + row] - rows.base) * stride;
+    for (int row = 0; !rows.index && row < count; row++)
+        to[row] = matrix_row(rows.matrix, top + row);
 }
 
-static void fill_strip(const Dense *op, int top, Matrix strip) {
-    Starts starts;
-    find_starts(op, top, strip, &starts);
+static void find_starts(const Dense *op, int top, Matrix strip, Starts *starts) {
+    int count = 0;
+    for (; count < 2 && op->addends[count].matrix.data; count++)
+        list_rows(op->addends[count], top, strip.rows, starts->rows[count]);
+    if (op->bias && count == 2) {
+        for (int row = 0; row < strip.rows; row++)
+            add_rows(starts->rows[0][row], starts->rows[1][row], matrix_row(strip, row),
+                     strip.stride);
+        list_rows(rows_of(strip), 0, strip.rows, starts->rows[0]);
+        count = 1;
+    }
+    for (int row = 0; op->bias && row < strip.rows; row++)
+        starts->rows[count][row] = op->bias;
+    starts->count = count + (op->bias != NULL);
+}
+
+static void fill_strip(const Dense *op, int top, Matrix strip, const Starts *starts) {
     const int inputs = op->weights.inputs;
-    if (inputs == 0 && starts.count == 0)
+    if (inputs == 0 && starts->count == 0)
         memset(strip.data, 0, (size_t)strip.rows * strip.stride * sizeof(float));
-    for (int row = 0; inputs == 0 && starts.count > 0 && row < strip.rows; row++)
-        add_rows(starts.rows[0][row], starts.count > 1 ? starts.rows[1][row] : NULL,
+    for (int row = 0; inputs == 0 && starts->count > 0 && row < strip.rows; row++)
+        add_rows(starts->rows[0][row], starts->count > 1 ? starts->rows[1][row] : NULL,
                  matrix_row(strip, row), strip.stride);
     for (int done = 0, step = 0; done < inputs; done += step) {
         step = DIVIDE_UP(inputs - done, DIVIDE_UP(inputs - done, DEPTH_STEP));
+        const bool first = done == 0;
         cpu_product(&(Product){.a = matrix_row(op->in, top) + done,
                                .a_stride = op->in.stride,
                                .b = op->weights.data + (size_t)done * PANEL,
@@ -63,51 +66,76 @@ static void fill_strip(const Dense *op, int top, Matrix strip) {
                                .add = done > 0,
                                .lower = op->weights.lower,
                                .lower_from = done,
-                               .starts = {starts.count > 0 ? starts.rows[0] : NULL,
-                                          starts.count > 1 ? starts.rows[1] : NULL}});
+                               .addends = {first && starts->count > 0 ? starts->rows[0] : NULL,
+                                           first && starts->count > 1 ? starts->rows[1] : NULL}});
     }
 }
 
-// Finishes `count` columns from `left` on. The flags are constants, so each use is its own loop.
-INLINE void finish_columns(const Dense *dense, int top, Matrix strip, int left, int count,
-                           bool scaled, bool with_residual, bool with_others) {
+// Rows of the result, after the activation.
+typedef struct {
+    const float *const *rows;
+    int top, count;
+} Activated;
+
+// One row's operands, from some column on.
+typedef struct {
+    const float *values, *factor, *column_scale, *residual;
+    float row_scale, residual_weight;
+    float *out;
+} Finish;
+
+// The flags are constants, so each use is its own loop.
+typedef struct {
+    bool scaled, with_residual, with_others;
+} Needs;
+
+INLINE void finish_vector(Finish row, int i, int lanes, Needs needs) {
+    Vector value = load(row.values + i);
+    if (needs.with_others)
+        value *= (row.factor ? load(row.factor + i) : splat(1)) * row.row_scale;
+    if (needs.scaled)
+        value *= load(row.column_scale + i);
+    if (needs.with_residual)
+        value += row.residual_weight * load_some(row.residual + i, lanes);
+    store_some(row.out + i, value, lanes);
+}
+
+// Finishes `count` columns from `left` on.
+INLINE void finish_columns(const Dense *dense, Activated from, int left, int count, Needs needs) {
     const Dense op = *dense;
-    for (int row = 0; row < strip.rows; row++) {
-        const float *values = matrix_row(strip, row) + left;
-        const float *factor =
-            with_others && op.factor.matrix.data ? rows_at(&op.factor, top + row) : NULL;
-        const float *residual = with_residual ? matrix_row(op.residual, top + row) : NULL;
-        float row_scale =
-            with_others && op.row_scale.data ? *matrix_row(op.row_scale, top + row) : 1;
-        float *out = rows_at(&op.out, top + row) + left;
-        for (int i = 0; i < count; i += LANES) {
-            Vector value = load(values + i);
-            if (with_others)
-                value *= (factor ? load(factor + left + i) : splat(1)) * row_scale;
-            if (scaled)
-                value *= load(op.column_scale + left + i);
-            if (with_residual)
-                value += op.residual_weight * load_some(residual + i, count - i);
-            store_some(out + i, value, count - i);
+    for (int at = from.top; at < from.top + from.count; at++) {
+        const Finish row = {
+            from.rows[at - from.top] + left,
+            needs.with_others && op.factor.matrix.data ? rows_at(&op.factor, at) + left : NULL,
+            needs.scaled ? op.column_scale + left : NULL,
+            needs.with_residual ? matrix_row(op.residual, at) : NULL,
+            needs.with_others && op.row_scale.data ? *matrix_row(op.row_scale, at) : 1,
+            op.residual_weight,
+            rows_at(&op.out, at) + left};
+        int i = 0;
+        for (; i + 2 * LANES <= count; i += 2 * LANES) {
+            finish_vector(row, i, LANES, needs);
+            finish_vector(row, i + LANES, LANES, needs);
         }
+        for (; i < count; i += LANES)
+            finish_vector(row, i, count - i, needs);
     }
 }
 
-static void finish_strip(const Dense *op, int top, Matrix strip) {
-    bool residual = op->residual.data != NULL;
-    bool scaled = op->column_scale != NULL;
-    int count = residual ? op->residual.columns : strip.columns;
-    for (int left = 0; left < strip.columns; left += count)
+static void finish(const Dense *op, Activated from) {
+    const bool residual = op->residual.data != NULL, scaled = op->column_scale != NULL;
+    const int columns = op->out.matrix.columns, count = residual ? op->residual.columns : columns;
+    for (int left = 0; left < columns; left += count)
         if (op->factor.matrix.data || op->row_scale.data)
-            finish_columns(op, top, strip, left, count, scaled, residual, true);
+            finish_columns(op, from, left, count, (Needs){scaled, residual, true});
         else if (scaled && residual)
-            finish_columns(op, top, strip, left, count, true, true, false);
+            finish_columns(op, from, left, count, (Needs){true, true, false});
         else if (scaled)
-            finish_columns(op, top, strip, left, count, true, false, false);
+            finish_columns(op, from, left, count, (Needs){true, false, false});
         else if (residual)
-            finish_columns(op, top, strip, left, count, false, true, false);
+            finish_columns(op, from, left, count, (Needs){false, true, false});
         else
-            finish_columns(op, top, strip, left, count, false, false, false);
+            finish_columns(op, from, left, count, (Needs){false, false, false});
 }
 
 // Whether the result can be its own strip, which saves a copy.
@@ -134,10 +162,15 @@ void cpu_dense(Lane *lane, const Dense *op) {
         int count = MIN(step, rows - top);
         Matrix strip = direct ? matrix_rows(op->out.matrix, top, count)
                               : (Matrix){room, count, columns, stride};
-        fill_strip(op, top, strip);
-        cpu_activate(&op->activation, strip.data, (size_t)count * stride);
+        Starts starts;
+        find_starts(op, top, strip, &starts);
+        if (op->weights.inputs > 0 || starts.count != 1 || op->activation.kind != ACTIVATION_NONE) {
+            fill_strip(op, top, strip, &starts);
+            cpu_activate(&op->activation, strip.data, (size_t)count * stride);
+            list_rows(rows_of(strip), 0, direct ? 0 : count, starts.rows[0]);
+        }
         if (!direct)
-            finish_strip(op, top, strip);
+            finish(op, (Activated){starts.rows[0], top, count});
     }
     lane_rewind(lane, mark);
 }

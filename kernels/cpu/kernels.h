@@ -30,8 +30,7 @@ typedef struct {
     bool add;
     bool lower; // column c of b is zero in the rows before c - lower_from
     int lower_from;
-    // Unless `add`, row i of c starts as the sum of starts[0][i] and starts[1][i], where given.
-    const float *const *starts[2];
+    const float *const *addends[2]; // for each row of c, a row to add to it; either may be NULL
 } Product;
 
 void cpu_product(const Product *product);

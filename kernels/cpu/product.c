@@ -4,45 +4,49 @@
 
 enum { TILE_ROWS = 6 };
 
-INLINE void tile(const Product *p, const float *b, size_t top, size_t left, int rows, int vectors) {
+INLINE void add_row(Vector *sums, const float *values, size_t vectors) {
+    UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        sums[v] += load(values + v * LANES);
+}
+
+// The addends come last, so that the multiplications never wait for them.
+INLINE void tile(const Product *p, const float *b, size_t top, size_t left, size_t rows,
+                 size_t vectors) {
     const size_t a_stride = p->a_stride, b_stride = p->b_stride, c_stride = p->c_stride;
     const float *a = p->a + top * a_stride;
     float *c = p->c + top * c_stride + left;
-    Vector sums[TILE_ROWS][TILE_VECTORS];
-    UNROLL
-    for (int row = 0; row < rows; row++) {
-        const float *first = p->add         ? c + row * c_stride
-                             : p->starts[0] ? p->starts[0][top + row] + left
-                                            : NULL;
-        const float *second = !p->add && p->starts[1] ? p->starts[1][top + row] + left : NULL;
-        UNROLL
-        for (size_t v = 0; v < (size_t)vectors; v++)
-            sums[row][v] = p->add || p->starts[0] ? load(first + v * LANES) : splat(0);
-        if (!p->add && p->starts[1]) {
-            UNROLL
-            for (size_t v = 0; v < (size_t)vectors; v++)
-                sums[row][v] += load(second + v * LANES);
-        }
-    }
-#pragma GCC unroll 2
+    Vector sums[TILE_ROWS][TILE_VECTORS] = {0};
     for (const float *end = a + p->depth; a < end; a++, b += b_stride) {
         Vector right[TILE_VECTORS];
         UNROLL
-        for (size_t v = 0; v < (size_t)vectors; v++)
+        for (size_t v = 0; v < vectors; v++)
             right[v] = load(b + v * LANES);
         UNROLL
-        for (int row = 0; row < rows; row++) {
+        for (size_t row = 0; row < rows; row++) {
             Vector factor = splat(a[row * a_stride]);
             UNROLL
-            for (int v = 0; v < vectors; v++)
+            for (size_t v = 0; v < vectors; v++)
                 sums[row][v] += factor * right[v];
         }
     }
-    UNROLL
-    for (int row = 0; row < rows; row++) {
+    if (p->add) {
         UNROLL
-        for (size_t v = 0; v < (size_t)vectors; v++)
-            store(c + row * c_stride + v * LANES, sums[row][v]);
+        for (size_t row = 0; row < rows; row++)
+            add_row(sums[row], c + row * c_stride, vectors);
+    }
+    UNROLL
+    for (int i = 0; i < 2; i++)
+        if (p->addends[i]) {
+            UNROLL
+            for (size_t row = 0; row < rows; row++)
+                add_row(sums[row], p->addends[i][top + row] + left, vectors);
+        }
+    UNROLL
+    for (size_t row = 0; row < rows; row++, c += c_stride) {
+        UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            store(c + v * LANES, sums[row][v]);
     }
 }
 

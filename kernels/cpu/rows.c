@@ -94,13 +94,13 @@ INLINE void normalize_group(const Normalize *op, int top, bool as_layer) {
     for (int i = 0; i < count; i++) {
         const float mean = means[i], scale = scales[i];
         float *out = matrix_row(op->out, top + i);
-        for (int column = 0; column < columns; column += LANES) {
-            Vector value = load(rows[i] + column);
-            value = as_layer
-                        ? (value - mean) * scale * load(op->gain + column) + load(op->bias + column)
-                        : value * scale;
-            store_some(out + column, value, columns - column);
-        }
+        if (!as_layer)
+            *out = scale;
+        for (int column = 0; as_layer && column < columns; column += LANES)
+            store_some(out + column,
+                       (load(rows[i] + column) - mean) * scale * load(op->gain + column) +
+                           load(op->bias + column),
+                       columns - column);
     }
 }
 

@@ -24,20 +24,22 @@ static void find_pieces(const Lookup *lookup, int top, Terms *restrict terms) {
                                       *matrix_row(op.x, top + i), &terms->arguments[i]);
     for (int i = 0; op.gate.matrix.data && i < count; i++) {
         terms->factors[i] = rows_at(&op.gate, top + i);
-        terms->gate_scales[i] = op.gate_scale.data ? *matrix_row(op.gate_scale, top + i) : 1;
+        terms->gate_scales[i] = scale_at(op.gate_scale, top + i);
     }
 }
 
-INLINE Vector term_value(const Terms *terms, int i, size_t column, Source source) {
-    const float *values = terms->values[i] + column;
+INLINE Vector term_value(const Terms *terms, int i, size_t column, size_t vector, Source source) {
+    const float *values = terms->values[i] + column + vector * LANES;
+    const bool has_factor = source == STORED_WITH_FACTOR || source == GATED_TABLE;
+    const float *factor = has_factor ? terms->factors[i] + column + vector * LANES : NULL;
     Vector value = load(values);
     if (source == STORED || source == STORED_WITH_FACTOR)
-        return source == STORED ? value : value * load(terms->factors[i] + column);
+        return source == STORED ? value : value * load(factor);
     UNROLL
     for (size_t term = 1; term < TABLE_TERMS; term++)
         value = value * terms->arguments[i] + load(values + term * terms->stride);
     if (source == GATED_TABLE)
-        value += value * (load(terms->factors[i] + column) * terms->gate_scales[i]);
+        value += value * (load(factor) * terms->gate_scales[i]);
     return value;
 }
 
@@ -52,8 +54,8 @@ void cpu_lookup(Lane *lane, const Lookup *op) {
         for (int i = 0; i < terms.count; i++)
             for (int column = 0; column < out.columns; column += LANES)
                 store_some(matrix_row(out, top + i) + column,
-                           gated ? term_value(&terms, i, column, GATED_TABLE)
-                                 : term_value(&terms, i, column, TABLE),
+                           gated ? term_value(&terms, i, column, 0, GATED_TABLE)
+                                 : term_value(&terms, i, column, 0, TABLE),
                            out.columns - column);
     }
 }
@@ -73,7 +75,7 @@ INLINE void add_terms(const Terms *terms, Sums sums, size_t column, int moments,
     for (int i = 0; i < terms->count; i++) {
         UNROLL
         for (size_t v = 0; v < (size_t)vectors; v++) {
-            Vector value = term_value(terms, i, column + v * LANES, source);
+            Vector value = term_value(terms, i, column, v, source);
             UNROLL
             for (int moment = 0; moment < moments; moment++)
                 totals[moment][v] += terms->weights[i][moment] * value;
@@ -116,7 +118,7 @@ INLINE void find_terms(const SegmentSum *op, int top, Terms *restrict terms, int
             terms->values[i] = rows_at(&op->values, top + i);
         if (source == STORED_WITH_FACTOR)
             terms->factors[i] = matrix_row(op->factor, top + i);
-        float scale = op->row_scale.data ? *matrix_row(op->row_scale, top + i) : 1;
+        float scale = scale_at(op->row_scale, top + i);
         UNROLL
         for (int moment = 0; moment < moments; moment++)
             terms->weights[i][moment] = matrix_row(op->weights, top + i)[moment] * scale;

@@ -19,10 +19,11 @@ static __device__ float score(const Attention *op, int query, int head, int key,
     float g = op->directions.data
                   ? dot(matrix_row(op->directions, query), matrix_row(op->directions, key), 3)
                   : 1;
-    float logit = op->scale * (op->gated ? g : 1) *
+    float logit = op->scale * (op->gated ? g : 1) * scale_at(op->query_scales, query) *
+                  scale_at(op->key_scales, key) *
                   dot(matrix_row(op->queries, query) + (size_t)head * depth,
                       matrix_row(op->keys, key), depth);
-    *factor = w * g;
+    *factor = w * g * scale_at(op->value_scales, key);
     return op->smooth ? (logit + ATTENTION_SHIFT) * w : w > 0 ? logit : HIDDEN;
 }
 

@@ -59,8 +59,7 @@ static __global__ void segment_sum_kernel(Summing<Source> both, size_t elements)
                 if (moment < moments)
                     sums[moment] += matrix_row(op.weights, row)[moment] * value;
         }
-        float scale =
-            op.scale * (op.segment_scale.data ? *matrix_row(op.segment_scale, segment) : 1);
+        float scale = op.scale * scale_at(op.segment_scale, segment);
         for (int moment = 0; moment < MAX_MOMENTS; moment++)
             if (moment < moments)
                 matrix_row(op.out, segment)[moment * columns + column] = sums[moment] * scale;
@@ -113,10 +112,9 @@ static __global__ void normalize_kernel(Normalize op, size_t rows) {
         squares = warp_sum(squares);
         float length = sqrtf(op.gain ? squares / (float)columns + op.epsilon : squares);
         float scale = 1 / (!op.gain && length < op.epsilon ? op.epsilon : length);
-        for (int i = own; i < columns; i += WARP) {
-            float value = (in[i] - mean) * scale;
-            matrix_row(op.out, (int)row)[i] = op.gain ? value * op.gain[i] + op.bias[i] : value;
-        }
+        for (int i = own; i < op.out.columns; i += WARP)
+            matrix_row(op.out, (int)row)[i] =
+                op.gain ? (in[i] - mean) * scale * op.gain[i] + op.bias[i] : scale;
     }
 }
 

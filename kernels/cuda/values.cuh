@@ -37,7 +37,6 @@ static inline __device__ float lookup_value(const Lookup *op, int row, int colum
     for (size_t term = 0; term < TABLE_TERMS; term++)
         value = value * t + terms[term * table->stride];
     if (op->gate.matrix.data)
-        value += value * rows_at(&op->gate, row)[column] *
-                 (op->gate_scale.data ? *matrix_row(op->gate_scale, row) : 1);
+        value += value * rows_at(&op->gate, row)[column] * scale_at(op->gate_scale, row);
     return value;
 }

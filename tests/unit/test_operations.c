@@ -197,9 +197,9 @@ static void gram_case(Bench *bench) {
 
 static void normalize_case(Bench *bench) {
     int rows = awkward_size(33), columns = awkward_size(100);
-    Normalize op = {.epsilon = 0.5F, .out = result_matrix(bench, rows, columns)};
-    op.in = random_flag() ? op.out : random_matrix(bench, rows, columns);
-    op.gain = maybe_matrix(bench, 1, columns).data;
+    Normalize op = {.epsilon = 0.5F, .gain = maybe_matrix(bench, 1, columns).data};
+    op.out = result_matrix(bench, rows, op.gain ? columns : 1);
+    op.in = op.gain && random_flag() ? op.out : random_matrix(bench, rows, columns);
     op.bias = random_matrix(bench, 1, columns).data;
     run_normalize(&bench->lane, &op);
 }
@@ -214,7 +214,7 @@ static void attention_case(Bench *bench) {
                     .slots = 65,
                     .scale = 1.5F,
                     .out_scale = 0.6F};
-    op.heads = 1 + random_below(2);
+    op.heads = 1 + random_below(5);
     op.smooth = random_flag();
     op.one_query = !random_below(4);
     int queries = op.one_query ? graph.segments.count : graph.edges;
@@ -222,6 +222,9 @@ static void attention_case(Bench *bench) {
     op.keys = random_matrix(bench, graph.edges, depth);
     op.values = random_matrix(bench, graph.edges, width);
     op.directions = op.one_query ? (Matrix){0} : maybe_matrix(bench, graph.edges, 3);
+    op.query_scales = maybe_matrix(bench, queries, 1);
+    op.key_scales = maybe_matrix(bench, graph.edges, 1);
+    op.value_scales = maybe_matrix(bench, graph.edges, 1);
     op.gated = op.directions.data && random_flag();
     if (!op.smooth) { // a third of the keys are masked
         double *switches = random_values(bench, graph.edges, 0, 3);
