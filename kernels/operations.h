@@ -60,13 +60,19 @@ typedef struct {
 } SegmentSum;
 
 // A row of `in` is a matrix M of `moments` rows, 3 or 4. The same row of `out` becomes the first
-// `axes` rows of scale * M'M.
+// `axes` rows of scale * M'M; with `upper`, each from the diagonal on.
 typedef struct {
     Matrix in;
     int moments, axes;
     float scale;
     Matrix out;
+    bool upper;
 } Gram;
+
+// The column of a Gram's result that element (axis, 0) has, or would have.
+PORTABLE int gram_offset(int width, int axis, bool upper) {
+    return axis * width - (upper ? axis * (axis + 1) / 2 : 0);
+}
 
 // With a gain: layer normalisation, which may be done in place. Without: one column of
 // 1 / max(|in|, epsilon).

@@ -156,7 +156,7 @@ PORTABLE int insert_nearest(double *squares, int32_t *points, int count, int lim
 // Turns an atom's nearest points into picks, and returns how many. Sets `*cut` if a type has more
 // neighbours than slots, and then returns -1 unless the points are sorted.
 PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, int count,
-                        bool sorted, int32_t *picks, int32_t *cut) {
+                        bool sorted, int32_t *__restrict picks, int32_t *cut) {
     const Cells *cells = &search->cells;
     const EdgeRule *rule = &search->rule;
     const uint8_t *exclusions =
@@ -166,23 +166,20 @@ PORTABLE int pick_edges(const Search *search, int atom, const int32_t *points, i
                                                 : cells->grids[cells->atom_frame[atom]].lead_type;
     int picked = 0;
     for (int group = 0; group < (rule->type_slots ? rule->type_count : 1); group++) {
-        int unseen = rule->type_slots ? rule->type_slots[group] : rule->slots;
-        int empty = unseen;
-        for (int i = 0; i < count; i++) {
+        const int slots = rule->type_slots ? rule->type_slots[group] : rule->slots;
+        int seen = 0, empty = slots;
+        for (int i = 0; i < count; i++) { // without a branch, which would be a coin toss
             int type = cells->atom_type[cells->point_atom[points[i]]];
-            if (rule->type_slots && type != group)
-                continue;
-            if (unseen-- == 0) {
-                *cut = true;
-                if (!sorted)
-                    return -1;
-                break;
-            }
             int exclusion = exclusions ? exclusions[type] : (int)EXCLUDE_NOTHING;
-            empty -= exclusion != EXCLUDE_AS_EMPTY;
-            if (exclusion == EXCLUDE_NOTHING || exclusion == EXCLUDE_AS_BLANK)
-                picks[picked++] = points[i];
+            int own = !rule->type_slots | (type == group), fits = own & (seen < slots);
+            seen += own;
+            empty -= fits & (exclusion != EXCLUDE_AS_EMPTY);
+            picks[picked] = points[i];
+            picked += fits & ((exclusion == EXCLUDE_NOTHING) | (exclusion == EXCLUDE_AS_BLANK));
         }
+        *cut |= seen > slots;
+        if (seen > slots && !sorted)
+            return -1;
         bool blocked = rule->type_slots && exclusions && exclusions[group] == EXCLUDE_AS_BLOCK;
         if (rule->with_empty && empty > 0 && !blocked)
             picks[picked++] = empty_pick(rule->type_slots ? group : empty_type, empty);

@@ -70,6 +70,7 @@ Descriptor *descriptors_joined(const Scope *scope, Descriptor *const *parts, int
     for (int i = 0; i < count; i++) {
         joined->parts[i] = parts[i];
         whole->width += parts[i]->width;
+        whole->features += descriptor_features(parts[i]);
         whole->atom_floats += parts[i]->atom_floats;
         whole->type_columns = parts[i]->type_columns;
         whole->stages = MAX(whole->stages, parts[i]->stages);
@@ -80,11 +81,11 @@ Descriptor *descriptors_joined(const Scope *scope, Descriptor *const *parts, int
             whole->default_charge_spin = parts[i]->default_charge_spin;
         }
     }
-    int *order = scope_keep(scope, whole->width, sizeof *order);
-    for (int i = 0, first = 0; order && i < count; first += parts[i++]->width)
-        for (int column = 0; column < parts[i]->width; column++)
-            order[first + column] = first + (parts[i]->order ? parts[i]->order[column] : column);
-    whole->order = order;
+    int *places = scope_keep(scope, whole->features, sizeof *places);
+    whole->places = places;
+    for (int i = 0, first = 0; places && i < count; first += parts[i++]->width)
+        for (int feature = 0; feature < descriptor_features(parts[i]); feature++)
+            *places++ = first + descriptor_place(parts[i], feature);
     join_lists(scope, joined);
     return scope_failed(scope) ? NULL : whole;
 }

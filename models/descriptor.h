@@ -32,7 +32,10 @@ typedef struct Descriptor Descriptor;
 struct Descriptor {
     int width;
     int type_columns; // how many of the last columns are the atom's type vector
-    const int *order; // DeePMD-kit's number for each column; NULL if it is the same
+    // The column that holds each of DeePMD-kit's features; equal ones share a column. Both are
+    // unset if the columns are DeePMD-kit's.
+    int features;
+    const int *places;
     // All blocks finish a stage before any starts the next, so a stage may read what the last one
     // wrote for other atoms.
     int stages;
@@ -51,6 +54,14 @@ struct Descriptor {
     void (*run)(const Descriptor *descriptor, void *state, Lane *lane, Block *block, int stage,
                 Matrix out);
 };
+
+static inline int descriptor_features(const Descriptor *descriptor) {
+    return descriptor->places ? descriptor->features : descriptor->width;
+}
+
+static inline int descriptor_place(const Descriptor *descriptor, int feature) {
+    return descriptor->places ? descriptor->places[feature] : feature;
+}
 
 // Descriptors live in the loader's store. These return NULL on failure.
 Descriptor *descriptor_load(const Scope *scope);

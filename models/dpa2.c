@@ -117,14 +117,15 @@ static Descriptor *load_start(const Scope *section, const Surroundings *surround
 
 static void load_transform(Dpa2 *self, const Scope *scope, Values vectors) {
     Lane *lane = scope_lane(scope);
-    int inputs = self->start->width, outputs = self->shape.g1;
+    int inputs = descriptor_features(self->start), outputs = self->shape.g1;
     Values matrix =
         inputs == outputs
             ? values_identity(lane, inputs)
             : host_layer_load(scope, "g1_shape_tranform", inputs, outputs, false).matrix;
     self->transform = layer_upload(
-        scope, (HostLayer){.matrix = values_reordered(lane, matrix, self->start->order),
-                           .activation = self->shape.activation});
+        scope,
+        (HostLayer){.matrix = values_placed(lane, matrix, self->start->places, self->start->width),
+                    .activation = self->shape.activation});
     if (setting_flag(scope, "add_tebd_to_repinit_out", false)) {
         HostLayer types = host_layer_load(scope, "tebd_transform", vectors.columns, outputs, false);
         self->type_addends = values_upload(scope, values_product(lane, vectors, types.matrix));

@@ -28,12 +28,26 @@ static void load_parameters(Fitting *fitting, const Scope *scope) {
     tensors_pass(scope, "default_fparam_tensor");
 }
 
+// DeePMD-kit's inputs to the net, and the columns that hold them.
+typedef struct {
+    int count, columns;
+    const int *places;
+} Inputs;
+
+static Inputs place_inputs(Lane *lane, const Descriptor *descriptor, int extras) {
+    const int features = descriptor_features(descriptor);
+    int *places = lane_host(lane, NULL, features + extras, sizeof *places);
+    for (int i = 0; places && i < features + extras; i++)
+        places[i] =
+            i < features ? descriptor_place(descriptor, i) : descriptor->width + i - features;
+    return (Inputs){features + extras, descriptor->width + extras, places};
+}
+
 // A first layer that is residual needs its input in DeePMD-kit's order, so a layer that reorders
 // goes before it.
-static FittingNet load_net(const Scope *scope, int inputs, const int *order,
-                           const NetShape *shape) {
+static FittingNet load_net(const Scope *scope, Inputs inputs, const NetShape *shape) {
     Lane *lane = scope_lane(scope);
-    HostNet hidden = host_net_load(scope, inputs, shape);
+    HostNet hidden = host_net_load(scope, inputs.count, shape);
     char name[32];
     snprintf(name, sizeof name, "layers.%d", hidden.count);
     HostLayer last = host_layer_load(scope, name, hidden.outputs, 1, true);
@@ -41,11 +55,11 @@ static FittingNet load_net(const Scope *scope, int inputs, const int *order,
     if (lane->failed)
         return (FittingNet){0};
     if (hidden.count > 0 && hidden.layers[0].residual)
-        all.layers[all.count++] = (HostLayer){.matrix = values_identity(lane, inputs)};
+        all.layers[all.count++] = (HostLayer){.matrix = values_identity(lane, inputs.count)};
     for (int i = 0; i < hidden.count; i++)
         all.layers[all.count++] = hidden.layers[i];
     all.layers[all.count++] = (HostLayer){.matrix = last.matrix};
-    all.layers[0].matrix = values_reordered(lane, all.layers[0].matrix, order);
+    all.layers[0].matrix = values_placed(lane, all.layers[0].matrix, inputs.places, inputs.columns);
     return (FittingNet){.net = net_upload(scope, all), .last_bias = last.bias.data[0]};
 }
 
@@ -67,7 +81,7 @@ static bool is_measured_from_vacuum(const Scope *scope, int type, bool by_type) 
 Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
     Lane *lane = scope_lane(scope);
     const int types = scope->loader->type_count;
-    Fitting fitting = {.features = descriptor->width, .by_type = descriptor->type_slots != NULL};
+    Fitting fitting = {.by_type = descriptor->type_slots != NULL};
     const Integers widths = {3, (const int[]){128, 128, 128}};
     NetShape shape = setting_net_shape(scope, "neuron", widths, true);
     shape.plain = scope->loader->from_tensorflow;
@@ -82,16 +96,13 @@ Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
             setting_fail(scope, "exclude_types",
                          "beyond atom_exclude_types, this is not implemented");
 
-    int inputs = fitting.features + fitting_extras(&fitting);
-    int *order = lane_host(lane, NULL, inputs, sizeof *order);
-    for (int i = 0; order && i < inputs; i++)
-        order[i] = i < fitting.features && descriptor->order ? descriptor->order[i] : i;
+    const Inputs inputs = place_inputs(lane, descriptor, fitting_extras(&fitting));
     int count = fitting.by_type ? types : 1;
     fitting.nets = scope_keep(scope, count, sizeof *fitting.nets);
     for (int i = 0; i < count && !lane->failed; i++) {
         StoreMark mark = lane_mark(lane);
         Scope module = scope_module(scope, "filter_layers.networks.%d", i);
-        fitting.nets[i] = load_net(&module, inputs, order, &shape);
+        fitting.nets[i] = load_net(&module, inputs, &shape);
         fitting.nets[i].less_vacuum = is_measured_from_vacuum(scope, i, fitting.by_type);
         lane_rewind(lane, mark);
     }

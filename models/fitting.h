@@ -11,7 +11,6 @@ typedef struct {
 } FittingNet;
 
 typedef struct {
-    int features;
     int vacuum_columns; // the features that are zero in a vacuum
     int frame_parameters, atom_parameters;
     Values mean, inverse_spread;            // of the frame's parameters, then the atom's

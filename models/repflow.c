@@ -277,9 +277,9 @@ void repflow_run(const Repflow *layer, Lane *lane, const RepflowEdges *edges, Ma
 
     Matrix symmetric = lane_matrix(lane, NULL, nodes.rows, (edge + node) * axes);
     run_gram(lane, &(Gram){work.edge_moments, 3, axes, 1.0F / 3,
-                           matrix_columns(symmetric, 0, edge * axes)});
+                           matrix_columns(symmetric, 0, edge * axes), false});
     run_gram(lane, &(Gram){work.node_moments, 3, axes, 1.0F / 3,
-                           matrix_columns(symmetric, edge * axes, node * axes)});
+                           matrix_columns(symmetric, edge * axes, node * axes), false});
     Updating updating = {&layer->node_updates, nodes, out, 0};
     update_with_layer(lane, &updating, &layer->self, nodes);
     update_with_layer(lane, &updating, &layer->symmetric, symmetric);

@@ -288,9 +288,9 @@ void repformer_run(const Repformer *layer, Lane *lane, const RepformerEdges *edg
 
     run_copy(lane, rows_of(g1), matrix_columns(mixed, 0, at.convolution));
     run_gram(lane, &(Gram){work.g2_moments, 3, shape->axes, 1.0F / 3,
-                           matrix_columns(mixed, at.grrg, at.drrd - at.grrg)});
+                           matrix_columns(mixed, at.grrg, at.drrd - at.grrg), false});
     run_gram(lane, &(Gram){work.g1_moments, 3, shape->axes, 1.0F / 3,
-                           matrix_columns(mixed, at.drrd, at.width - at.drrd)});
+                           matrix_columns(mixed, at.drrd, at.width - at.drrd), false});
     Updating updating = {&layer->g1_updates, g1, out, 0};
     if (shape->self_apart)
         update_with_layer(lane, &updating, &layer->self, g1);

@@ -41,12 +41,23 @@ static void run(const Descriptor *descriptor, void *state, Lane *lane, Block *bl
         }
     }
     if (self->axes)
-        run_gram(lane, &(Gram){moments, 4, self->axes, 1, out});
+        run_gram(lane, &(Gram){moments, 4, self->axes, 1, out, true});
 }
 
 static void *begin(Descriptor *descriptor, Lane *lane, const Pass *pass) {
     embedding_prepare(((TwoBody *)descriptor)->embedding, lane, pass);
     return NULL;
+}
+
+// Gram makes the transpose of DeePMD-kit's matrix, which has longer rows to vectorise, and only
+// one half of its symmetric block.
+static void place_features(Descriptor *base, const Scope *scope, int width, int axes) {
+    base->width = gram_offset(width, axes - 1, true) + width;
+    base->features = width * axes;
+    int *places = scope_keep(scope, base->features, sizeof *places);
+    for (int i = 0; places && i < base->features; i++)
+        places[i] = gram_offset(width, MIN(i / axes, i % axes), true) + MAX(i / axes, i % axes);
+    base->places = places;
 }
 
 Descriptor *two_body_load(const Scope *scope, const TwoBodySpec *spec) {
@@ -70,12 +81,8 @@ Descriptor *two_body_load(const Scope *scope, const TwoBodySpec *spec) {
     self->attention =
         edge_attention_load(scope, &spec->attention, width, environment->rule.slots, spec->smooth);
     self->axes = radial ? 0 : setting_integer(scope, "axis_neuron", 16, 1, width);
-    self->base.width = width * MAX(self->axes, 1);
-
-    // Gram makes the transpose of DeePMD-kit's matrix, which has longer rows to vectorise.
-    int *order = scope_keep(scope, self->base.width, sizeof *order);
-    for (int i = 0; order && i < self->base.width; i++)
-        order[i] = i % width * MAX(self->axes, 1) + i / width;
-    self->base.order = order;
+    self->base.width = width;
+    if (!radial)
+        place_features(&self->base, scope, width, self->axes);
     return scope_failed(scope) ? NULL : &self->base;
 }

@@ -120,12 +120,13 @@ Values values_below(Lane *lane, Values top, Values bottom) {
     return out;
 }
 
-Values values_reordered(Lane *lane, Values values, const int *order) {
-    if (!order)
+Values values_placed(Lane *lane, Values values, const int *places, int rows) {
+    if (!places)
         return values;
-    Values out = make(lane, NULL, values.rows, values.columns);
-    for (int row = 0; out.data && row < out.rows; row++)
-        memcpy(row_of(out, row), row_of(values, order[row]), out.columns * sizeof(double));
+    Values out = values_filled(lane, rows, values.columns, 0);
+    for (int row = 0; out.data && row < values.rows; row++)
+        for (int column = 0; column < out.columns; column++)
+            row_of(out, places[row])[column] += row_of(values, row)[column];
     return out;
 }
 

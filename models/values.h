@@ -21,8 +21,8 @@ Values values_columns(Lane *lane, Values values, int first, int count, int step)
 Values values_beside(Lane *lane, Values left, Values right);
 Values values_below(Lane *lane, Values top, Values bottom);
 
-// Row i of the result is row order[i]. A NULL order changes nothing.
-Values values_reordered(Lane *lane, Values values, const int *order);
+// Adds row i to row places[i] of a result of `rows` rows. Without places, nothing changes.
+Values values_placed(Lane *lane, Values values, const int *places, int rows);
 
 // Copies that outlive the loading, on the host and in the backend.
 Values values_keep(const Scope *scope, Values values);

@@ -2,7 +2,7 @@
 #include "kernels/cpu/kernels.h"
 
 enum {
-    STRIP_FLOATS = 3072,   // for narrow products, whose strip stays in the first-level cache
+    STRIP_FLOATS = 6144,   // for narrow products, whose strip stays in the first-level cache
     SMALL_WEIGHTS = 8192,  // floats
     MOST_STRIP_ROWS = 120, // for large weights, which are then read less often
     DEPTH_STEP = 4096 / PANEL,

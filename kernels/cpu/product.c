@@ -2,7 +2,8 @@
 // BLAS does not promise; nor does a BLAS take weights that are packed once.
 #include "kernels/cpu/kernels.h"
 
-enum { TILE_ROWS = 6 };
+// A wide tile takes in a last panel of one vector, whose own tile would wait on its few sums.
+enum { TILE_ROWS = 6, WIDE_ROWS = 4, WIDE_VECTORS = TILE_VECTORS + 1 };
 
 INLINE void add_row(Vector *sums, const float *values, size_t vectors) {
     UNROLL
@@ -16,12 +17,12 @@ INLINE void tile(const Product *p, const float *b, size_t top, size_t left, size
     const size_t a_stride = p->a_stride, b_stride = p->b_stride, c_stride = p->c_stride;
     const float *a = p->a + top * a_stride;
     float *c = p->c + top * c_stride + left;
-    Vector sums[TILE_ROWS][TILE_VECTORS] = {0};
+    Vector sums[TILE_ROWS][WIDE_VECTORS] = {0};
     for (const float *end = a + p->depth; a < end; a++, b += b_stride) {
-        Vector right[TILE_VECTORS];
+        Vector right[WIDE_VECTORS];
         UNROLL
         for (size_t v = 0; v < vectors; v++)
-            right[v] = load(b + v * LANES);
+            right[v] = load(b + (v < TILE_VECTORS ? v * LANES : p->panel_stride));
         UNROLL
         for (size_t row = 0; row < rows; row++) {
             Vector factor = splat(a[row * a_stride]);
@@ -51,17 +52,14 @@ INLINE void tile(const Product *p, const float *b, size_t top, size_t left, size
 }
 
 INLINE void panel(const Product *p, const float *b, int left, int vectors) {
+    const int step = vectors == WIDE_VECTORS ? WIDE_ROWS : TILE_ROWS;
     int top = 0;
-    for (; top + TILE_ROWS <= p->rows; top += TILE_ROWS)
-        tile(p, b, top, left, TILE_ROWS, vectors);
-    switch (p->rows - top) {
-    case 1: tile(p, b, top, left, 1, vectors); break;
-    case 2: tile(p, b, top, left, 2, vectors); break;
-    case 3: tile(p, b, top, left, 3, vectors); break;
-    case 4: tile(p, b, top, left, 4, vectors); break;
-    case 5: tile(p, b, top, left, 5, vectors); break;
-    default: break;
-    }
+    for (; top + step <= p->rows; top += step)
+        tile(p, b, top, left, step, vectors);
+    UNROLL
+    for (int rows = 1; rows < step; rows++)
+        if (rows == p->rows - top)
+            tile(p, b, top, left, rows, vectors);
 }
 
 void cpu_product(const Product *product) {
@@ -72,6 +70,10 @@ void cpu_product(const Product *product) {
         p.a = product->a + zeros;
         p.depth = product->depth - zeros;
         int vectors = DIVIDE_UP(p.columns - column, LANES);
+        if (vectors == WIDE_VECTORS && !p.lower) {
+            panel(&p, b, column, WIDE_VECTORS);
+            return;
+        }
         if (vectors >= TILE_VECTORS)
             panel(&p, b, column, TILE_VECTORS);
         else if (vectors == 1)

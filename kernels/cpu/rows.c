@@ -27,13 +27,13 @@ INLINE void gram_rows(const Gram *gram, int moments) {
     const size_t width = op.in.columns / moments;
     for (int row = 0; row < op.in.rows; row++) {
         const float *in = matrix_row(op.in, row);
-        float *out = matrix_row(op.out, row);
-        for (int axis = 0; axis < op.axes; axis++, out += width) {
+        for (int axis = 0; axis < op.axes; axis++) {
+            float *out = matrix_row(op.out, row) + gram_offset((int)width, axis, op.upper);
             Vector scales[MAX_MOMENTS];
             UNROLL
             for (int moment = 0; moment < moments; moment++)
                 scales[moment] = splat(in[moment * width + axis] * op.scale);
-            for (size_t i = 0; i < width; i += LANES) {
+            for (size_t i = op.upper ? axis : 0; i < width; i += LANES) {
                 Vector sum = scales[0] * load(in + i);
                 UNROLL
                 for (int moment = 1; moment < moments; moment++)

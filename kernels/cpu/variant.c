@@ -38,6 +38,6 @@ Backend VARIANT(cpu_variant)(void) {
                      .on_host = true,
                      .panel = PANEL,
                      .block_atoms = 96,
-                     .slice_bytes = 128 * KIB,
+                     .slice_bytes = 512 * KIB,
                      .arena_bytes = 256 * KIB};
 }

@@ -85,11 +85,11 @@ static __global__ void gram_kernel(Gram op, size_t elements) {
     FOR_EACH_THREAD(element, elements) {
         int row = (int)(element / width), column = (int)(element % width);
         const float *in = matrix_row(op.in, row);
-        for (int axis = 0; axis < op.axes; axis++) {
+        for (int axis = 0; axis < op.axes && (!op.upper || axis <= column); axis++) {
             float sum = 0;
             for (int moment = 0; moment < op.moments; moment++)
                 sum += in[moment * width + axis] * in[moment * width + column];
-            matrix_row(op.out, row)[axis * width + column] = sum * op.scale;
+            matrix_row(op.out, row)[gram_offset(width, axis, op.upper) + column] = sum * op.scale;
         }
     }
 }

@@ -191,7 +191,8 @@ static void gram_case(Bench *bench) {
     int rows = awkward_size(9), width = awkward_size(100), axes = awkward_size(width);
     Gram op = {.moments = 3 + random_below(2), .axes = axes, .scale = 0.4F};
     op.in = random_matrix(bench, rows, op.moments * width);
-    op.out = result_matrix(bench, rows, axes * width);
+    op.upper = random_flag();
+    op.out = result_matrix(bench, rows, gram_offset(width, axes - 1, op.upper) + width);
     run_gram(&bench->lane, &op);
 }
 
