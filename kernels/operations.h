@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 // out = activation(in weights + bias + addends) * factor * column_scale * row_scale
-//       + residual_weight * residual
+//       + residual_weight * residual + extra
 // Of `in`, as many columns are read as the weights have inputs. The second addend needs the first.
 // `out` may be `in`, an addend without an index, or `residual`.
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
     Matrix row_scale; // one column
     Matrix residual;  // as wide as `out`, or half as wide and used twice
     float residual_weight;
+    Rows extra;
     Rows out; // with an index, `in` gives the number of rows
 } Dense;
 

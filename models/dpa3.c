@@ -67,11 +67,18 @@ static void start_angles(const Dpa3 *self, Lane *lane, Block *block, RepflowEdge
     Store *store = block->pass->store;
     edges->near = environment_graph(&self->near_environment, lane, store, block);
     const Graph *near = &edges->near;
+    const Graph *all = &edges->graph;
     int32_t *places = lane_host(lane, NULL, near->edges, sizeof *places);
-    for (int centre = 0; places && centre < block->atoms; centre++)
-        for (int i = 0; i < graph_degree(near, centre); i++)
-            places[near->host_first[centre] + i] = edges->graph.host_first[centre] + i;
+    int32_t *reverse = lane_host(lane, NULL, all->edges, sizeof *reverse);
+    for (int centre = 0; reverse && centre < block->atoms; centre++)
+        for (int i = 0; i < graph_degree(all, centre); i++) {
+            const int edge = all->host_first[centre] + i, own = near->host_first[centre] + i;
+            reverse[edge] = i < graph_degree(near, centre) ? own + 1 : 0;
+            if (reverse[edge])
+                places[own] = edge;
+        }
     edges->near_edge = lane_upload(lane, store, places, near->edges, sizeof *places);
+    edges->edge_near = lane_upload(lane, store, reverse, all->edges, sizeof *reverse);
     edges->angles = lane_matrix(lane, store, graph_count_pairs(lane, near), self->shape.angle);
     int done = 0;
     for (Slicer s = {.graph = near, .paired = near, .pair_floats = PAIR_FLOATS};

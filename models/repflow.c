@@ -120,6 +120,8 @@ Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowStart
         updates_load(scope, shape->style, "n_residual", 2 + shape->heads, node, node);
     layer.edge_updates =
         updates_load(scope, shape->style, "e_residual", 1 + shape->with_angles, edge, edge);
+    if (shape->with_angles && !scope_failed(scope))
+        layer.from_angles.step = layer.edge_updates.scales[1];
     return layer;
 }
 
@@ -130,6 +132,7 @@ typedef struct {
     Matrix all_nodes, offers;
     Matrix centres, angle_centres;
     Matrix edge_moments, node_moments, messages;
+    Matrix heard;    // with smooth_edges, as RepflowEdges.edge_near numbers its rows
     int angles_done; // by earlier slices
 } Work;
 
@@ -210,26 +213,29 @@ static Matrix pass_angles(Work *work, Lane *lane, const Graph *near, Rows near_e
     return sums;
 }
 
-// For each edge, what its angles say; `edges` is what they see.
-static Matrix hear_angles(Work *work, Lane *lane, const Graph *slice, Matrix edges) {
+// For each edge, the update that its angles make; `edges` is what they see.
+static Rows hear_angles(Work *work, Lane *lane, const Graph *slice, Matrix edges) {
     const Layer *layer = &work->layer->from_angles;
-    Matrix heard = lane_matrix(lane, NULL, slice->edges, edges.columns);
-    if (work->layer->shape->smooth_edges) { // the layer applied to zeros: one row, repeated
-        Matrix silence = lane_matrix(lane, NULL, 1, edges.columns);
-        run_dense(lane, &(Dense){.bias = layer->bias,
-                                 .activation = layer->activation,
-                                 .out = rows_of(silence)});
-        silence.stride = 0;
-        run_copy(lane, rows_of(silence), heard);
-    } else {
-        layer_run(lane, layer, edges, heard);
-    }
     Graph near = graph_slice(&work->edges->near, slice->start, slice->segments.count);
     const int32_t *places = work->edges->near_edge + near.segments.base;
     Matrix sums = pass_angles(work, lane, &near, rows_picked(edges, places, slice->segments.base));
+    if (work->layer->shape->smooth_edges) {
+        layer_run(lane, layer, sums, matrix_rows(work->heard, 1 + near.segments.base, near.edges));
+        return rows_picked(work->heard, work->edges->edge_near + slice->segments.base, 0);
+    }
+    Matrix heard = layer_apply(lane, layer, edges);
     Dense dense = layer_dense(layer, sums, heard);
     dense.out = rows_picked(heard, places, slice->segments.base);
     run_dense(lane, &dense);
+    return rows_of(heard);
+}
+
+// An edge without angles hears what the layer makes of zeros.
+static Matrix start_hearing(const Layer *layer, Lane *lane, int near_edges) {
+    Matrix heard = lane_matrix(lane, NULL, 1 + near_edges, layer->weights.outputs);
+    Dense silence = layer_dense(layer, (Matrix){0}, matrix_rows(heard, 0, 1));
+    silence.weights = (Weights){0};
+    run_dense(lane, &silence);
     return heard;
 }
 
@@ -237,15 +243,13 @@ static void update_edges(Work *work, Lane *lane, const Graph *slice) {
     const Repflow *layer = work->layer;
     const RepflowShape *shape = layer->shape;
     Matrix edges = slice_edges(slice, work->edges->edges);
-    Matrix heard = {0};
+    Dense self = on_edges(work, slice, &layer->edge_self, work->messages.columns);
     if (shape->with_angles && !shape->sequential)
-        heard = hear_angles(work, lane, slice, edges);
-    Updating updating = {&layer->edge_updates, edges, edges, 0};
-    update_with(lane, &updating, on_edges(work, slice, &layer->edge_self, work->messages.columns));
+        self.extra = hear_angles(work, lane, slice, edges);
+    update_with(lane, &(Updating){&layer->edge_updates, edges, edges, 0}, self);
     if (shape->sequential)
-        heard = hear_angles(work, lane, slice, edges);
-    if (shape->with_angles)
-        update_with_rows(lane, &updating, heard);
+        run_dense(lane, &(Dense){.addends = {rows_of(edges), hear_angles(work, lane, slice, edges)},
+                                 .out = rows_of(edges)});
 }
 
 void repflow_run(const Repflow *layer, Lane *lane, const RepflowEdges *edges, Matrix all_nodes,
@@ -263,6 +267,8 @@ void repflow_run(const Repflow *layer, Lane *lane, const RepflowEdges *edges, Ma
                  .messages = lane_matrix(lane, NULL, nodes.rows, shape->heads * node)};
     if (with_angles)
         work.angle_centres = layer_apply(lane, &layer->angle_from_centre, nodes);
+    if (with_angles && shape->smooth_edges)
+        work.heard = start_hearing(&layer->from_angles, lane, edges->near.edges);
     for (Slicer s = {.graph = &edges->graph,
                      .edge_floats = shape->heads * node + edge,
                      .paired = with_angles ? &edges->near : NULL,

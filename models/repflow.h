@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     Graph graph, near;
     const int32_t *near_edge; // for each edge of `near`, the same edge in `graph`
+    const int32_t *edge_near; // the reverse, plus 1; 0 for an edge that is not near
     Matrix edges, angles;     // angles are the pairs of `near`
 } RepflowEdges;
 

@@ -79,14 +79,14 @@ typedef struct {
 
 // One row's operands, from some column on.
 typedef struct {
-    const float *values, *factor, *column_scale, *residual;
+    const float *values, *factor, *column_scale, *residual, *extra;
     float row_scale, residual_weight;
     float *out;
 } Finish;
 
 // The flags are constants, so each use is its own loop.
 typedef struct {
-    bool scaled, with_residual, with_others;
+    bool scaled, with_residual, with_extra, with_others;
 } Needs;
 
 INLINE void finish_vector(Finish row, int i, int lanes, Needs needs) {
@@ -97,6 +97,8 @@ INLINE void finish_vector(Finish row, int i, int lanes, Needs needs) {
         value *= load(row.column_scale + i);
     if (needs.with_residual)
         value += row.residual_weight * load_some(row.residual + i, lanes);
+    if (needs.with_extra)
+        value += load(row.extra + i);
     store_some(row.out + i, value, lanes);
 }
 
@@ -109,6 +111,7 @@ INLINE void finish_columns(const Dense *dense, Activated from, int left, int cou
             needs.with_others && op.factor.matrix.data ? rows_at(&op.factor, at) + left : NULL,
             needs.scaled ? op.column_scale + left : NULL,
             needs.with_residual ? matrix_row(op.residual, at) : NULL,
+            needs.with_extra ? rows_at(&op.extra, at) + left : NULL,
             needs.with_others && op.row_scale.data ? *matrix_row(op.row_scale, at) : 1,
             op.residual_weight,
             rows_at(&op.out, at) + left};
@@ -124,18 +127,21 @@ INLINE void finish_columns(const Dense *dense, Activated from, int left, int cou
 
 static void finish(const Dense *op, Activated from) {
     const bool residual = op->residual.data != NULL, scaled = op->column_scale != NULL;
+    const bool extra = op->extra.matrix.data != NULL;
     const int columns = op->out.matrix.columns, count = residual ? op->residual.columns : columns;
     for (int left = 0; left < columns; left += count)
-        if (op->factor.matrix.data || op->row_scale.data)
-            finish_columns(op, from, left, count, (Needs){scaled, residual, true});
+        if (op->factor.matrix.data || op->row_scale.data || (extra && !(scaled && residual)))
+            finish_columns(op, from, left, count, (Needs){scaled, residual, extra, true});
+        else if (extra)
+            finish_columns(op, from, left, count, (Needs){true, true, true, false});
         else if (scaled && residual)
-            finish_columns(op, from, left, count, (Needs){true, true, false});
+            finish_columns(op, from, left, count, (Needs){true, true, false, false});
         else if (scaled)
-            finish_columns(op, from, left, count, (Needs){true, false, false});
+            finish_columns(op, from, left, count, (Needs){true, false, false, false});
         else if (residual)
-            finish_columns(op, from, left, count, (Needs){false, true, false});
+            finish_columns(op, from, left, count, (Needs){false, true, false, false});
         else
-            finish_columns(op, from, left, count, (Needs){false, false, false});
+            finish_columns(op, from, left, count, (Needs){false, false, false, false});
 }
 
 // Whether the result can be its own strip, which saves a copy.
@@ -144,8 +150,8 @@ static bool needs_no_finish(const Dense *op) {
     bool packed = out.stride == out.columns || op->activation.kind == ACTIVATION_NONE;
     return packed && out.columns % LANES == 0 && out.stride % LANES == 0 && !op->out.index &&
            op->in.data != out.data && !op->factor.matrix.data && !op->column_scale &&
-           !op->row_scale.data && !op->residual.data && op->weights.inputs > 0 &&
-           !(op->bias && op->addends[1].matrix.data);
+           !op->row_scale.data && !op->residual.data && !op->extra.matrix.data &&
+           op->weights.inputs > 0 && !(op->bias && op->addends[1].matrix.data);
 }
 
 void cpu_dense(Lane *lane, const Dense *op) {

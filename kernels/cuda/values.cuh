@@ -27,6 +27,8 @@ static inline __device__ float dense_value(const Dense *op, int row, int column,
         value += op->residual_weight *
                  matrix_row(op->residual, row)[column < half ? column : column - half];
     }
+    if (op->extra.matrix.data)
+        value += rows_at(&op->extra, row)[column];
     return value;
 }
 

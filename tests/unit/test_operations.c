@@ -110,6 +110,8 @@ static void dense_case(Bench *bench) {
         op.factor = random_rows(bench, rows, columns);
     if (!random_below(4))
         op.row_scale = random_matrix(bench, rows, 1);
+    if (!random_below(3))
+        op.extra = random_rows(bench, rows, columns);
     op.column_scale = maybe_matrix(bench, 1, columns).data;
     op.residual = maybe_matrix(bench, rows, columns % 2 || random_flag() ? columns : columns / 2);
     if (!op.residual.data && random_flag())
