@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 // Under AddressSanitizer, free space and a gap after each allocation are off limits.
 #ifdef __SANITIZE_ADDRESS__
@@ -55,6 +56,17 @@ static void free_block(Budget *budget, ArenaBlock *block) {
     free(block);
 }
 
+// Huge pages save most of the time that the kernel takes to hand out a large block.
+static void *allocate_on_host(size_t bytes) {
+    const size_t huge = 2 * MIB;
+    void *data = NULL;
+    if (posix_memalign(&data, bytes >= huge ? huge : LINE_BYTES, bytes) != 0)
+        return NULL;
+    if (bytes >= huge)
+        madvise(data, bytes / huge * huge, MADV_HUGEPAGE);
+    return data;
+}
+
 static ArenaBlock *new_block(Budget *budget, size_t bytes, Error *error) {
     ArenaBlock *block = calloc(1, sizeof *block);
     if (!block) {
@@ -67,7 +79,7 @@ static ArenaBlock *new_block(Budget *budget, size_t bytes, Error *error) {
     }
     block->bytes = bytes;
     block->data =
-        budget && budget->allocate ? budget->allocate(bytes) : aligned_alloc(LINE_BYTES, bytes);
+        budget && budget->allocate ? budget->allocate(bytes) : allocate_on_host(bytes);
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
                   budget ? budget->kind : "host", DIVIDE_UP(bytes, MIB));
