@@ -5,22 +5,21 @@ import json
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
-import numpy as np
-
 from bench.breadth import breadth
+from bench.chart import write_chart
 from bench.commands import commands
 from bench.measure import (
     DPPACK,
     DPSTATS,
     ROOT,
     WORK,
-    Run,
     first_systems,
+    matrix_rate,
     model,
     packed,
+    predicted,
     print_header,
     print_row,
     timed,
@@ -46,26 +45,12 @@ ROWS = [
     ("dpa3", "crystals", 20, 0),
     ("dpa3", "water", 20, 2),
 ]
+PRODUCT_LIBRARIES = ["libdnnl-dev", "libopenblas-dev", "libxsmm-dev"]
 GPU_PEER_SIZES = "--atoms 60000 --batch-atoms 1024 8192"
 
 
-def matrix_rate() -> float:
-    """Floating-point operations a second in a large float32 product, on all cores."""
-    size, best = 3000, float("inf")
-    matrix = np.ones((size, size), "f4")
-    for _ in range(5):
-        start = time.perf_counter()
-        matrix @ matrix
-        best = min(best, time.perf_counter() - start)
-    return 2 * size**3 / best
-
-
-def atoms_of(run: Run) -> int:
-    return int(json.loads(run.output)["atoms"])
-
-
 def forward(args: argparse.Namespace) -> None:
-    rate = matrix_rate()
+    rate, ratios = matrix_rate(), []
     print_header(
         f"Microseconds per atom, where a matrix product reaches {rate / 1e9:.0f} GFLOP/s",
         [
@@ -84,17 +69,28 @@ def forward(args: argparse.Namespace) -> None:
             continue
         root = water(args) if workload == "water" else tree(workload)
         pack = packed(first_systems(root, systems) if systems and not args.full else root)
-        run = timed(DPSTATS, pack, model(name), "--json", "-", "-v", "--device", args.device)
-        ours = run.seconds / atoms_of(run) * 1e6
-        operations = 2 * float(re.findall(r"(\S+) multiply-adds", run.messages)[0])
+        run = predicted(pack, model(name), "--device", args.device, repeats=args.repeats)
+        ours = run.per_atom
         peer = ratio = "-"
         if args.peer:
             sizes = [] if args.device.startswith("cpu") else GPU_PEER_SIZES.split()
-            output = timed(args.peer, "-m", "bench.peer_forward", model(name), root, *sizes).output
-            theirs = float(output.splitlines()[-1].split()[0])
+            words = [args.peer, "-m", "bench.peer_forward", model(name), root, *sizes]
+            outputs = [timed(*words).output for _ in range(args.repeats)]
+            theirs = min(float(output.splitlines()[-1].split()[0]) for output in outputs)
+            ratios.append((f"{name}, {workload}", theirs / ours))
             peer, ratio = f"{theirs:.0f}", f"{theirs / ours:.1f}"
-        share = f"{operations / run.seconds / rate:.0%}"
+        share = f"{run.rate / rate:.0%}"
         print_row(name, workload, peer, f"{ours:.3g}", ratio, target, f"{run.megabytes:.0f}", share)
+    if args.chart:
+        write_chart(args.chart, ratios)
+
+
+def products(_: argparse.Namespace) -> None:
+    subprocess.run([ROOT / "tools/install-packages", *PRODUCT_LIBRARIES], check=True)
+    timed("ninja", "-C", ROOT / "build", "products")
+    columns = ["Product", "Shape", "dpstats", "OpenBLAS", "LIBXSMM", "oneDNN"]
+    print_header("Matrix products on one core, in GFLOP/s", columns)
+    print(timed("env", "OMP_NUM_THREADS=1", ROOT / "build/bin/products").output, end="")
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -108,7 +104,9 @@ def memory(args: argparse.Namespace) -> None:
         print_row(workload, frames, f"{packing.megabytes:.0f}", f"{run.megabytes:.0f}")
 
 
-SECTIONS = {each.__name__: each for each in (forward, commands, breadth, memory, packing, xyz)}
+SECTIONS = {
+    each.__name__: each for each in (forward, products, commands, breadth, memory, packing, xyz)
+}
 
 
 def main() -> None:
@@ -120,7 +118,11 @@ def main() -> None:
     parser.add_argument("--rows", default=".*", help="a pattern for MODEL/WORKLOAD")
     parser.add_argument("--full", action="store_true", help="whole workloads for every model")
     parser.add_argument("--device", default="cpu", help="as for dpstats")
+    parser.add_argument("--repeats", type=int, default=1, help="runs of each side; the best counts")
+    parser.add_argument("--chart", type=Path, help="draw the ratios in this SVG file")
     args = parser.parse_args()
+    if args.chart and not (args.peer or args.peer_python):
+        parser.error("--chart needs --peer")
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section named {', '.join(unknown)}")
     if args.peer:

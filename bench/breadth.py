@@ -1,67 +1,35 @@
 """Looks for cliffs: other models, frames, inputs and settings than those of the main table."""
 
 import argparse
-import json
+import os
 import re
+import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from bench import blueprint, checkpoint
 from bench.measure import (
     DPSTATS,
     WORK,
     first_systems,
+    matrix_rate,
     model,
     packed,
-    plan_of,
+    predicted,
     print_header,
     print_row,
     timed,
     tree,
 )
+from bench.other_models import in_float64, large, many_branches, net_for_each_element
 
 
 def per_atom(*words: object) -> float:
-    run = timed(DPSTATS, *words, "--device", "cpu", "--json", "-")
-    return run.seconds / int(json.loads(run.output)["atoms"]) * 1e6
-
-
-def in_float64(name: str) -> Path:
-    plan = json.loads(json.dumps(plan_of(name)).replace("float32", "float64"))
-    checkpoint.write(WORK / "float64.pt", blueprint.build(plan))
-    return WORK / "float64.pt"
-
-
-def many_branches() -> Path:
-    """A DPA-3 of 16 layers and 118 types, whose 31 branches share the descriptor."""
-    plan = plan_of("dpa3")
-    repflow = plan["settings"]["descriptor"]["repflow"]
-    for name, tensor in list(plan["tensors"].items()):
-        if "repflows.layers.0." in name:
-            for layer in range(repflow["nlayers"], 16):
-                plan["tensors"][name.replace("layers.0.", f"layers.{layer}.", 1)] = tensor
-    repflow["nlayers"] = 16
-    types = plan["settings"]["type_map"]
-    grown = {len(types): 118, len(types) + 1: 119, (len(types) + 1) ** 2: 119**2}
-    types += [f"X{index}" for index in range(len(types), 118)]
-    for name, (shape, *rest) in plan["tensors"].items():
-        plan["tensors"][name] = [[grown.get(size, size) for size in shape], *rest]
-    single = blueprint.build(plan)["model"]
-    branches = [f"branch{index}" for index in range(31)]
-    settings = {"model_dict": dict.fromkeys(branches, single.pop("_extra_state")["model_params"])}
-    state: dict[str, Any] = {"_extra_state": {"model_params": settings}}
-    for branch in branches:
-        for name, values in single.items():
-            shared = ".descriptor." in name
-            state[name.replace("Default", branch)] = values if shared else np.copy(values)
-    checkpoint.write(WORK / "branches.pt", {"model": state})
-    return WORK / "branches.pt"
+    return predicted("--device", "cpu", *words).per_atom
 
 
 def settings(args: argparse.Namespace) -> None:
-    columns = ["Pack", "Tree", "One thread", "`--memory 128M`", "float64 model"]
+    columns = ["Pack", "Tree", "One thread", "`--memory 128M`", "AVX2 only", "float64 model"]
     print_header("Microseconds per atom under other settings", ["Model", "Workload", *columns])
     for name, workload, systems in [
         ("se_e2_a", "water", 4),
@@ -75,8 +43,69 @@ def settings(args: argparse.Namespace) -> None:
         root, path = first_systems(tree(workload), systems), model(name)
         pack = packed(root)
         cases: list[list[object]] = [[pack, path], [root, path], [pack, path, "-j", 1]]
-        cases += [[pack, path, "--memory", "128M"], [pack, in_float64(name)]]
+        cases += [[pack, path, "--memory", "128M"], [pack, path, "--device", "cpu:avx2"]]
+        cases += [[pack, in_float64(name)]]
         print_row(name, workload, *(f"{per_atom(*words):.3g}" for words in cases))
+
+
+def sizes(_: argparse.Namespace) -> None:
+    rate = matrix_rate()
+    columns = ["Model", "Size", "Workload", "Microseconds per atom", "Share of rate", "Peak MB"]
+    print_header("Other sizes of each network", columns)
+    water, crystals = packed(tree("water")), packed(first_systems(tree("crystals"), 400))
+    cases = [(name, "odd widths", water, model(f"{name}_odd")) for name in ("se_e2_a", "se_e3")]
+    molecules = packed(first_systems(tree("molecules"), 600))
+    cases.append(("se_e2_a", "13 types", molecules, net_for_each_element()))
+    for name in "dpa1", "dpa2", "dpa3":
+        cases.append((name, "odd widths", crystals, model(f"{name}_odd")))
+        cases.append((name, "16 layers, 118 types", crystals, large(name)))
+    for name, size, pack, path in cases:
+        run = predicted(pack, path, "--device", "cpu")
+        cells = f"{run.per_atom:.3g}", f"{run.rate / rate:.0%}", f"{run.megabytes:.0f}"
+        print_row(name, size, re.split("[-.]", pack.name)[0], *cells)
+
+
+def single_frames(count: int) -> Path:
+    """Systems of one frame each: hard links to copies of the first frames of 2,000 molecules."""
+    root, partial, distinct = WORK / f"single-frames-{count}", WORK / "single.partial", 2000
+    if root.exists():
+        return root
+    shutil.rmtree(partial, ignore_errors=True)
+    for index in range(count):
+        system = partial / f"{index:06d}"
+        source = (tree("molecules") if index < distinct else partial) / f"{index % distinct:06d}"
+        shutil.copytree(source, system, copy_function=shutil.copy if index < distinct else os.link)
+        for file in system.glob("set.000/*.npy") if index < distinct else []:
+            np.save(file, np.load(file)[:1])
+    return partial.rename(root)
+
+
+def small_systems(_: argparse.Namespace) -> None:
+    columns = ["Data", "Pack", "Peak MB", "Tree", "Peak MB"]
+    print_header("Many systems, with dpa1_no_attention: microseconds per atom", columns)
+    for name, root in (
+        ("molecules", tree("molecules")),
+        ("200,000 of one frame", single_frames(200_000)),
+    ):
+        light = model("dpa1_no_attention")
+        runs = [predicted(data, light, "--device", "cpu") for data in (packed(root), root)]
+        cells = [(f"{run.per_atom:.3g}", f"{run.megabytes:.0f}") for run in runs]
+        print_row(name, *cells[0], *cells[1])
+
+
+def threads(args: argparse.Namespace) -> None:
+    columns = ["Model", "Workload", "One thread, s", "Two, s", "Ratio", "Outside the network"]
+    print_header("Threads, and a bound on the serial share", columns)
+    for name in "dpa2", "dpa3":
+        for workload, systems in ("molecules", 150), ("crystals", 2000), ("water", 4):
+            if not re.fullmatch(args.rows, f"{name}/{workload}"):
+                continue
+            words = [packed(first_systems(tree(workload), systems)), model(name), "--device", "cpu"]
+            one, two = (predicted(*words, "-j", count) for count in (1, 2))
+            cells = [
+                f"{each:.2f}" for each in (one.seconds, two.seconds, one.seconds / two.seconds)
+            ]
+            print_row(name, workload, *cells, f"{1 - one.network_seconds / one.seconds:.2%}")
 
 
 def frames(_: argparse.Namespace) -> None:
@@ -99,5 +128,5 @@ def start_up(_: argparse.Namespace) -> None:
 
 
 def breadth(args: argparse.Namespace) -> None:
-    for part in settings, frames, start_up:
+    for part in settings, sizes, small_systems, threads, frames, start_up:
         part(args)

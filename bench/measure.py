@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bench import blueprint, checkpoint
 
@@ -52,6 +55,35 @@ def timed(*words: object, repeats: int = 1, cwd: Path = ROOT) -> Run:
                 raise SystemExit(f"{' '.join(command[5:])} failed:\n{done.stderr}")
             runs.append(Run(seconds, int(memory.read()) * 1024 / 1e6, done.stdout, done.stderr))
     return min(runs, key=lambda run: run.seconds)
+
+
+@dataclass
+class Prediction:
+    seconds: float
+    megabytes: float
+    per_atom: float  # microseconds
+    rate: float  # floating-point operations a second
+    network_seconds: float  # summed over the threads
+
+
+def predicted(*words: object, repeats: int = 1) -> Prediction:
+    """Times dpstats with a model."""
+    run = timed(DPSTATS, *words, "--json", "-", "-v", repeats=repeats)
+    work, seconds = re.findall(r"(\S+) multiply-adds and (\S+) s", run.messages)[0]
+    per_atom = run.seconds / int(json.loads(run.output)["atoms"]) * 1e6
+    rate = 2 * float(work) / run.seconds
+    return Prediction(run.seconds, run.megabytes, per_atom, rate, float(seconds))
+
+
+def matrix_rate() -> float:
+    """Floating-point operations a second in a large float32 product, on all cores."""
+    size, best = 3000, float("inf")
+    matrix = np.ones((size, size), "f4")
+    for _ in range(5):
+        start = time.perf_counter()
+        matrix @ matrix
+        best = min(best, time.perf_counter() - start)
+    return 2 * size**3 / best
 
 
 def tree(name: str) -> Path:
