@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,23 +30,53 @@ static bool text_after(const char *path, const char *marker, char out[PATH_MAX])
     return true;
 }
 
-// The lowest limit on the way from this process's control group to the root. A file holds "max",
-// a number, or a quota and its period.
-static double group_limit(const char *marker, const char *mount, const char *file) {
+// Where a control group of version 2, or one controller of version 1, has a limit.
+typedef struct {
+    const char *controller; // "" for version 2
+    const char *file;       // holds "max", a number, or a quota and its period
+    const char *period_file;
+} GroupLimit;
+
+// A line is "NUMBER:CONTROLLER,...:GROUP".
+static bool find_group(const char *controller, char group[PATH_MAX]) {
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    bool found = false;
+    for (char line[PATH_MAX]; file && !found && fgets(line, sizeof line, file);) {
+        char *rest = line;
+        strsep(&rest, ":");
+        char *names = strsep(&rest, ":");
+        while (rest && names && !found)
+            found = strcmp(strsep(&names, ","), controller) == 0;
+        if (found)
+            snprintf(group, PATH_MAX, "%s", strsep(&rest, "\n"));
+    }
+    if (file)
+        fclose(file);
+    return found;
+}
+
+static bool read_setting(const char *controller, const char *group, const char *file,
+                         char text[PATH_MAX]) {
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s%s%s/%s", *controller ? "/" : "", controller,
+             group, file);
+    return text_after(path, "", text);
+}
+
+// The lowest on the way from this process's control group to the root.
+static double group_limit(GroupLimit kind) {
     char group[PATH_MAX];
     double lowest = INFINITY;
-    if (!text_after("/proc/self/cgroup", marker, group))
+    if (!find_group(kind.controller, group))
         return lowest;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        char path[2 * PATH_MAX];
-        char text[PATH_MAX];
+        char text[PATH_MAX], *rest = NULL;
         *end = '\0';
-        snprintf(path, sizeof path, "%s%s/%s", mount, group, file);
-        if (!text_after(path, "", text))
+        if (!read_setting(kind.controller, group, kind.file, text))
             continue;
-        char *rest = NULL;
-        double limit = strtod(text, &rest);
-        double period = strtod(rest, NULL);
+        double limit = strtod(text, &rest), period = strtod(rest, NULL);
+        if (kind.period_file && read_setting(kind.controller, group, kind.period_file, text))
+            period = strtod(text, NULL);
         if (limit > 0)
             lowest = fmin(lowest, period > 0 ? limit / period : limit);
     }
@@ -57,14 +88,27 @@ int machine_cores(void) {
     int cores = sched_getaffinity(0, sizeof allowed, allowed) == 0
                     ? CPU_COUNT_S(sizeof allowed, allowed)
                     : 1;
-    return (int)fmin(cores, ceil(group_limit("0::", "/sys/fs/cgroup", "cpu.max")));
+    double version_2 = group_limit((GroupLimit){"", "cpu.max", NULL});
+    double version_1 = group_limit((GroupLimit){"cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"});
+    return (int)fmin(cores, ceil(fmin(version_1, version_2)));
 }
 
 size_t machine_memory(void) {
-    double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    double version_2 = group_limit("0::", "/sys/fs/cgroup", "memory.max");
-    double version_1 = group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes");
-    return (size_t)fmin(physical, fmin(version_1, version_2));
+    static const GroupLimit LIMITS[] = {{"", "memory.max", NULL},
+                                        {"", "memory.high", NULL},
+                                        {"memory", "memory.limit_in_bytes", NULL}};
+    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    for (int i = 0; i < COUNT_OF(LIMITS); i++)
+        bytes = fmin(bytes, group_limit(LIMITS[i]));
+    return (size_t)bytes;
+}
+
+void machine_allow_open_files(int count) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= (rlim_t)count)
+        return;
+    limit.rlim_cur = MIN((rlim_t)count, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static size_t status_bytes(const char *field) {

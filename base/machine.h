@@ -11,6 +11,9 @@ int machine_cores(void);
 // Physical memory, or its control group's limit if that is lower.
 size_t machine_memory(void);
 
+// Raises the limit on open files to `count`, as far as the process may.
+void machine_allow_open_files(int count);
+
 size_t machine_resident_bytes(void);
 size_t machine_peak_bytes(void);
 

@@ -2,11 +2,15 @@
 //
 //     kill, full   at call number $FAULT_STEP of those that change files, the process is killed, or
 //                  the disk is full from then on. It prints "fault" then.
+//     term         at that call, it gets SIGTERM
+//     machine      it has 64 cores, and the control groups that the folder $FAULT_ROOT holds
 //     no-locks     no file can be locked
 //     read-only    no file can be opened for writing
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -31,8 +35,9 @@ static bool is_full(void) {
     static atomic_long calls;
     const char *text = getenv("FAULT_STEP");
     long step = text ? strtol(text, NULL, 10) : 0, call = ++calls;
-    if (call == step && write(STDOUT_FILENO, "fault\n", 6) > 0 && is_fault("kill", 0))
-        raise(SIGKILL);
+    if (call == step && write(STDOUT_FILENO, "fault\n", 6) > 0 &&
+        (is_fault("kill", 0) || is_fault("term", 0)))
+        raise(is_fault("kill", 0) ? SIGKILL : SIGTERM);
     return call >= step && is_fault("full", ENOSPC);
 }
 
@@ -68,7 +73,22 @@ int open(const char *path, int flags, ...) {
     return writes && is_fault("read-only", EROFS) ? -1 : REAL(open)(path, flags, mode);
 }
 
+int sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *allowed) {
+    if (!is_fault("machine", 0))
+        return REAL(sched_getaffinity)(process, bytes, allowed);
+    CPU_ZERO_S(bytes, allowed);
+    for (int core = 0; core < 64; core++)
+        CPU_SET_S(core, bytes, allowed);
+    return 0;
+}
+
 FILE *fopen(const char *path, const char *mode) {
+    char moved[PATH_MAX];
+    const char *root = getenv("FAULT_ROOT");
+    if (root && is_fault("machine", 0) && strstr(path, "/cgroup")) {
+        snprintf(moved, sizeof moved, "%s%s", root, path);
+        path = moved;
+    }
     return strpbrk(mode, "wa+") && is_fault("read-only", EROFS) ? NULL : REAL(fopen)(path, mode);
 }
 

@@ -25,11 +25,16 @@ def run(program: str, *words, status=0, env=None, **options) -> subprocess.Compl
 
 def refusal(program: str, *words, **options) -> str:
     """The one line of a run that fails."""
-    result = run(program, "-q", *words, status=1, **options)
+    result = run(program, *words, "-q", status=1, **options)
     assert result.stdout == ""
     assert result.stderr.startswith(f"{program.split('-')[0]}: error: "), result.stderr
     assert result.stderr.count("\n") == 1, result.stderr
     return result.stderr
+
+
+def fault(kind: str, step: int = 0) -> dict:
+    """The environment in which tests/faults.c strikes at that call."""
+    return {"LD_PRELOAD": str(BUILD / "lib/libfaults.so"), "FAULT": kind, "FAULT_STEP": str(step)}
 
 
 def stats(*words, program="dpstats", **options) -> dict:

@@ -13,14 +13,9 @@ import h5py
 import numpy as np
 import pytest
 from packs import files_in, frames_in_pack, frames_in_tree, info, pack, write_varied
-from programs import BUILD, FIXTURES, refusal, run, stats
+from programs import FIXTURES, fault, refusal, run, stats
 
 SHARDED = ["--shard-size", "40K"]
-
-
-def fault(kind: str, step: int = 0) -> dict:
-    """The environment in which tests/faults.c strikes at that call."""
-    return {"LD_PRELOAD": str(BUILD / "lib/libfaults.so"), "FAULT": kind, "FAULT_STEP": str(step)}
 
 
 def limit(kind, value):

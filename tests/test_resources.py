@@ -1,5 +1,6 @@
 """Results whatever the threads and the memory, and the memory cap itself."""
 
+import os
 import re
 
 import numpy as np
@@ -10,9 +11,11 @@ from programs import (
     assert_energies,
     column,
     energies_of,
+    fault,
     predict,
     refusal,
     run,
+    stats,
 )
 from systems import write_box, write_molecules
 
@@ -70,3 +73,51 @@ def test_a_frame_that_cannot_fit_is_named(tmp_path, rng):
 def test_a_budget_too_small_to_start_is_refused(data, tmp_path):
     assert "out of host memory" in refusal("dpstats", data, "--memory", "1M")
     assert "--memory" in refusal("dppack", data, "-o", tmp_path / "a.h5", "--memory", "1M")
+
+
+def test_the_affinity_mask_sets_the_threads(data):
+    core = min(os.sched_getaffinity(0))
+    assert stats(data, "--plan", preexec_fn=lambda: os.sched_setaffinity(0, [core]))["threads"] == 1
+
+
+def machine(root, groups: str, files: dict) -> dict:
+    """The environment of a machine with 64 cores and these control groups."""
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": groups}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{text}\n")
+    return fault("machine") | {"FAULT_ROOT": str(root)}
+
+
+VERSION_1 = "10:cpuset:/other\n4:memory:/job/step\n2:cpu,cpuacct:/job/step\n0::/"
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize(
+    ("groups", "files", "threads"),
+    [
+        ("0::/job/step", {"job/step/cpu.max": "max 100000"}, 64),
+        ("0::/job/step", {"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}, 3),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        (VERSION_1, {"cpu/job/cpu.cfs_quota_us": -1, "cpu/job/cpu.cfs_period_us": 100000}, 64),
+        (VERSION_1, {"cpu/job/cpu.cfs_quota_us": 250000, "cpu/job/cpu.cfs_period_us": 50000}, 5),
+        (VERSION_1, {"cpu/cpu.cfs_quota_us": 200000, "cpu/cpu.cfs_period_us": 100000}, 2),
+    ],
+)
+def test_a_control_group_sets_the_threads(data, tmp_path, groups, files, threads):
+    assert stats(data, "--plan", env=machine(tmp_path, groups, files))["threads"] == threads
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize(
+    ("groups", "name"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("0::/job/step", "job/step/memory.high"),
+        (VERSION_1, "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_control_group_caps_the_memory(tmp_path, rng, groups, name):
+    env = machine(tmp_path / "root", groups, {name: 80 << 20})
+    words = [write_box(tmp_path / "box", rng, 1, 30), CONFORMANCE / "dpa3.pt", "--device", "cpu"]
+    assert "72 MiB allowed" in refusal("dpstats", *words, env=env)
