@@ -30,6 +30,7 @@ typedef struct {
     const char *path;     // of the system, relative to the input
     const char *location; // the input's path
     int64_t first_frame;  // in the system
+    int64_t position;     // with a Share: where its piece of the reading lies among all frames
     int frames, atoms;    // atoms include padding
     bool periodic;
 

@@ -226,8 +226,13 @@ bool output_commit(Output *output, Error *error) {
 }
 
 void output_sync_folder(const Output *output) {
+    output_sync_folder_of(output->target);
+}
+
+void output_sync_folder_of(const char *file) {
     char path[PATH_MAX];
-    int folder = open(dirname(memcpy(path, output->target, sizeof path)), O_RDONLY | O_CLOEXEC);
+    snprintf(path, sizeof path, "%s", file);
+    int folder = open(dirname(path), O_RDONLY | O_CLOEXEC);
     if (folder >= 0) {
         fsync(folder); // some file systems refuse; the file itself is safe either way
         close(folder);

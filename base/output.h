@@ -43,6 +43,7 @@ bool output_same_target(const Output *a, const Output *b);
 
 // Makes what was renamed in the target's folder last.
 void output_sync_folder(const Output *output);
+void output_sync_folder_of(const char *file);
 
 // Now and then, starts writing what the file holds to the disk, so that the sync has less to do.
 void output_start_sync(Output *output);

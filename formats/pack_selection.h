@@ -5,7 +5,7 @@
 #include "formats/reader.h"
 
 // Everything belongs to the arena.
-typedef struct {
+typedef struct PackSelection {
     Selection *selection;
     Arena *arena;
     Names folders;    // that paths start with, where a pack of several inputs is read whole

@@ -133,18 +133,24 @@ static void note_failure(Reader *reader, const Error *error) {
 }
 
 Next reader_next(Reader *reader, Batch *batch, Error *error) {
+    Share *share = reader->options.share;
     for (;;) {
         batch_clear(batch);
         reader->ended = !reader->source && reader->next_input == reader->options.input_count;
         if (reader->ended)
-            return NEXT_END;
+            return !share || share_finish(share, error) ? NEXT_END : NEXT_FAILED;
         if (!reader->source && !(reader->source = open_source(reader, error)))
             return NEXT_FAILED;
+        if (share) {
+            share->first_system = reader->earlier_systems;
+            share->pack = reader->pack;
+        }
         Next next = reader->source->next(reader->source, batch, error);
         if (next == NEXT_READY)
             return adopt(reader, batch, error) ? NEXT_READY : NEXT_FAILED;
         if (next == NEXT_FAILED) {
-            note_failure(reader, error);
+            if (!share || !share->is_refused)
+                note_failure(reader, error);
             return next;
         }
         close_source(reader);
@@ -184,6 +190,7 @@ double reader_fraction(Reader *reader, int64_t work) {
 static void report_all_broken(Reader *reader) {
     ReaderOptions *options = &reader->options;
     options->skip_bad = true;
+    options->share = NULL;
     options->skipped = options->warn = NULL;
     Batch batch = {.arena = {.budget = options->budget, .block_bytes = 256 * KIB}};
     for (reader->next_input = 0; reader->next_input < options->input_count;) {

@@ -7,6 +7,7 @@
 #include "base/pipeline.h"
 #include "formats/inputs.h"
 #include "formats/selection.h"
+#include "formats/share.h"
 
 typedef enum { XYZ_ENERGY, XYZ_FORCES, XYZ_VIRIAL, XYZ_STRESS, XYZ_LABEL_COUNT } XyzLabel;
 
@@ -27,6 +28,7 @@ typedef struct {
     // The rest may be zero.
     const InputPart *parts; // of the inputs that are not read whole
     Selection *selection;
+    Share *share; // narrows the reading further, and is moved on by reader_next; needs `arrays`
     const char *xyz_keys[XYZ_LABEL_COUNT]; // NULL for the usual ones
     bool skip_bad;                         // broken systems are left out, whole
     // Called for each broken system: by reader_next with `skip_bad`, and else by reader_close.

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 bool selection_add_pattern(Selection *selection, const char *text, bool include, Error *error) {
     Arena *arena = selection->paths.arena;
@@ -103,6 +104,22 @@ bool selection_next_run(Selection *selection, const char *path, int64_t first, i
     if (next == first && next == exclusion->frames[exclusion->frame_count - 1])
         __atomic_store_n(&exclusion->used, true, __ATOMIC_RELAXED);
     return next != first;
+}
+
+uint64_t selection_hash(const Selection *selection) {
+    uint64_t hash = selection->pattern_count;
+    for (int i = 0; i < selection->pattern_count; i++) {
+        const PathPattern *pattern = &selection->patterns[i];
+        hash = XXH3_64bits_withSeed(pattern->text, strlen(pattern->text), hash + pattern->include);
+    }
+    for (int i = 0; i < selection->paths.count; i++) {
+        const Name *path = &selection->paths.names[i];
+        const ExcludedSystem *exclusion = &selection->exclusions[i];
+        hash = XXH3_64bits_withSeed(path->text, path->length, hash + exclusion->whole);
+        hash =
+            XXH3_64bits_withSeed(exclusion->frames, exclusion->frame_count * sizeof(int64_t), hash);
+    }
+    return hash;
 }
 
 bool selection_find_unused(const Selection *selection, char *text, size_t size) {

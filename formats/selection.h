@@ -37,5 +37,8 @@ bool selection_has_system(Selection *selection, const char *path);
 // that share the answer.
 bool selection_next_run(Selection *selection, const char *path, int64_t first, int64_t *frames);
 
+// Of the patterns and entries, in their order.
+uint64_t selection_hash(const Selection *selection);
+
 // Whether some pattern or entry has matched nothing so far; if so, describes that in `text`.
 bool selection_find_unused(const Selection *selection, char *text, size_t size);

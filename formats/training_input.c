@@ -61,9 +61,13 @@ static bool add_task(TrainingInput *input, TrainingTask task, Arena *arena, Erro
 }
 
 bool training_input_read(const char *path, Arena *arena, TrainingInput *input, Error *error) {
-    *input = (TrainingInput){.root = parse(path, arena, error)};
-    if (!input->root)
-        return false;
+    Node *root = parse(path, arena, error);
+    return root && training_input_adopt(root, path, arena, input, error);
+}
+
+bool training_input_adopt(Node *root, const char *path, Arena *arena, TrainingInput *input,
+                          Error *error) {
+    *input = (TrainingInput){.root = root};
     Node *model = node_get(input->root, "model"), *training = node_get(input->root, "training");
     const Node *branches = node_get(model, "model_dict");
     bool ok = node_is(branches, NODE_MAP) && branches->count > 0;

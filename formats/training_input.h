@@ -20,6 +20,10 @@ typedef struct {
 // The result lives in the arena.
 bool training_input_read(const char *path, Arena *arena, TrainingInput *input, Error *error);
 
+// The same for a tree that was read before. `path` is for messages.
+bool training_input_adopt(Node *root, const char *path, Arena *arena, TrainingInput *input,
+                          Error *error);
+
 // The "systems" of a section such as training_data. The paths belong to the tree or the arena.
 bool training_input_systems(const Node *section, Arena *arena, const char ***paths, int *count,
                             Error *error);

@@ -1,6 +1,7 @@
 #include "stats/fold.h"
 
 #include "base/text.h"
+#include "stats/tally_record.h"
 
 #include <inttypes.h>
 
@@ -10,6 +11,8 @@ typedef struct {
     const FoldSpec *spec;
     Tally *tally;
     Composition composition;
+    bool labelled;       // the span at hand
+    RecordWriter record; // of that span, for the journal
 } Folding;
 
 // One frame of a span.
@@ -26,11 +29,12 @@ static bool is_labelled(const Span *span) {
 
 static bool predict(void *context, StreamItem *item, Worker *worker, Error *error) {
     const FoldSpec *spec = ((Folding *)context)->spec;
+    const bool wants_all = spec->energies || journal_saves_part(spec->source.journal);
     Batch *batch = &item->batch;
     SpanPrediction *spans = ARENA_ZEROED(&batch->arena, SpanPrediction, batch->span_count, error);
     for (int i = 0; spans && i < batch->span_count; i++) {
         const Span *span = &batch->spans[i];
-        if (!spec->energies && !is_labelled(span))
+        if (!wants_all && !is_labelled(span))
             continue;
         spans[i] = (SpanPrediction){
             item->numbers[i],
@@ -40,13 +44,15 @@ static bool predict(void *context, StreamItem *item, Worker *worker, Error *erro
             return false;
     }
     item->own = spans;
-    return spans && predictor_run(spec->predictor, batch, spans,
-                                  (Volume){item->atoms_so_far, item->types_so_far}, worker, error);
+    return spans &&
+           predictor_run(spec->predictor, batch, spans,
+                         (Volume){item->reach.atoms, item->reach.seen_count}, worker, error);
 }
 
-static void write_row(FILE *out, const View *view, int atoms, double label, double prediction) {
-    text_write_csv_path(out, view->span->path);
-    fprintf(out, ",%" PRId64 ",%d,", view->span->first_frame + view->frame, atoms);
+static void write_row(FILE *out, const Span *span, int frame, int atoms, double label,
+                      double prediction) {
+    text_write_csv_path(out, span->path);
+    fprintf(out, ",%" PRId64 ",%d,", span->first_frame + frame, atoms);
     if (!isnan(label))
         fprintf(out, "%.17g", label);
     fputc(',', out);
@@ -97,41 +103,99 @@ static void add_forces(Tally *tally, const View *view, const Array *forces) {
     }
 }
 
+// Frames that are read and frames that are replayed both go through these two, and so give the same
+// outputs. Of the span, only its place is used.
+static bool start_run(Folding *folding, const Span *span, int frame, int count, Error *error) {
+    if (folding->labelled && folding->spec->spill)
+        spill_start(folding->spec->spill, span, frame, count, &folding->composition);
+    return !folding->labelled || tally_start(folding->tally, &folding->composition, error);
+}
+
+static inline void add_frame(Folding *folding, const Span *span, int frame, double label,
+                             double energy) {
+    const FoldSpec *spec = folding->spec;
+    double target = spec->mode == MODE_CHANGE ? label - energy : label;
+    if (folding->labelled)
+        tally_add(folding->tally, target);
+    else
+        folding->tally->unlabelled_frames++;
+    if (folding->labelled && spec->spill)
+        spill_add(spec->spill, (SpilledFrame){label, target});
+    if (spec->energies)
+        write_row(spec->energies, span, frame, folding->composition.atoms, label, energy);
+}
+
 static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
                      const SpanPrediction *prediction, Error *error) {
     const FoldSpec *spec = folding->spec;
     Tally *tally = folding->tally;
+    RecordWriter *record = spec->source.journal ? &folding->record : NULL;
     const Array *labels = span_array(span, "energy"), *atomic = span_array(span, "atom_ener");
     const Array *forces = span_array(span, "force");
     const bool labelled = labels || atomic, predicted = prediction && prediction->energies;
+    const int run_frames = span->same_types ? span->frames : 1;
+    folding->labelled = labelled;
+    if (record) {
+        put_list(record, 4 + (span->same_types ? 1 : (size_t)span->frames));
+        put_integer(record, span->system);
+        put_path(record, span->path);
+        put_integer(record, span->first_frame);
+        put_bool(record, labelled);
+    }
     for (int frame = 0; frame < span->frames; frame++) {
         View view = {span, frame, span_types(span, frame), numbers,
                      predicted ? prediction->energies + (size_t)frame * span->atoms : NULL};
         if (frame == 0 || !span->same_types) {
             composition_count(&folding->composition, view.types, span->atoms, numbers);
-            if (labelled && !tally_start(tally, &folding->composition, error))
+            if (!start_run(folding, span, frame, run_frames, error))
                 return false;
-            if (labelled && spec->spill)
-                spill_start(spec->spill, span, frame, span->same_types ? span->frames : 1,
-                            &folding->composition);
+            if (record) {
+                put_list(record, 1 + 2 * (size_t)run_frames);
+                put_composition(record, &folding->composition);
+            }
         }
         double energy = predicted ? add_predictions(tally, &view, labelled) : NAN;
         double label = atomic ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
         if (labels)
             numbers_to_double(labels->type, labels->data, frame, 1, &label);
-        double target = spec->mode == MODE_CHANGE ? label - energy : label;
-        if (labelled)
-            tally_add(tally, target);
-        if (labelled && spec->spill)
-            spill_add(spec->spill, (SpilledFrame){label, target});
+        add_frame(folding, span, frame, label, energy);
+        if (record) {
+            put_real(record, label);
+            put_real(record, energy);
+        }
         if (forces)
             add_forces(tally, &view, forces);
-        if (spec->energies)
-            write_row(spec->energies, &view, folding->composition.atoms, label, energy);
         tally->cut_atoms += predicted && labelled ? prediction->cut_atoms[frame] : 0;
     }
-    tally->unlabelled_frames += labelled ? 0 : span->frames;
+    return !record || journal_add_frames(spec->source.journal, span->position, record, error);
+}
+
+static bool replay_span(void *context, Cursor *record, const SavedTypes *types, Error *error) {
+    Folding *folding = context;
+    Span span = {.system = take_count(record)};
+    span.path = take_text(record);
+    span.first_frame = take_count(record);
+    folding->labelled = take_bool(record);
+    for (int frame = 0; record->left;) {
+        Cursor run = take_list(record);
+        take_composition(&run, types, &folding->composition);
+        *run.failed |= run.left == 0;
+        if (!*run.failed && !start_run(folding, &span, frame, run.left / 2, error))
+            return false;
+        while (run.left && !*run.failed) {
+            double label = take_real(&run);
+            add_frame(folding, &span, frame++, label, take_real(&run));
+        }
+    }
     return true;
+}
+
+static void save(void *context, RecordWriter *out) {
+    tally_save(((Folding *)context)->tally, out);
+}
+
+static void restore(void *context, Cursor *sums, const SavedTypes *types) {
+    tally_restore(((Folding *)context)->tally, sums, types);
 }
 
 static bool take(void *context, StreamItem *item, Error *error) {
@@ -158,7 +222,12 @@ bool fold_frames(const FoldSpec *spec, Tally *tally, Error *error) {
     if (spec->energies)
         fputs("system,frame,atoms,label,prediction\n", spec->energies);
     Folding folding = {.spec = spec, .tally = tally};
-    StreamSink sink = {&folding, spec->predictor ? sizeof(double) : 0,
-                       spec->predictor ? predict : NULL, tally ? take : NULL};
-    return stream_run(&source, &sink, error) && (!tally || tally_flush(tally, error));
+    StreamSink sink = {&folding,
+                       spec->predictor ? sizeof(double) : 0,
+                       spec->predictor ? predict : NULL,
+                       tally ? take : NULL,
+                       {&folding, save, restore, replay_span}};
+    bool ok = stream_run(&source, &sink, error) && (!tally || tally_flush(tally, error));
+    record_writer_free(&folding.record);
+    return ok;
 }

@@ -10,7 +10,7 @@ typedef struct {
     StreamSource source; // its arrays and batch sizes are filled in
     Mode mode;
     bool atomic_labels, forces; // whether to read them
-    // These may be NULL; the predictor only in MODE_SET.
+    // These may be NULL; the predictor only in MODE_SET or a merge.
     Predictor *predictor;
     FILE *energies; // receives a CSV row for each frame
     Spill *spill;

@@ -44,6 +44,7 @@ static bool choose_sample(Job *job, Error *error) {
     StreamSource source = job->fold.source;
     source.data.arrays = (const char *const[]){NULL};
     source.data.skipped = say_nothing; // the second reading says it
+    source.journal = NULL;             // every part needs the lengths of all systems
     job->sample =
         (Sample){.frames = job->spec->sample_frames, .seed = job->spec->seed, .arena = &job->rows};
     job->fold.source.sample = &job->sample;
@@ -132,14 +133,17 @@ bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error) {
     Job *job = open_job(spec, arena, error);
     if (!job)
         return false;
-    job->fold.spill = spec->outliers ? &job->spill : NULL;
-    bool ok = (!spec->outliers || spill_open(&job->spill, error)) &&
+    const Journal *journal = spec->fold.source.journal;
+    const bool is_part = journal_saves_part(journal);
+    job->fold.spill = spec->outliers && !is_part ? &job->spill : NULL;
+    bool ok = (!job->fold.spill || spill_open(&job->spill, error)) &&
               (!spec->backend || open_network(job, spec->backend->memory.limit, false, error)) &&
-              (!spec->sample_frames || choose_sample(job, error)) &&
+              (!spec->sample_frames || journal_merges(journal) || choose_sample(job, error)) &&
               fold_frames(&job->fold, &job->tally, error);
     double multiply_adds = ok && spec->backend ? predictor_multiply_adds(job->fold.predictor) : 0;
     close_network(job);
-    ok = ok && solve(job, arena, result, error);
+    *result = (Result){.frames = job->tally.frames, .atoms = job->tally.atoms};
+    ok = ok && (is_part || solve(job, arena, result, error));
     result->device = spec->backend ? spec->backend->name : "cpu";
     result->multiply_adds = multiply_adds;
     spill_close(&job->spill);

@@ -23,7 +23,7 @@ typedef struct {
     FILE *outlier_list; // may be NULL
 } JobSpec;
 
-// The result lives in the arena.
+// The result lives in the arena. That of a part has only its frames and atoms.
 bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error);
 
 typedef struct {

@@ -14,25 +14,36 @@ bool numbering_start(Numbering *numbering, const Names *model, const Names *give
     return true;
 }
 
-// As in DeePMD-kit, types without names are numbered as the model's are.
-static int number_of(Numbering *numbering, const Span *span, int type, Error *error) {
-    char text[600];
-    snprintf(text, sizeof text, "%d", type);
-    const char *name = span->type_names ? span->type_names[type] : text;
-    int number = numbering->closed && !span->type_names
-                     ? (type < numbering->types.count ? type : -1)
-                     : names_find(&numbering->types, name);
-    if (number >= 0)
-        return number;
-    if (!numbering->closed && numbering->types.count < MAX_TYPES)
-        return names_add(&numbering->types, name, error);
-    if (numbering->closed) {
-        char known[sizeof text];
+static int refuse(const Numbering *numbering, const char *name, Error *error) {
+    char known[600];
+    if (numbering->closed)
         error_set(error, "the model has no type %s; its types are %s", name,
                   names_join(&numbering->types, known, sizeof known));
-    } else {
+    else
         error_set(error, "more than %d atom types", MAX_TYPES);
-    }
+    return -1;
+}
+
+int numbering_add(Numbering *numbering, const char *name, Error *error) {
+    int number = names_find(&numbering->types, name);
+    if (number >= 0)
+        return number;
+    return numbering->closed || numbering->types.count == MAX_TYPES
+               ? refuse(numbering, name, error)
+               : names_add(&numbering->types, name, error);
+}
+
+// As in DeePMD-kit, types without names are numbered as the model's are.
+static int number_of(Numbering *numbering, const Span *span, int type, Error *error) {
+    char text[16];
+    snprintf(text, sizeof text, "%d", type);
+    int number =
+        span->type_names || !numbering->closed
+            ? numbering_add(numbering, span->type_names ? span->type_names[type] : text, error)
+        : type < numbering->types.count ? type
+                                        : refuse(numbering, text, error);
+    if (number >= 0)
+        return number;
     size_t at = 0;
     while (span->types[at] != type)
         at++;

@@ -13,6 +13,9 @@ typedef struct {
 bool numbering_start(Numbering *numbering, const Names *model, const Names *given, Arena *arena,
                      Error *error);
 
+// The number of the type with that name, new or old; -1 on failure.
+int numbering_add(Numbering *numbering, const char *name, Error *error);
+
 // The number of each of the span's types that occurs in it. In `arena`; NULL on failure.
 const int32_t *numbering_translate(Numbering *numbering, const Span *span, Arena *arena,
                                    Error *error);

@@ -60,16 +60,17 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
     for (const char *const *key = (const char *const[]){"spin", "modifier", NULL}; *key; key++)
         if (node_is(node_get(task->model, *key), NODE_MAP))
             return FAIL(error, "%s: this option is not implemented", *key);
+    ParameterSums *both = prepared->parameters;
     for (int i = 0; i < 2; i++) {
         const Node *count = node_get(fitting, KEYS[i][0]);
         if (count && !node_is_integer(count, 0, 8192))
             return FAIL(error, "%s: expected a whole number from 0 to 8192", KEYS[i][0]);
-        int width = count ? (int)count->number : 0;
-        prepared->parameters[i] = (ParameterSums){
-            KEYS[i][1], width, arena_zeroed(arena, width, sizeof(double[3]), error)};
-        if (!prepared->parameters[i].sums)
-            return false;
+        both[i] = (ParameterSums){KEYS[i][1], count ? (int)count->number : 0, NULL};
     }
+    both[0].sums = arena_zeroed(arena, both[0].width + both[1].width, sizeof(double[3]), error);
+    if (!both[0].sums)
+        return false;
+    both[1].sums = both[0].sums + both[0].width;
     return input_blocks_read(task->model, prepared->model.types.count, arena, prepared->blocks,
                              &prepared->block_count, error);
 }
@@ -93,8 +94,10 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, StreamSource
     for (int i = 0; i < prepared->block_count; i++)
         shells[i] = prepared->blocks[i].shell;
     Summing summing = {prepared, node_get(node_get(task->model, "fitting_net"), "default_fparam")};
+    const ParameterSums *both = prepared->parameters;
     prepared->survey =
-        survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing},
+        survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing,
+                                 (double *)both->sums, 3 * (both[0].width + both[1].width)},
                    arena, error);
 
     // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
@@ -135,7 +138,8 @@ Prepared *prepare_tasks(const TrainingInput *input, const StreamSource *source, 
                 error_prefix(error, "branch %s", task->name);
             return NULL;
         }
-    for (Prepared *task = all; all && task < all + count; task++)
+    for (Prepared *task = all; all && !journal_saves_part(source->journal) && task < all + count;
+         task++)
         for (InputBlock *block = task->blocks; block < task->blocks + task->block_count; block++)
             if (block->ratio && !resolve(all, count, block, arena, error))
                 return NULL;

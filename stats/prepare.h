@@ -17,13 +17,13 @@ typedef struct {
     Model model;
     InputBlock blocks[MAX_SHELLS];
     int block_count;
-    const Survey *survey; // its shells go with the blocks
-    ParameterSums parameters[2];
+    const Survey *survey;        // its shells go with the blocks
+    ParameterSums parameters[2]; // the second's sums follow the first's
     Result result;
 } Prepared;
 
 // `source` gives the reader's options but for the inputs. Returns one for each task, and resolves
-// each "auto" in the input's tree. NULL on failure.
+// each "auto" in the input's tree, unless this is a part. NULL on failure.
 Prepared *prepare_tasks(const TrainingInput *input, const StreamSource *source, Arena *arena,
                         Error *error);
 

@@ -17,5 +17,8 @@ typedef struct {
 // thinned.
 bool sample_measure(Sample *sample, const Batch *batch, Error *error);
 
+// How many of a span's frames are in the sample. The span need not be loaded.
+int64_t sample_count(const Sample *sample, const Span *span);
+
 // Leaves only the sampled frames in a loaded batch's spans.
 bool sample_thin(const Sample *sample, Batch *batch, Error *error);

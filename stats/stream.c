@@ -10,15 +10,17 @@ typedef struct {
     const StreamSource *source;
     const StreamSink *sink;
     Reader *reader;
-    int64_t atoms;
-    int types;
-    bool seen[MAX_TYPES];
+    Share share; // only with a journal
+    Reach reach; // of the batches that are translated
+    int32_t seen[MAX_TYPES];
+    bool is_seen[MAX_TYPES];
 } Streaming;
 
 static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
     Streaming *streaming = context;
     Batch *batch = &((StreamItem *)pointer)->batch;
     Next next = reader_next(streaming->reader, batch, error);
+    ((StreamItem *)pointer)->reach.mark = streaming->share.mark;
     *bytes = 2 * batch->bytes + batch->atoms * streaming->sink->atom_bytes;
     return next;
 }
@@ -28,6 +30,22 @@ static bool load(void *context, void *item, Worker *worker, Error *error) {
     Batch *batch = &((StreamItem *)item)->batch;
     (void)worker;
     return reader_load(batch, error) && (!sample || sample_thin(sample, batch, error));
+}
+
+static void see_type(Streaming *streaming, int type) {
+    if (!streaming->is_seen[type])
+        streaming->seen[streaming->reach.seen_count++] = type;
+    streaming->is_seen[type] = true;
+}
+
+// Both lists only grow, so what this points to stays as it is while later batches are translated.
+static Reach reach_at(const Streaming *streaming, DataMark mark) {
+    Reach reach = streaming->reach;
+    reach.mark = mark;
+    reach.names = streaming->source->numbering->types.names;
+    reach.name_count = streaming->source->numbering->types.count;
+    reach.seen = streaming->seen;
+    return reach;
 }
 
 static bool translate(void *context, void *pointer, Worker *worker, Error *error) {
@@ -43,16 +61,14 @@ static bool translate(void *context, void *pointer, Worker *worker, Error *error
         if (!item->numbers[i])
             return false;
         const Span *span = &batch->spans[i];
-        streaming->atoms += (int64_t)span->frames * span->atoms;
-        for (const int32_t *type = span->present; type < span->present + span->present_count;
-             type++) {
-            streaming->types += !streaming->seen[item->numbers[i][*type]];
-            streaming->seen[item->numbers[i][*type]] = true;
-        }
+        streaming->reach.atoms += (int64_t)span->frames * span->atoms;
+        streaming->reach.naming |= span->type_names ? TYPES_NAMED : TYPES_UNNAMED;
+        for (int at = 0; at < span->present_count; at++)
+            see_type(streaming, item->numbers[i][span->present[at]]);
     }
-    item->atoms_so_far = streaming->atoms;
-    item->types_so_far = streaming->types;
-    return item->numbers != NULL;
+    item->reach = reach_at(streaming, item->reach.mark);
+    // The reader refuses such a mix too, but does not see what a checkpoint has done.
+    return item->numbers && replay_check_naming(streaming->reach.naming, error);
 }
 
 static bool work(void *context, void *item, Worker *worker, Error *error) {
@@ -60,16 +76,24 @@ static bool work(void *context, void *item, Worker *worker, Error *error) {
     return sink->work(sink->context, item, worker, error);
 }
 
+static bool take(const Streaming *streaming, StreamItem *item, Error *error) {
+    const StreamSink *sink = streaming->sink;
+    Journal *journal = streaming->source->journal;
+    if (journal)
+        journal_enter(journal);
+    bool ok = !sink->take || sink->take(sink->context, item, error);
+    return journal ? journal_leave(journal, ok ? &item->reach : NULL, error) : ok;
+}
+
 static bool take_all(Streaming *streaming, Pipeline *pipeline, Error *error) {
     const Progress *progress = &streaming->source->progress;
-    const StreamSink *sink = streaming->sink;
     int64_t frames = 0, done = 0;
     for (void *taken;;) {
         Next next = pipeline_take(pipeline, &taken, error);
         if (next != NEXT_READY)
             return next == NEXT_END;
         StreamItem *item = taken;
-        if (sink->take && !sink->take(sink->context, item, error))
+        if (!take(streaming, item, error))
             return false;
         frames += item->batch.frames;
         done += item->batch.work;
@@ -107,12 +131,43 @@ static bool run(Streaming *streaming, const ReaderOptions *data, Error *error) {
     return ok;
 }
 
-bool stream_run(const StreamSource *source, const StreamSink *sink, Error *error) {
-    ReaderOptions data = source->data;
+static bool read_all(Streaming *streaming, Error *error) {
+    ReaderOptions data = streaming->source->data;
     data.batch_atoms = data.batch_atoms ? data.batch_atoms : INT32_MAX;
     data.batch_bytes = BATCH_BYTES;
-    Streaming streaming = {.source = source, .sink = sink, .reader = reader_open(&data, error)};
-    bool ok = streaming.reader && run(&streaming, &data, error);
-    reader_close(streaming.reader);
+    data.share = streaming->source->journal ? &streaming->share : NULL;
+    streaming->reader = reader_open(&data, error);
+    bool ok = streaming->reader && run(streaming, &data, error);
+    reader_close(streaming->reader);
+    return ok;
+}
+
+static int64_t count_sampled(const void *sample, const Span *span) {
+    return sample_count(sample, span);
+}
+
+// The network chooses its tables by the reach, so a run that continues must have the same.
+static bool read_the_rest(Streaming *streaming, const Reach *before, Error *error) {
+    const StreamSource *source = streaming->source;
+    streaming->reach = (Reach){.atoms = before->atoms, .naming = before->naming};
+    for (int i = 0; i < before->seen_count; i++)
+        see_type(streaming, before->seen[i]);
+    streaming->share.kept_frames = source->sample ? count_sampled : NULL;
+    streaming->share.context = source->sample;
+    bool ok = read_all(streaming, error);
+    Reach reach = reach_at(streaming, streaming->share.mark);
+    return journal_end(source->journal, ok ? &reach : NULL, error);
+}
+
+bool stream_run(const StreamSource *source, const StreamSink *sink, Error *error) {
+    Streaming streaming = {.source = source, .sink = sink};
+    if (!source->journal)
+        return read_all(&streaming, error);
+    Arena arena = {.budget = source->data.budget};
+    Replay replay = {&sink->keeper, source->numbering, &arena};
+    Reach before;
+    bool ok = journal_begin(source->journal, &replay, &streaming.share, &before, error) &&
+              (journal_merges(source->journal) || read_the_rest(&streaming, &before, error));
+    arena_free(&arena);
     return ok;
 }

@@ -6,13 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BLOCK_ATOMS = 512, BATCH_ATOMS = 16384 };
+enum { BLOCK_ATOMS = 512, MOST_BLOCKS = 1024, BATCH_ATOMS = 16384 };
 
-// What one thread works with, and has found.
+// What one thread works with.
 typedef struct {
     Lane lane;
     Store frame;
-    Survey *survey;
     int counts[MAX_TYPES]; // zero between uses
 } Surveyor;
 
@@ -21,6 +20,7 @@ typedef struct {
     Backend backend;
     double reach;
     Surveyor *surveyors;
+    Survey *whole; // of the batches that were taken
 } Surveying;
 
 typedef struct {
@@ -29,6 +29,8 @@ typedef struct {
     int frame, atoms;
     const int32_t *original; // each atom's number in the frame, where padding counts
     Cells cells;
+    int block_atoms;
+    Survey **surveys; // one for each block
     pthread_mutex_t lock;
     bool failed;
     Error *error;
@@ -46,24 +48,6 @@ int survey_slots(int most, double ratio) {
 static int by_distance(const void *a, const void *b) {
     double difference = ((const Neighbour *)a)->square - ((const Neighbour *)b)->square;
     return (difference > 0) - (difference < 0);
-}
-
-static bool is_closer(const ClosePair *a, const ClosePair *b) {
-    if (a->distance != b->distance)
-        return a->distance < b->distance;
-    return a->system != b->system ? a->system < b->system
-           : a->frame != b->frame ? a->frame < b->frame
-                                  : a->atoms[0] < b->atoms[0];
-}
-
-static void rank_pair(Survey *survey, const ClosePair *pair) {
-    int at = survey->closest_count;
-    for (; at > 0 && is_closer(pair, &survey->closest[at - 1]); at--)
-        if (at < CLOSEST_PAIRS)
-            survey->closest[at] = survey->closest[at - 1];
-    if (at < CLOSEST_PAIRS)
-        survey->closest[at] = *pair;
-    survey->closest_count = MIN(survey->closest_count + 1, CLOSEST_PAIRS);
 }
 
 // Each atom offers its nearest neighbour among those that do not come before it.
@@ -85,7 +69,7 @@ static void note_nearest(Survey *survey, const FrameWork *work, int atom, const 
                       {work->original[atom], work->original[nearest->atom]},
                       ""};
     snprintf(pair.path, sizeof pair.path, "%s", work->span->path);
-    rank_pair(survey, &pair);
+    survey_rank_pair(survey, &pair);
 }
 
 // Returns whether the shell's slots are too few.
@@ -134,11 +118,11 @@ static void sum_shell(const Shell *shell, EnvironmentSums *sums, const bool *exc
                           sums->angular + own.angular, sums->angular_squares + own.angular_squares};
 }
 
-static void survey_atom(Surveyor *surveyor, const FrameWork *work, int atom, Neighbour *all,
-                        int count) {
+static void survey_atom(Surveyor *surveyor, Survey *survey, const FrameWork *work, int atom,
+                        Neighbour *all, int count) {
     const SurveySpec *spec = work->surveying->spec;
-    Survey *survey = surveyor->survey;
     const size_t type = work->cells.atom_type[atom];
+    survey->atoms++;
     survey->type_atoms[type]++;
     note_nearest(survey, work, atom, all, count);
     for (int i = 0; i < spec->shell_count; i++) {
@@ -169,8 +153,8 @@ static void survey_block(void *argument, int block, Worker *worker) {
                      .picks = lane_host(lane, NULL, room, sizeof(int32_t)),
                      .found = &found};
     Neighbour *all = lane_host(lane, NULL, room, sizeof *all);
-    for (int atom = block * BLOCK_ATOMS;
-         atom < MIN(work->atoms, (block + 1) * BLOCK_ATOMS) && !lane->failed; atom++) {
+    for (int atom = block * work->block_atoms;
+         atom < MIN(work->atoms, (block + 1) * work->block_atoms) && !lane->failed; atom++) {
         search.first_atom = atom;
         found.edges = 0;
         lane->backend->run.choose_edges(lane, &search);
@@ -180,7 +164,7 @@ static void survey_block(void *argument, int block, Worker *worker) {
             double z = cells->z[point] - cells->z[home];
             all[i] = (Neighbour){x * x + y * y + z * z, {x, y, z}, cells->atom_type[other], other};
         }
-        survey_atom(surveyor, work, atom, all, found.edges);
+        survey_atom(surveyor, work->surveys[block], work, atom, all, found.edges);
     }
     lane_rewind(lane, mark);
     if (!lane->failed)
@@ -191,8 +175,26 @@ static void survey_block(void *argument, int block, Worker *worker) {
     pthread_mutex_unlock(&work->lock);
 }
 
-static bool survey_frame(Surveying *surveying, const Span *span, int frame, const int32_t *numbers,
-                         Worker *worker, Error *error) {
+// Blocks have sums of their own, which are added in order, so that the threads change nothing.
+static bool survey_blocks(FrameWork *work, Survey *survey, Arena *arena, Worker *worker) {
+    Survey *surveys[MOST_BLOCKS];
+    surveys[0] = survey;
+    work->surveys = surveys;
+    work->block_atoms = MAX(BLOCK_ATOMS, DIVIDE_UP(work->atoms, MOST_BLOCKS));
+    const int blocks = DIVIDE_UP(work->atoms, work->block_atoms);
+    bool ok = true;
+    for (int i = 1; ok && i < blocks; i++)
+        ok = (surveys[i] = survey_new(survey->type_count, survey->shell_count, arena, work->error));
+    if (ok)
+        worker_share(worker, blocks, survey_block, work);
+    for (int i = 1; ok && i < blocks; i++)
+        survey_add(survey, surveys[i]);
+    work->surveys = NULL;
+    return ok && !work->failed;
+}
+
+static bool survey_frame(Surveying *surveying, Survey *survey, const Span *span, int frame,
+                         const int32_t *numbers, Worker *worker, Error *error) {
     Surveyor *surveyor = &surveying->surveyors[worker_index(worker)];
     Lane *lane = &surveyor->lane;
     const Array *coord = span_array(span, "coord"), *cell = span_array(span, "box");
@@ -220,81 +222,72 @@ static bool survey_frame(Surveying *surveying, const Span *span, int frame, cons
         work.cells = cells_build(lane, &surveyor->frame, &geometry, 1, work.atoms, surveying->reach,
                                  &culprit);
     }
-    work.failed = lane->failed;
-    if (work.failed)
+    if (lane->failed)
         *error = lane->error;
-    else
-        worker_share(worker, DIVIDE_UP(work.atoms, BLOCK_ATOMS), survey_block, &work);
-    surveyor->survey->frames++;
-    return !work.failed || span_blame(span, frame, error);
+    survey->frames++;
+    return (!lane->failed && survey_blocks(&work, survey, &surveyor->frame.host, worker)) ||
+           span_blame(span, frame, error);
 }
 
 static bool work_on(void *context, StreamItem *item, Worker *worker, Error *error) {
-    for (int i = 0; i < item->batch.span_count; i++)
-        for (int frame = 0; frame < item->batch.spans[i].frames; frame++)
-            if (!survey_frame(context, &item->batch.spans[i], frame, item->numbers[i], worker,
-                              error))
+    Surveying *surveying = context;
+    Batch *batch = &item->batch;
+    item->own =
+        survey_new(item->reach.name_count, surveying->spec->shell_count, &batch->arena, error);
+    for (int i = 0; item->own && i < batch->span_count; i++)
+        for (int frame = 0; frame < batch->spans[i].frames; frame++)
+            if (!survey_frame(surveying, item->own, &batch->spans[i], frame, item->numbers[i],
+                              worker, error))
                 return false;
-    return true;
+    return item->own != NULL;
 }
 
 static bool take(void *context, StreamItem *item, Error *error) {
-    const SurveySpec *spec = ((Surveying *)context)->spec;
+    const Surveying *surveying = context;
+    const SurveySpec *spec = surveying->spec;
+    survey_add(surveying->whole, item->own);
     return !spec->take || spec->take(spec->context, item, error);
 }
 
-static void merge(Survey *whole, const Survey *part, int shell_count) {
-    whole->frames += part->frames;
-    for (int i = 0; i < part->closest_count; i++)
-        rank_pair(whole, &part->closest[i]);
-    for (int type = 0; type < MAX_TYPES; type++) {
-        whole->type_atoms[type] += part->type_atoms[type];
-        whole->atoms += part->type_atoms[type];
-    }
-    for (int i = 0; i < shell_count; i++) {
-        ShellResult *to = &whole->shells[i];
-        const ShellResult *from = &part->shells[i];
-        to->most = MAX(to->most, from->most);
-        to->neighbours += from->neighbours;
-        for (int type = 0; type < MAX_TYPES; type++) {
-            to->most_of_type[type] = MAX(to->most_of_type[type], from->most_of_type[type]);
-            to->sums[type].radial += from->sums[type].radial;
-            to->sums[type].radial_squares += from->sums[type].radial_squares;
-            to->sums[type].angular += from->sums[type].angular;
-            to->sums[type].angular_squares += from->sums[type].angular_squares;
-        }
-    }
+static void save(void *context, RecordWriter *out) {
+    const Surveying *surveying = context;
+    put_list(out, 1 + (size_t)surveying->spec->sum_count);
+    survey_save(surveying->whole, out);
+    for (int i = 0; i < surveying->spec->sum_count; i++)
+        put_real(out, surveying->spec->sums[i]);
+}
+
+static void restore(void *context, Cursor *sums, const SavedTypes *types) {
+    const Surveying *surveying = context;
+    survey_restore(surveying->whole, sums, types);
+    for (int i = 0; i < surveying->spec->sum_count; i++)
+        surveying->spec->sums[i] += take_real(sums);
 }
 
 Survey *survey_run(const SurveySpec *spec, Arena *arena, Error *error) {
-    const size_t bytes = sizeof(Survey) + spec->shell_count * sizeof(ShellResult);
     StreamSource source = spec->source;
     source.data.batch_atoms = BATCH_ATOMS;
     source.data.threads =
         (int)CLAMP(budget_left(arena->budget) / (8 * MIB), 1, (size_t)source.data.threads);
     Arena own = {.budget = arena->budget};
     Surveying surveying = {spec, cpu_backend(cpu_best_level()), 0,
-                           ARENA_ZEROED(&own, Surveyor, source.data.threads, error)};
+                           ARENA_ZEROED(&own, Surveyor, source.data.threads, error),
+                           survey_new(MAX_TYPES, spec->shell_count, arena, error)};
     for (int i = 0; i < spec->shell_count; i++)
         surveying.reach = MAX(surveying.reach, spec->shells[i].cutoff);
-    Survey *whole = surveying.surveyors ? arena_zeroed(arena, 1, bytes, error) : NULL;
-    int ready = 0;
-    for (; whole && ready < source.data.threads; ready++) {
-        Surveyor *surveyor = &surveying.surveyors[ready];
-        lane_init(&surveyor->lane, &surveying.backend, arena->budget);
-        store_init(&surveyor->frame, &surveying.backend, arena->budget);
-        if (!(surveyor->survey = arena_zeroed(&own, 1, bytes, error)))
-            whole = NULL;
-    }
-    bool ok = whole && stream_run(&source, &(StreamSink){&surveying, 0, work_on, take}, error);
+    const int ready = surveying.surveyors ? source.data.threads : 0;
     for (int i = 0; i < ready; i++) {
-        if (ok)
-            merge(whole, surveying.surveyors[i].survey, spec->shell_count);
+        lane_init(&surveying.surveyors[i].lane, &surveying.backend, arena->budget);
+        store_init(&surveying.surveyors[i].frame, &surveying.backend, arena->budget);
+    }
+    StreamSink sink = {&surveying, 0, work_on, take, {&surveying, save, restore, NULL}};
+    bool ok = ready && surveying.whole && stream_run(&source, &sink, error);
+    for (int i = 0; i < ready; i++) {
         lane_close(&surveying.surveyors[i].lane);
         store_reset(&surveying.surveyors[i].frame, 0);
     }
     arena_free(&own);
-    if (ok && whole->atoms == 0)
+    if (ok && surveying.whole->atoms == 0 && !journal_saves_part(source.journal))
         ok = FAIL(error, "%s: no frame has any atoms", source.data.inputs[0]);
-    return ok ? whole : NULL;
+    return ok ? surveying.whole : NULL;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "stats/stream.h"
+#include "stats/survey_sums.h"
 
-enum { MAX_SHELLS = 48, CLOSEST_PAIRS = 5 };
+enum { MAX_SHELLS = 48 };
 
 // What to measure within one cutoff.
 typedef struct {
@@ -17,36 +18,15 @@ typedef struct {
 } Shell;
 
 typedef struct {
-    double radial, radial_squares, angular, angular_squares;
-} EnvironmentSums;
-
-typedef struct {
-    int most, most_of_type[MAX_TYPES];
-    int64_t neighbours;
-    EnvironmentSums sums[MAX_TYPES]; // by the centre's type
-} ShellResult;
-
-typedef struct {
-    double distance;
-    int64_t system, frame;
-    int atoms[2];
-    char path[512];
-} ClosePair;
-
-typedef struct {
-    int64_t frames, atoms, type_atoms[MAX_TYPES];
-    ClosePair closest[CLOSEST_PAIRS]; // within the largest cutoff
-    int closest_count;
-    ShellResult shells[];
-} Survey;
-
-typedef struct {
     StreamSource source; // its arrays must include "coord" and "box"
     const Shell *shells;
     int shell_count;
     // Sees each batch, in order. May be NULL.
     bool (*take)(void *context, StreamItem *item, Error *error);
     void *context;
+    // What `take` adds to, for a journal to keep with the survey.
+    double *sums;
+    int sum_count;
 } SurveySpec;
 
 // The result lives in the arena; NULL on failure.

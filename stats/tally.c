@@ -3,6 +3,15 @@
 #include <math.h>
 #include <string.h>
 
+void moments_merge(Moments *whole, const Moments *part) {
+    if (whole->count == 0)
+        whole->pivot = part->pivot;
+    double shift = part->pivot - whole->pivot, moved = shift * (double)part->count;
+    whole->count += part->count;
+    whole->sum += part->sum + moved;
+    whole->squares += part->squares + shift * (2 * part->sum + moved);
+}
+
 double moments_mean(const Moments *moments) {
     return moments->count ? moments->pivot + moments->sum / (double)moments->count : NAN;
 }

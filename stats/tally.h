@@ -17,6 +17,8 @@ static inline void moments_add(Moments *moments, double value) {
     moments->squares += (value - moments->pivot) * (value - moments->pivot);
 }
 
+void moments_merge(Moments *whole, const Moments *part);
+
 // NaN without values.
 double moments_mean(const Moments *moments);
 double moments_spread(const Moments *moments);

@@ -124,6 +124,17 @@ size_t cli_parse_size(const char *option, const char *text) {
     return (size_t)bytes;
 }
 
+void cli_parse_part(const char *text, int most, int *number, int *count) {
+    char *end = NULL;
+    long first = strtol(text, &end, 10);
+    long second = *end == '/' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || first < 1 || first > second || second > most)
+        cli_usage_error("--part takes I/N with I from 1 to N, and N up to %d, not '%s'", most,
+                        text);
+    *number = (int)first;
+    *count = (int)second;
+}
+
 static void parse_threads(const char *text) {
     char *end = NULL;
     long threads = strtol(text, &end, 10);

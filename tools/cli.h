@@ -76,6 +76,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 size_t cli_parse_size(const char *option, const char *text);
+void cli_parse_part(const char *text, int most, int *number, int *count);
 
 // Sets the budget's limit and charges what the process already holds.
 bool cli_start_budget(Error *error);

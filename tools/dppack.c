@@ -122,16 +122,6 @@ static void parse_split_option(int option, const char *text, SplitOptions *split
     }
 }
 
-static void parse_part(const char *text, PartInfo *part) {
-    char *end = NULL;
-    long number = strtol(text, &end, 10);
-    long count = *end == '/' ? strtol(end + 1, &end, 10) : 0;
-    if (*end || number < 1 || number > count || count > MAX_PARTS)
-        cli_usage_error("--part takes I/N with I from 1 to N, and N up to %d, not '%s'", MAX_PARTS,
-                        text);
-    *part = (PartInfo){.number = (int)number, .count = (int)count};
-}
-
 static void parse_option(int option, char *text, Request *request) {
     Error error;
     switch (option) {
@@ -139,7 +129,9 @@ static void parse_option(int option, char *text, Request *request) {
     case OPTION_VALID: request->valid = text; break;
     case OPTION_JSON: request->json = text; break;
     case OPTION_DEDUP: request->dedup = true; break;
-    case OPTION_PART: parse_part(text, &request->pack.part); break;
+    case OPTION_PART:
+        cli_parse_part(text, MAX_PARTS, &request->pack.part.number, &request->pack.part.count);
+        break;
     case OPTION_FRAMES: request->frames = true; break;
     case OPTION_FORMAT: request->format = parse_format(text); break;
     case OPTION_SHARD_SIZE: request->pack.shard_bytes = cli_parse_size("--shard-size", text); break;

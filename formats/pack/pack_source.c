@@ -55,13 +55,38 @@ static bool add_span(Batch *batch, Span *span, const char *const **last_names, s
     return source_add_span(batch, span, bytes, error);
 }
 
+// As pack_file_next_set, but passes over the sets that the share leaves out. Each set is a piece.
+static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error *error) {
+    Share *share = source->options->share;
+    for (ArenaMark mark = batch->arena.top;; arena_rewind(&batch->arena, mark)) {
+        Next next = pack_file_next_set(&source->pack, &batch->arena, info, error);
+        if (next != NEXT_READY || !share)
+            return next;
+        int atoms = pack_group(&source->pack, info)->atoms;
+        for (const Run *run = info->runs; run < info->runs + info->run_count; run++)
+            share_add(share, (Span){.system = run->system,
+                                    .path = run->path,
+                                    .first_frame = run->first_frame,
+                                    .frames = run->frames,
+                                    .atoms = atoms});
+        share_deal(share);
+        bool own = share_next_run(share, &(int64_t){info->frames});
+        if (!share_pass(share, info->frames, error))
+            return NEXT_FAILED;
+        if (own)
+            return NEXT_READY;
+        batch->work += (int64_t)info->frames * atoms * WORK_PER_ATOM;
+    }
+}
+
 static Next next_sets(Source *base, Batch *batch, Error *error) {
     PackSource *source = (PackSource *)base;
     const char *const *names = NULL;
+    const Share *share = source->options->share;
     batch->load = load_sets;
     for (PendingSet *last = NULL; !source_batch_is_full(source->options, batch);) {
         SetInfo info;
-        Next next = pack_file_next_set(&source->pack, &batch->arena, &info, error);
+        Next next = next_own_set(source, batch, &info, error);
         if (next != NEXT_READY)
             return next == NEXT_END && last ? NEXT_READY : next;
         PendingSet *set = ARENA_ZEROED(&batch->arena, PendingSet, 1, error);
@@ -73,6 +98,7 @@ static Next next_sets(Source *base, Batch *batch, Error *error) {
         for (int i = 0; i < info.run_count; i++) {
             Span span = stored_set_span(&set->stored, &info.runs[i]);
             span.input = source->input;
+            span.position = share ? share->mark.frames - info.frames : 0;
             if (!add_span(batch, &span, &names, 0, error))
                 return NEXT_FAILED;
         }
@@ -187,6 +213,8 @@ Source *pack_source_open(const ReaderOptions *options, int input, Error *error) 
         close_source(&source->source);
         return NULL;
     }
+    if (options->share)
+        share_note(options->share, source->pack.head.hash);
     source->source = (Source){.next = options->arrays ? next_sets : next_systems,
                               .close = close_source,
                               .system_count = source->pack.summary.systems};

@@ -19,6 +19,10 @@ void put_integer(RecordWriter *writer, uint64_t value) {
     writer->failed |= msgpack_pack_uint64(packer_of(writer), value) != 0;
 }
 
+void put_real(RecordWriter *writer, double value) {
+    writer->failed |= msgpack_pack_double(packer_of(writer), value) != 0;
+}
+
 void put_bool(RecordWriter *writer, bool value) {
     writer->failed |= (value ? msgpack_pack_true : msgpack_pack_false)(packer_of(writer)) != 0;
 }
@@ -84,6 +88,15 @@ uint64_t take_integer(Cursor *cursor, uint64_t least, uint64_t most) {
         return number->via.u64;
     *cursor->failed = true;
     return least;
+}
+
+int64_t take_count(Cursor *cursor) {
+    return (int64_t)take_integer(cursor, 0, (uint64_t)1 << 48);
+}
+
+double take_real(Cursor *cursor) {
+    const msgpack_object *number = take(cursor, MSGPACK_OBJECT_FLOAT64);
+    return number ? number->via.f64 : 0;
 }
 
 bool take_bool(Cursor *cursor) {

@@ -14,6 +14,7 @@ typedef struct {
 
 void put_list(RecordWriter *writer, size_t count);
 void put_integer(RecordWriter *writer, uint64_t value);
+void put_real(RecordWriter *writer, double value);
 void put_bool(RecordWriter *writer, bool value);
 void put_text(RecordWriter *writer, const char *text);
 void put_bytes(RecordWriter *writer, const void *data, size_t size);
@@ -46,6 +47,8 @@ Cursor record_read(Blob block, size_t *offset, msgpack_unpacked *unpacked, Arena
 
 Cursor take_list(Cursor *cursor);
 uint64_t take_integer(Cursor *cursor, uint64_t least, uint64_t most);
+int64_t take_count(Cursor *cursor); // small enough that 30,000 of them can be added
+double take_real(Cursor *cursor);
 bool take_bool(Cursor *cursor);
 const char *take_text(Cursor *cursor); // text or a path
 Blob take_bytes(Cursor *cursor);

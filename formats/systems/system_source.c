@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "formats/pack/system_record.h"
 #include "formats/systems/set_span.h"
+#include "formats/systems/system_hash.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -106,6 +107,14 @@ static Next find(void *context, void *item, size_t *bytes, Error *error) {
     return next == NEXT_END && !empty ? NEXT_READY : next;
 }
 
+static bool hash_systems(Bundle *bundle, Error *error) {
+    bundle->hashes = ARENA_ARRAY(&bundle->arena, uint64_t, bundle->count, error);
+    for (int i = 0; bundle->hashes && i < bundle->count; i++)
+        if (!system_hash(&bundle->systems[i], &bundle->hashes[i], error))
+            return false;
+    return bundle->hashes != NULL;
+}
+
 static bool scan(void *context, void *item, Worker *worker, Error *error) {
     (void)worker;
     Finder *finder = context;
@@ -113,7 +122,7 @@ static bool scan(void *context, void *item, Worker *worker, Error *error) {
     if (!finder->scan(finder, bundle, error))
         return false;
     if (finder->options->arrays)
-        return true;
+        return !finder->options->share || hash_systems(bundle, error);
     bundle->records = ARENA_ARRAY(&bundle->arena, Blob, bundle->count, error);
     for (int i = 0; bundle->records && i < bundle->count; i++)
         if (!system_record_encode(&bundle->systems[i], &bundle->arena, &bundle->records[i], error))
@@ -132,6 +141,7 @@ static bool load_batch(Batch *batch, Error *error) {
 static bool add_span(SystemSource *source, const System *system, int frames, size_t frame_bytes,
                      Batch *batch, Error *error) {
     const SystemSet *set = &system->sets[source->set];
+    const Share *share = source->finder->options->share;
     Arena *arena = &batch->arena;
     Span span;
     PendingSpan *pending =
@@ -144,12 +154,28 @@ static bool add_span(SystemSource *source, const System *system, int frames, siz
     span.path = arena_copy(arena, system->relative_path, strlen(system->relative_path) + 1, error);
     span.location = source->finder->options->inputs[system->input];
     span.first_frame = source->system_frame;
+    span.position = share ? share->mark.frames : 0;
     size_t overhead = (system->type_names ? 28 : 4) * (size_t)span.type_count +
                       set->array_count * (sizeof(NpyFile) + strlen(system->path));
     return span.path && source_add_span(batch, &span, frames * frame_bytes + overhead, error);
 }
 
-// Adds as many of the set's next frames as fit, or passes over some that are not selected.
+// As share_next_run, for selected frames of one set.
+static bool is_own(const SystemSource *source, const System *system, int64_t *frames) {
+    Share *share = source->finder->options->share;
+    if (!share->piece_left) {
+        share_add(share,
+                  (Span){.system = source->source.system_count - 1,
+                         .path = system->relative_path,
+                         .first_frame = source->system_frame,
+                         .frames = (int)MIN(*frames, share_piece_frames(share, system->atoms)),
+                         .atoms = system->atoms});
+        share_deal(share);
+    }
+    return share_next_run(share, frames);
+}
+
+// Adds as many of the set's next frames as fit, or passes over some that are not to be read.
 static bool take_frames(SystemSource *source, const System *system, Batch *batch, Error *error) {
     const ReaderOptions *options = source->finder->options;
     const SystemSet *set = &system->sets[source->set];
@@ -157,10 +183,13 @@ static bool take_frames(SystemSource *source, const System *system, Batch *batch
     int64_t room =
         MIN(DIVIDE_UP(options->batch_atoms - batch->atoms, system->atoms),
             (int64_t)DIVIDE_UP(options->batch_bytes - batch->bytes, MAX(frame_bytes, 1)));
-    int64_t frames = MIN(set->frames - source->set_frame, room);
-    if (selection_next_run(options->selection, system->relative_path, source->system_frame,
-                           &frames) &&
-        !add_span(source, system, (int)frames, frame_bytes, batch, error))
+    int64_t frames = set->frames - source->set_frame;
+    bool selected = selection_next_run(options->selection, system->relative_path,
+                                       source->system_frame, &frames);
+    bool wanted = selected && (!options->share || is_own(source, system, &frames));
+    frames = wanted ? MIN(frames, room) : frames;
+    if ((wanted && !add_span(source, system, (int)frames, frame_bytes, batch, error)) ||
+        (selected && options->share && !share_pass(options->share, frames, error)))
         return false;
     source->set_frame += frames;
     source->system_frame += frames;
@@ -191,6 +220,8 @@ static bool begin_system(SystemSource *source, const System *system, Batch *batc
     const ReaderOptions *options = source->finder->options;
     source->system_begun = true;
     source->source.system_count++;
+    if (options->share)
+        share_note(options->share, source->bundle->hashes[source->system]);
     for (int i = 0; i < system->skipped_count; i++)
         source_tell(options, options->skipped, system->skipped[i]);
     if (!source->bundle->records)

@@ -4,12 +4,9 @@
 #include "formats/checkpoint/single_task.h"
 #include "stats/report.h"
 #include "stats/result_text.h"
-#include "tools/cli.h"
-#include "tools/dpstats/bias_options.h"
+#include "tools/dpstats/bias_parts.h"
 #include "tools/dpstats/commands.h"
 #include "tools/progress_bar.h"
-
-#include <inttypes.h>
 
 enum { MOST_LISTED_INPUTS = 100, MOST_LISTED_ARGUMENTS = 200 };
 
@@ -52,7 +49,7 @@ static bool open_model(Command *command, Error *error) {
                 "--rcond sets one");
     job->model = &command->model;
     job->model_name = options->model;
-    if (job->fold.mode == MODE_SET && !options->energies)
+    if (options->parts.merging || (job->fold.mode == MODE_SET && !options->energies))
         return true;
     job->backend = &command->backend;
     return device_open(&options->device, options->plan, &command->backend, error);
@@ -64,10 +61,8 @@ static bool describe_run(Command *command, Error *error) {
     const JobSpec *job = &options->job;
     const ReaderOptions *data = &job->fold.source.data;
     uint64_t hash = 0;
-    char text[32];
     if (options->model && !model_file_hash(&command->file, &hash, error))
         return false;
-    snprintf(text, sizeof text, "%016" PRIx64, hash);
     json_t *inputs = json_array(), *presets = json_array();
     for (int i = 0; i < MIN(data->input_count, MOST_LISTED_INPUTS); i++)
         inputs = json_appended(inputs, json_text(data->inputs[i]));
@@ -75,10 +70,10 @@ static bool describe_run(Command *command, Error *error) {
         presets = json_appended(
             presets, json_pack("{so sf}", "name", json_text(each->type), "bias", each->bias));
     command->run = json_pack(
-        "{ss sO so si so ss? so so so sI sI}", "program", "dpstats " PROJECT_VERSION, "arguments",
+        "{ss sO so si so so so so so sI sI}", "program", "dpstats " PROJECT_VERSION, "arguments",
         command->arguments, "inputs", inputs, "input_count", data->input_count, "model",
         options->model ? json_text(options->model) : json_null(), "model_hash",
-        options->model ? text : NULL, "branch",
+        options->model ? parts_hash_json(hash) : json_null(), "branch",
         command->file.branch ? json_text(command->file.branch) : json_null(), "presets", presets,
         "rcond", json_number_or_null(job->rcond), "frames_per_system",
         (json_int_t)job->sample_frames, "seed", (json_int_t)job->seed);
@@ -118,28 +113,41 @@ static void say_what_comes_next(const Command *command) {
                 command->file.branch, options->output);
 }
 
+static bool write_result(Command *command, Result *result, Error *error) {
+    const Parts *parts = &command->options.parts;
+    const bool with_text = command->json->stream != stdout && command->energies->stream != stdout &&
+                           command->outliers->stream != stdout && command->report->stream != stdout;
+    if (parts->save)
+        return parts_write_summary(parts, result->frames, result->atoms, command->json->stream,
+                                   with_text, error);
+    if (parts->merging)
+        result->device = bias_parts_device(&command->options);
+    if (with_text)
+        result_write_table(result, cli.verbose, stdout);
+    if (command->report->stream)
+        report_write(result, command->run, command->report->stream);
+    if (!command->json->stream)
+        return true;
+    json_t *json = result_json(result);
+    json_object_set(json, "run", command->run);
+    return json_write(json, command->json->stream, error);
+}
+
 static bool run_job(Command *command, Error *error) {
-    JobSpec *job = &command->options.job;
+    BiasOptions *options = &command->options;
+    JobSpec *job = &options->job;
+    const bool has_state = parts_keep_state(&options->parts);
     Result result;
     job->fold.energies = command->energies->stream;
     job->outlier_list = command->outliers->stream;
-    if (((command->json->stream || command->report->stream) && !describe_run(command, error)) ||
-        !job_run(job, &command->arena, &result, error) ||
+    if (((has_state || command->json->stream || command->report->stream) &&
+         !describe_run(command, error)) ||
+        (has_state && !bias_parts_start(options, command->run, error)) ||
+        !job_run(job, &command->arena, &result, error) || !parts_finish(&options->parts, error) ||
         (command->output->stream && !write_model(command, &result, error)))
         return false;
     progress_bar_clear();
-    if (command->json->stream != stdout && command->energies->stream != stdout &&
-        command->outliers->stream != stdout && command->report->stream != stdout)
-        result_write_table(&result, cli.verbose, stdout);
-    if (command->report->stream)
-        report_write(&result, command->run, command->report->stream);
-    if (command->json->stream) {
-        json_t *json = result_json(&result);
-        json_object_set(json, "run", command->run);
-        if (!json_write(json, command->json->stream, error))
-            return false;
-    }
-    if (!cli_commit_outputs(error))
+    if (!write_result(command, &result, error) || !cli_commit_outputs(error))
         return false;
     if (cli.verbose && job->backend)
         cli_say("the network took %.4g multiply-adds", result.multiply_adds);
@@ -177,17 +185,20 @@ static bool run_plan(Command *command, Error *error) {
            cli_commit_outputs(error);
 }
 
-int bias_command(int argc, char **argv) {
+int bias_command(int argc, char **argv, const char *merge_help) {
     static Command command = {.arena.budget = &cli.budget};
     BiasOptions *options = &command.options;
     Error error;
     command.arguments = json_array(); // before parsing reorders and cuts them
-    for (int i = 1; i < MIN(argc, MOST_LISTED_ARGUMENTS + 1); i++)
+    for (int i = merge_help ? 0 : 1; i < MIN(argc, MOST_LISTED_ARGUMENTS + !merge_help); i++)
         command.arguments = json_appended(command.arguments, json_text(argv[i]));
-    bool ok = bias_options_parse(options, argc, argv, &error) && cli_start_budget(&error) &&
+    bool ok = bias_options_parse(options, argc, argv, merge_help, &error) &&
+              cli_start_budget(&error) &&
+              (!merge_help || bias_parts_open(options, &command.model, &command.arena, &error)) &&
               open_outputs(&command, &error) && (!options->model || open_model(&command, &error));
     options->job.fold.source.progress = progress_bar_start(cli.program, cli.quiet);
     ok = ok && (options->plan ? run_plan(&command, &error) : run_job(&command, &error));
+    parts_close(&options->parts, ok);
     json_decref(command.arguments);
     json_decref(command.run);
     model_file_close(&command.file);

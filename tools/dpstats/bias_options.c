@@ -3,20 +3,20 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/checkpoint/model_file.h"
-#include "tools/cli.h"
 
 #include <string.h>
 #include <unistd.h>
 
 static const char HELP[] =
     "Usage: dpstats DATA... [MODEL] [options]\n"
+    "       dpstats merge PART... [MODEL] [options]\n"
     "       dpstats neighbors DATA... --rcut 6\n"
     "       dpstats prepare input.json --stat-file FILE [-o ready.json]\n"
     "\n"
     "Fits each atom type's energy bias and std on every frame of DATA, which is anything that "
     "dppack\n"
     "reads. With a MODEL it fits what the model's energies lack; without one, the labels.\n"
-    "The other two commands have a --help of their own.\n"
+    "The other commands have a --help of their own.\n"
     "\n"
     "      --mode change|set   fit label - prediction (default with a model), or the labels alone\n"
     "      --model-branch NAME the branch of a multi-task model\n"
@@ -33,10 +33,10 @@ static const char HELP[] =
     "      --no-outliers       do not look for them, and so use no temporary file\n"
     "      --device NAME       auto (default), cpu, cuda or cuda:N\n"
     "      --gpu-memory SIZE   cap on GPU memory\n"
-    "      --plan              say how much memory the job needs, and do not run it\n";
+    "      --plan              say how much memory the job needs, and do not run it\n" PART_HELP;
 
 enum {
-    OPTION_MODE = OPTION_FIRST_FREE,
+    OPTION_MODE = OPTION_FIRST_OWN,
     OPTION_BRANCH,
     OPTION_PRESET,
     OPTION_RCOND,
@@ -70,6 +70,7 @@ static const struct option OPTIONS[] = {{"mode", required_argument, NULL, OPTION
                                         {"device", required_argument, NULL, OPTION_DEVICE},
                                         {"gpu-memory", required_argument, NULL, OPTION_GPU_MEMORY},
                                         {"plan", no_argument, NULL, OPTION_PLAN},
+                                        PART_OPTIONS,
                                         COMMON_OPTIONS};
 
 static void parse_presets(BiasOptions *options, char *text) {
@@ -95,13 +96,12 @@ static int64_t parse_count(const char *option, const char *text, double least) {
     return (int64_t)value;
 }
 
-// Returns the mode, or NULL.
-static const char *parse_options(BiasOptions *options, int argc, char **argv) {
+static void parse_options(BiasOptions *options, int argc, char **argv) {
     JobSpec *job = &options->job;
-    const char *mode = NULL;
-    for (int option; (option = cli_next_option(argc, argv, "n:o:" COMMON_LETTERS, OPTIONS)) != -1;)
+    for (int option; (option = parts_next_option(&options->parts, argc, argv, "n:o:" COMMON_LETTERS,
+                                                 OPTIONS)) != -1;)
         switch (option) {
-        case OPTION_MODE: mode = optarg; break;
+        case OPTION_MODE: options->mode = optarg; break;
         case OPTION_BRANCH: options->branch = optarg; break;
         case OPTION_PRESET: parse_presets(options, optarg); break;
         case 'n': job->sample_frames = parse_count("-n", optarg, 1); break;
@@ -123,14 +123,13 @@ static const char *parse_options(BiasOptions *options, int argc, char **argv) {
             if (!text_to_number(optarg, &job->rcond) || job->rcond <= 0 || job->rcond >= 1)
                 cli_usage_error("--rcond takes a number between 0 and 1, not '%s'", optarg);
         }
-    return mode;
 }
 
 // The model is known by its content, wherever it stands among the arguments.
 static int take_model(BiasOptions *options, char **words, int count) {
     int inputs = 0;
     for (int i = 0; i < count; i++)
-        if (!model_file_is_meant(words[i]))
+        if (!model_file_is_meant(words[i]) || state_file_is_meant(words[i]))
             words[inputs++] = words[i];
         else if (options->model)
             cli_usage_error("%s and %s are both models; name one", options->model, words[i]);
@@ -139,29 +138,42 @@ static int take_model(BiasOptions *options, char **words, int count) {
     return inputs;
 }
 
-bool bias_options_parse(BiasOptions *options, int argc, char **argv, Error *error) {
-    cli_start("dpstats", HELP);
-    *options = (BiasOptions){.job = {.fold.atomic_labels = true,
-                                     .presets = options->presets,
-                                     .rcond = NAN,
-                                     .outliers = true},
-                             .device.level = cpu_best_level()};
-    const char *mode = parse_options(options, argc, argv);
-    char **words = argv + optind;
-    int count = take_model(options, words, argc - optind);
-    options->job.fold.source.data = cli_reader_options(words, count);
-    if (options->job.fold.source.data.input_count == 0)
-        cli_usage_error("name at least one pack or folder of systems");
-    mode = mode ? mode : options->model ? "change" : "set";
-    bool change = strcmp(mode, "change") == 0 || strcmp(mode, "change-by-statistic") == 0;
-    if (!change && strcmp(mode, "set") != 0 && strcmp(mode, "set-by-statistic") != 0)
-        cli_usage_error("--mode takes change or set, not '%s'", mode);
+static void check_outputs(const BiasOptions *options) {
+    const Parts *parts = &options->parts;
     if (options->single_task && !options->output)
         cli_usage_error("--single-task needs -o");
     if (!options->job.outliers && (options->outliers || options->report))
         cli_usage_error("--no-outliers does not go with --outliers or --report");
+    if (parts->merging && options->plan)
+        cli_usage_error("merge does not take --plan");
+    parts_leave_to_merge(parts, "-o", options->output);
+    parts_leave_to_merge(parts, "--report", options->report);
+    parts_leave_to_merge(parts, "--outliers", options->outliers);
+}
+
+bool bias_options_parse(BiasOptions *options, int argc, char **argv, const char *merge_help,
+                        Error *error) {
+    cli_start("dpstats", merge_help ? merge_help : HELP);
+    *options = (BiasOptions){.job = {.fold.atomic_labels = true,
+                                     .presets = options->presets,
+                                     .rcond = NAN,
+                                     .outliers = true},
+                             .device.level = cpu_best_level(),
+                             .parts.merging = merge_help != NULL};
+    parse_options(options, argc, argv);
+    char **words = argv + optind;
+    int count = take_model(options, words, argc - optind);
+    options->job.fold.source.data = cli_reader_options(words, count);
+    if (options->job.fold.source.data.input_count == 0 && !merge_help)
+        cli_usage_error("name at least one pack or folder of systems");
+    const char *mode = options->mode ? options->mode : options->model ? "change" : "set";
+    bool change = strcmp(mode, "change") == 0 || strcmp(mode, "change-by-statistic") == 0;
+    if (!change && strcmp(mode, "set") != 0 && strcmp(mode, "set-by-statistic") != 0)
+        cli_usage_error("--mode takes change or set, not '%s'", mode);
+    check_outputs(options);
     options->job.fold.mode = change ? MODE_CHANGE : MODE_SET;
     options->job.plots = options->report != NULL;
+    change &= !merge_help; // the parts hold the predictions
     if (options->model || !(change || options->branch || options->output))
         return true;
     for (int i = 0; i < count; i++) // it may be the model, misspelt

@@ -1,11 +1,14 @@
 #include "base/json.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "stats/survey_text.h"
-#include "tools/cli.h"
 #include "tools/dpstats/commands.h"
+#include "tools/dpstats/parts.h"
 #include "tools/progress_bar.h"
 
 #include <string.h>
+
+#define COMMAND "neighbors"
 
 static const char HELP[] =
     "Usage: dpstats neighbors DATA... --rcut 6 [options]\n"
@@ -15,7 +18,8 @@ static const char HELP[] =
     "closest pairs of atoms.\n"
     "\n"
     "  -r, --rcut A,B,...      cutoffs in angstroms, all measured in one pass; may be repeated\n"
-    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n";
+    "      --json FILE         write the result as JSON; '-' puts it in place of the "
+    "table\n" PART_HELP;
 
 static void parse_cutoffs(char *text, Shell *shells, int *count) {
     for (char *rest = NULL, *item; (item = strtok_r(text, ", ", &rest)); text = NULL) {
@@ -27,48 +31,76 @@ static void parse_cutoffs(char *text, Shell *shells, int *count) {
     }
 }
 
-static bool run(SurveySpec spec, const char *json_name, Arena *arena, Error *error) {
+// A merge that is given no cutoffs takes those of the parts.
+static bool start_parts(Parts *parts, SurveySpec *spec, Shell *shells, Error *error) {
+    if (parts->merging && !parts_open(parts, COMMAND, &spec->source.data, error))
+        return false;
+    const json_t *saved = spec->shell_count ? NULL : parts_option(parts, "--rcut");
+    for (size_t i = 0; i < MIN(json_array_size(saved), MAX_SHELLS); i++)
+        shells[spec->shell_count++] =
+            (Shell){.cutoff = json_number_value(json_array_get(saved, i))};
+    json_t *cutoffs = json_array();
+    for (int i = 0; i < spec->shell_count; i++)
+        cutoffs = json_appended(cutoffs, json_real(shells[i].cutoff));
+    bool ok =
+        parts_start(parts, COMMAND, json_pack("{so}", "--rcut", cutoffs), json_object(), error);
+    spec->source.journal = parts->journal;
+    return ok;
+}
+
+static bool write_result(const SurveySpec *spec, const Survey *survey, int fixed, FILE *json,
+                         Error *error) {
+    const int *order = numbering_order(spec->source.numbering, fixed, error);
+    if (order && json != stdout)
+        survey_write_table(spec, survey, order, stdout);
+    return order && (!json || json_write(survey_json(spec, survey, order), json, error));
+}
+
+static bool run(SurveySpec spec, Parts *parts, FILE *json, Arena *arena, Error *error) {
     Numbering numbering;
-    Output *json = cli_start_budget(error) ? cli_open_output(json_name, error) : NULL;
-    if (!json || !numbering_start(&numbering, NULL, spec.source.data.type_map, arena, error))
+    if (!numbering_start(&numbering, NULL, spec.source.data.type_map, arena, error))
         return false;
     int fixed = numbering.types.count;
     spec.source.numbering = &numbering;
     spec.source.data.arrays = (const char *const[]){"coord", "box", NULL};
     spec.source.progress = progress_bar_start(cli.program, cli.quiet);
     const Survey *survey = survey_run(&spec, arena, error);
-    const int *order = survey ? numbering_order(&numbering, fixed, error) : NULL;
-    if (!order)
+    if (!survey || !parts_finish(parts, error))
         return false;
     progress_bar_clear();
-    if (json->stream != stdout)
-        survey_write_table(&spec, survey, order, stdout);
-    if ((json->stream && !json_write(survey_json(&spec, survey, order), json->stream, error)) ||
+    if (!(parts->save ? parts_write_summary(parts, survey->frames, survey->atoms, json, true, error)
+                      : write_result(&spec, survey, fixed, json, error)) ||
         !cli_commit_outputs(error))
         return false;
     cli_say("done in %s", cli_cost());
     return true;
 }
 
-int neighbors_command(int argc, char **argv) {
+int neighbors_command(int argc, char **argv, const char *merge_help) {
     static const struct option OPTIONS[] = {{"rcut", required_argument, NULL, 'r'},
-                                            {"json", required_argument, NULL, OPTION_FIRST_FREE},
+                                            {"json", required_argument, NULL, OPTION_FIRST_OWN},
+                                            PART_OPTIONS,
                                             COMMON_OPTIONS};
-    cli_start("dpstats", HELP);
+    cli_start("dpstats", merge_help ? merge_help : HELP);
     Shell shells[MAX_SHELLS];
     SurveySpec spec = {.shells = shells};
-    const char *json = NULL;
-    for (int option; (option = cli_next_option(argc, argv, "r:" COMMON_LETTERS, OPTIONS)) != -1;)
+    Parts parts = {.merging = merge_help != NULL};
+    const char *json_name = NULL;
+    for (int option;
+         (option = parts_next_option(&parts, argc, argv, "r:" COMMON_LETTERS, OPTIONS)) != -1;)
         if (option == 'r')
             parse_cutoffs(optarg, shells, &spec.shell_count);
         else
-            json = optarg;
+            json_name = optarg;
     spec.source.data = cli_reader_options(argv + optind, argc - optind);
-    if (spec.source.data.input_count == 0 || spec.shell_count == 0)
+    if (!parts.merging && (spec.source.data.input_count == 0 || spec.shell_count == 0))
         cli_usage_error("neighbors takes data and --rcut");
     Error error;
     Arena arena = {.budget = &cli.budget};
-    bool ok = run(spec, json, &arena, &error);
+    const Output *json = cli_start_budget(&error) ? cli_open_output(json_name, &error) : NULL;
+    bool ok = json && (!parts_keep_state(&parts) || start_parts(&parts, &spec, shells, &error)) &&
+              run(spec, &parts, json->stream, &arena, &error);
+    parts_close(&parts, ok);
     arena_free(&arena);
     return cli_finish(ok, &error);
 }

@@ -2,11 +2,15 @@
 #include "base/machine.h"
 #include "formats/json_tree.h"
 #include "stats/stat_file.h"
-#include "tools/cli.h"
 #include "tools/dpstats/commands.h"
+#include "tools/dpstats/parts.h"
 #include "tools/progress_bar.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
+
+#define COMMAND "prepare"
 
 static const char HELP[] =
     "Usage: dpstats prepare input.json --stat-file stat.hdf5 [-o ready.json] [options]\n"
@@ -17,13 +21,14 @@ static const char HELP[] =
     "\n"
     "      --stat-file FILE    ends in .hdf5 or .h5; each branch of a multi-task input gets its "
     "own\n"
-    "  -o, --output FILE       write the input, as JSON, ready to run\n";
+    "  -o, --output FILE       write the input, as JSON, ready to run\n" PART_HELP;
 
 typedef struct {
     const char *path, *stat_name, *ready_name;
     Arena arena;
     TrainingInput input;
     Output **stat_files; // of each task
+    Parts parts;
 } Command;
 
 static Node *text_node(Command *command, const char *text, Error *error) {
@@ -66,25 +71,67 @@ static void say_what_comes_next(const Command *command) {
             command->ready_name);
 }
 
-static bool run(Command *command, Error *error) {
-    Output *ready = cli_start_budget(error) ? cli_open_output(command->ready_name, error) : NULL;
-    if (!ready || !training_input_read(command->path, &command->arena, &command->input, error) ||
-        !open_stat_files(command, error))
-        return false;
-    StreamSource source = {.data = cli_reader_options(NULL, 0),
-                           .progress = progress_bar_start(cli.program, cli.quiet)};
-    const Prepared *all = prepare_tasks(&command->input, &source, &command->arena, error);
-    if (!all)
+// The parts keep the input, so that a merge needs no other file.
+static bool start_parts(Command *command, Error *error) {
+    json_t *input = json_tree_value(command->input.root, error);
+    if (!input)
         return FAIL_IN(error, "%s", command->path);
-    progress_bar_clear();
+    char *text = json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS);
+    json_t *hash = text ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
+    free(text);
+    return parts_start(&command->parts, COMMAND, json_pack("{so}", "training input", hash),
+                       json_pack("{so}", "input", input), error);
+}
+
+static bool read_input(Command *command, const ReaderOptions *files, Error *error) {
+    if (command->parts.merging && !parts_open(&command->parts, COMMAND, files, error))
+        return false;
+    if (command->path)
+        return training_input_read(command->path, &command->arena, &command->input, error);
+    command->path = command->parts.first_part;
+    Node *root = json_tree_from(parts_detail(&command->parts, "input"), &command->arena, error);
+    return root &&
+           training_input_adopt(root, command->path, &command->arena, &command->input, error);
+}
+
+static bool write_summary(const Command *command, const Prepared *all, Error *error) {
+    int64_t frames = 0, atoms = 0;
+    for (int i = 0; i < command->input.task_count; i++) {
+        frames += all[i].survey->frames;
+        atoms += all[i].survey->atoms;
+    }
+    return parts_write_summary(&command->parts, frames, atoms, NULL, true, error);
+}
+
+static bool write_result(Command *command, const Prepared *all, FILE *ready, Error *error) {
     for (int i = 0; i < command->input.task_count; i++)
         if (!stat_file_write(&all[i], command->stat_files[i], error))
             return false;
-    if (ready->stream && !write_ready(command, ready->stream, error))
+    if (ready && !write_ready(command, ready, error))
         return false;
-    for (int i = 0; ready->stream != stdout && i < command->input.task_count; i++)
+    for (int i = 0; ready != stdout && i < command->input.task_count; i++)
         prepared_write_text(&command->input.tasks[i], &all[i], cli.verbose, stdout);
-    if (!cli_commit_outputs(error))
+    return true;
+}
+
+static bool run(Command *command, const ReaderOptions *files, Error *error) {
+    Parts *parts = &command->parts;
+    Output *ready = cli_start_budget(error) ? cli_open_output(command->ready_name, error) : NULL;
+    if (!ready || !read_input(command, files, error) ||
+        (parts_keep_state(parts) && !start_parts(command, error)) ||
+        (!parts->save && !open_stat_files(command, error)))
+        return false;
+    StreamSource source = {.data = cli_reader_options(NULL, 0),
+                           .journal = parts->journal,
+                           .progress = progress_bar_start(cli.program, cli.quiet)};
+    const Prepared *all = prepare_tasks(&command->input, &source, &command->arena, error);
+    if (!all)
+        return parts->merging ? false : FAIL_IN(error, "%s", command->path);
+    progress_bar_clear();
+    if (!parts_finish(parts, error) ||
+        !(parts->save ? write_summary(command, all, error)
+                      : write_result(command, all, ready->stream, error)) ||
+        !cli_commit_outputs(error))
         return false;
     if (ready->stream)
         say_what_comes_next(command);
@@ -92,23 +139,52 @@ static bool run(Command *command, Error *error) {
     return true;
 }
 
-int prepare_command(int argc, char **argv) {
+static bool ends_in(const char *name, const char *ending) {
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    return dot && strcmp(dot, ending) == 0;
+}
+
+// Among the parts of a merge, the input may stand where a model would.
+static int take_input(Command *command, char **words, int count) {
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        bool is_input =
+            !command->parts.merging || ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
+                                         ends_in(words[i], ".yml")) &&
+                                        !state_file_is_meant(words[i]));
+        if (is_input && !command->path)
+            command->path = words[i];
+        else
+            words[left++] = words[i];
+    }
+    return left;
+}
+
+int prepare_command(int argc, char **argv, const char *merge_help) {
     static const struct option OPTIONS[] = {
-        {"stat-file", required_argument, NULL, OPTION_FIRST_FREE},
+        {"stat-file", required_argument, NULL, OPTION_FIRST_OWN},
         {"output", required_argument, NULL, 'o'},
+        PART_OPTIONS,
         COMMON_OPTIONS};
-    cli_start("dpstats", HELP);
-    Command command = {.arena.budget = &cli.budget};
-    for (int option; (option = cli_next_option(argc, argv, "o:" COMMON_LETTERS, OPTIONS)) != -1;)
+    cli_start("dpstats", merge_help ? merge_help : HELP);
+    Command command = {.arena.budget = &cli.budget, .parts.merging = merge_help != NULL};
+    Parts *parts = &command.parts;
+    for (int option;
+         (option = parts_next_option(parts, argc, argv, "o:" COMMON_LETTERS, OPTIONS)) != -1;)
         *(option == 'o' ? &command.ready_name : &command.stat_name) = optarg;
-    const char *ending = command.stat_name ? strrchr(command.stat_name, '.') : NULL;
-    if (optind != argc - 1 || !ending ||
-        (strcmp(ending, ".hdf5") != 0 && strcmp(ending, ".h5") != 0))
-        cli_usage_error(
-            "prepare takes one training input, and a --stat-file that ends in .hdf5 or .h5");
-    command.path = argv[optind];
+    parts_leave_to_merge(parts, "--stat-file", command.stat_name);
+    parts_leave_to_merge(parts, "-o", command.ready_name);
+    int left = take_input(&command, argv + optind, argc - optind);
+    if ((!parts->merging && (left || !command.path)) ||
+        (!parts->save && !ends_in(command.stat_name, ".hdf5") &&
+         !ends_in(command.stat_name, ".h5")))
+        cli_usage_error("%s, and a --stat-file that ends in .hdf5 or .h5",
+                        parts->merging ? "this merge takes the parts of prepare"
+                                       : "prepare takes one training input");
+    ReaderOptions files = cli_reader_options(argv + optind, left);
     Error error;
-    bool ok = run(&command, &error);
+    bool ok = run(&command, &files, &error);
+    parts_close(parts, ok);
     arena_free(&command.arena);
     return cli_finish(ok, &error);
 }

@@ -1,0 +1,59 @@
+// What state files hold of one reading of the data, and how it is brought back.
+#pragma once
+
+#include "formats/pack/records.h"
+#include "formats/share.h"
+#include "stats/numbering.h"
+#include "stats/state_file.h"
+
+enum { TYPES_NAMED = 1, TYPES_UNNAMED = 2 };
+
+// How far a reading has come. The lists belong to whoever fills it in.
+typedef struct {
+    DataMark mark;
+    int64_t atoms;
+    int naming;        // what kinds of system it has met
+    const Name *names; // the numbering's
+    int name_count;
+    const int32_t *seen; // the types that have occurred
+    int seen_count;
+} Reach;
+
+// From a file's numbers of types to the numbering's.
+typedef struct {
+    int32_t *numbers;
+    int count;
+} SavedTypes;
+
+int take_type(Cursor *cursor, const SavedTypes *types);
+
+// Whoever adds up frames. A record that is not as expected is noted in its cursor.
+typedef struct {
+    void *context;
+    // Writes the sums so far, as one list.
+    void (*save)(void *context, RecordWriter *out);
+    // Adds the items of such a list to the sums.
+    void (*restore)(void *context, Cursor *sums, const SavedTypes *types);
+    // Takes a record of frames again. NULL if none are written.
+    bool (*replay)(void *context, Cursor *record, const SavedTypes *types, Error *error);
+} Keeper;
+
+// Writes a record of sums.
+void reach_encode(const Reach *reach, const Keeper *keeper, RecordWriter *out);
+
+typedef struct {
+    const Keeper *keeper;
+    Numbering *numbering;
+    Arena *arena; // owns the results
+} Replay;
+
+// These hand the files' next reading to the keeper, with the frames in the order of the data, and
+// leave each file after it. Parts must be whole and of the same data.
+bool replay_parts(const Replay *replay, StateFile *files, int count, Error *error);
+
+// A checkpoint counts up to its last sound sums. Without any, `*reach` is zero. It has no names.
+bool replay_checkpoint(const Replay *replay, StateFile *file, Reach *reach, bool *ended,
+                       Error *error);
+
+// Fails if the systems of these files were of both kinds.
+bool replay_check_naming(int naming, Error *error);

@@ -1,0 +1,130 @@
+#include "tools/dpstats/bias_parts.h"
+
+#include "base/json.h"
+#include "base/util.h"
+#include "stats/result_text.h"
+
+#include <math.h>
+#include <string.h>
+
+#define COMMAND "bias"
+
+static json_t *model_json(const Model *model) {
+    json_t *types = model ? json_array() : json_null();
+    for (int i = 0; model && i < model->types.count; i++)
+        types = json_appended(types, json_pack("{so so so sb}", "name",
+                                               json_text(model->types.names[i].text), "bias",
+                                               json_number_or_null(model->bias[i]), "preset",
+                                               json_number_or_null(model->preset[i]), "excluded",
+                                               model->excluded[i]));
+    return types;
+}
+
+static double number_or_nan(const json_t *value) {
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static const char *name_of(const json_t *entry) {
+    const char *name = json_string_value(json_object_get(entry, "name"));
+    return name ? name : "";
+}
+
+static bool adopt_model(const json_t *types, Model *model, Arena *arena, Error *error) {
+    const size_t count = MIN(json_array_size(types), MAX_TYPES);
+    *model = (Model){.types.arena = arena,
+                     .bias = ARENA_ARRAY(arena, double, count, error),
+                     .preset = ARENA_ARRAY(arena, double, count, error),
+                     .excluded = ARENA_ARRAY(arena, bool, count, error)};
+    if (!model->bias || !model->preset || !model->excluded)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *type = json_array_get(types, i);
+        if (names_add(&model->types, name_of(type), error) < 0)
+            return false;
+        model->bias[i] = number_or_nan(json_object_get(type, "bias"));
+        model->preset[i] = number_or_nan(json_object_get(type, "preset"));
+        model->excluded[i] = json_is_true(json_object_get(type, "excluded"));
+    }
+    return true;
+}
+
+static void adopt_options(BiasOptions *options) {
+    const Parts *parts = &options->parts;
+    JobSpec *job = &options->job;
+    const char *mode = json_string_value(parts_option(parts, "--mode"));
+    const json_t *presets = job->preset_count ? NULL : parts_option(parts, "--preset");
+    if (!options->mode)
+        job->fold.mode = mode && strcmp(mode, "change") == 0 ? MODE_CHANGE : MODE_SET;
+    if (!options->branch)
+        options->branch = json_string_value(parts_option(parts, "--model-branch"));
+    if (!job->sample_frames)
+        job->sample_frames = json_integer_value(parts_option(parts, "--frames"));
+    if (!job->seed)
+        job->seed = json_integer_value(parts_option(parts, "--seed"));
+    if (isnan(job->rcond))
+        job->rcond = number_or_nan(parts_option(parts, "--rcond"));
+    for (size_t i = 0; i < MIN(json_array_size(presets), MAX_TYPES); i++) {
+        const json_t *preset = json_array_get(presets, i);
+        options->presets[job->preset_count++] =
+            (Preset){name_of(preset), number_or_nan(json_object_get(preset, "bias"))};
+    }
+}
+
+bool bias_parts_open(BiasOptions *options, Model *model, Arena *arena, Error *error) {
+    if (!parts_open(&options->parts, COMMAND, &options->job.fold.source.data, error))
+        return false;
+    adopt_options(options);
+    const json_t *types = parts_detail(&options->parts, "types");
+    if (options->model || !json_is_array(types))
+        return true;
+    options->job.model = model;
+    return adopt_model(types, model, arena, error);
+}
+
+static json_t *true_or_null(bool value) {
+    return value ? json_true() : json_null();
+}
+
+// A merge may fit with its own presets and rcond, since the parts hold no fit.
+static json_t *options_json(const BiasOptions *options, const json_t *run) {
+    const JobSpec *job = &options->job;
+    const bool merging = options->parts.merging, sampled = job->sample_frames > 0;
+    // Whether --energies makes the network run on frames that it would not without.
+    bool predicts_more = job->model && options->energies &&
+                         (job->fold.mode == MODE_SET || !(merging || options->parts.save));
+    return json_pack("{sO sO ss so so sO? sO? sO? sO?}", "model",
+                     json_object_get(run, "model_hash"), "--model-branch",
+                     json_object_get(run, "branch"), "--mode", result_mode_name(job->fold.mode),
+                     "--forces", true_or_null(job->fold.forces), "--energies",
+                     true_or_null(predicts_more), "--frames",
+                     sampled ? json_object_get(run, "frames_per_system") : NULL, "--seed",
+                     sampled ? json_object_get(run, "seed") : NULL, "--preset",
+                     job->preset_count && !merging ? json_object_get(run, "presets") : NULL,
+                     "--rcond", merging ? NULL : json_object_get(run, "rcond"));
+}
+
+static bool complete_run(const Parts *parts, json_t *run, Error *error) {
+    static const char *const KEYS[] = {"inputs", "input_count", "model", "model_hash", "branch"};
+    int failed =
+        json_object_set(run, "parts", json_object_get(journal_job(parts->journal), "parts"));
+    for (int i = 0; i < COUNT_OF(KEYS); i++)
+        failed |=
+            json_object_set(run, KEYS[i], json_object_get(parts_detail(parts, "run"), KEYS[i]));
+    return !failed || FAIL(error, "%s does not say what run made it", parts->first_part);
+}
+
+bool bias_parts_start(BiasOptions *options, json_t *run, Error *error) {
+    JobSpec *job = &options->job;
+    Parts *parts = &options->parts;
+    json_t *details = json_pack("{ss sO so}", "device", job->backend ? job->backend->name : "cpu",
+                                "run", run, "types", model_json(job->model));
+    if (!parts_start(parts, COMMAND, options_json(options, run), details, error))
+        return false;
+    job->fold.source.journal = parts->journal;
+    return !parts->merging || complete_run(parts, run, error);
+}
+
+const char *bias_parts_device(const BiasOptions *options) {
+    const char *device = json_string_value(parts_detail(&options->parts, "device"));
+    return device ? device : "cpu";
+}

@@ -1,0 +1,60 @@
+// A merge is the command that made the parts, run with those in place of the data.
+#include "stats/state_file.h"
+#include "tools/cli.h"
+#include "tools/dpstats/commands.h"
+
+#include <string.h>
+
+static const char HELP[] =
+    "Usage: dpstats merge PART... [MODEL] [options]\n"
+    "\n"
+    "Gives the result of a single run from all the parts that --part I/N --save FILE wrote, in "
+    "any\n"
+    "order. It does not read the data, and needs the MODEL only for -o. The options are those of "
+    "the\n"
+    "command that made the parts. One that shaped them need not be given again, and must agree if "
+    "it\n"
+    "is.\n"
+    "\n"
+    "  -o, --output FILE       write the model with the new bias and std; for prepare, the input\n"
+    "      --single-task       with -o: write the chosen branch alone\n"
+    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"
+    "      --energies FILE     write each frame's label and prediction as CSV\n"
+    "      --report FILE       write the result as an HTML page\n"
+    "      --outliers FILE     list the systems and frames that stand apart, for --exclude-from\n"
+    "      --no-outliers       do not look for them, and so use no temporary file\n"
+    "      --preset TYPE=EV    pin these biases in place of those that the parts were given\n"
+    "      --rcond X           likewise\n"
+    "      --stat-file FILE    for prepare: where the statistics go\n";
+
+// Which options there are depends on the command, so the parts are found by their content.
+static bool find_command(int argc, char **argv, CommandMain **command, Error *error) {
+    int at = 1;
+    while (at < argc && !state_file_is_meant(argv[at]))
+        at++;
+    if (at == argc)
+        return true;
+    StateFile file = {.stream = fopen(argv[at], "re"), .name = argv[at]};
+    if (!file.stream)
+        return FAIL(error, "%s: %m", file.name);
+    json_t *job = state_file_read_job(&file, NULL, error);
+    fclose(file.stream);
+    if (!job)
+        return false;
+    const char *name = json_string_value(json_object_get(job, "command"));
+    if (name && strcmp(name, "neighbors") == 0)
+        *command = neighbors_command;
+    if (name && strcmp(name, "prepare") == 0)
+        *command = prepare_command;
+    json_decref(job);
+    return true;
+}
+
+int merge_command(int argc, char **argv) {
+    CommandMain *command = bias_command;
+    Error error;
+    if (find_command(argc, argv, &command, &error))
+        return command(argc, argv, HELP);
+    cli_start("dpstats", HELP);
+    return cli_finish(false, &error);
+}

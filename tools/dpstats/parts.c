@@ -1,0 +1,156 @@
+#include "tools/dpstats/parts.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "stats/state_job.h"
+#include "tools/dpstats/halt.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { DEFAULT_SAVE_SECONDS = 60 };
+
+static void check_usage(Parts *parts) {
+    if (parts->merging && (parts->count || parts->save || parts->checkpoint))
+        cli_usage_error("merge does not take --part, --save or --checkpoint");
+    if (parts->count && !parts->save)
+        cli_usage_error("--part needs --save FILE");
+    if (parts->has_seconds && !parts->checkpoint)
+        cli_usage_error("--checkpoint-every needs --checkpoint FILE");
+    if (parts->checkpoint && (strcmp(parts->checkpoint, "-") == 0 ||
+                              (parts->save && strcmp(parts->checkpoint, parts->save) == 0)))
+        cli_usage_error("--checkpoint needs a file of its own");
+    if (!parts->count)
+        parts->number = parts->count = 1;
+}
+
+int parts_next_option(Parts *parts, int argc, char **argv, const char *letters,
+                      const struct option *options) {
+    for (;;) {
+        int option = cli_next_option(argc, argv, letters, options);
+        switch (option) {
+        case OPTION_PART: cli_parse_part(optarg, MAX_SHARES, &parts->number, &parts->count); break;
+        case OPTION_SAVE: parts->save = optarg; break;
+        case OPTION_CHECKPOINT: parts->checkpoint = optarg; break;
+        case OPTION_CHECKPOINT_EVERY:
+            parts->has_seconds = true;
+            if (!text_to_number(optarg, &parts->seconds) || parts->seconds < 0)
+                cli_usage_error("--checkpoint-every takes seconds from 0 up, not '%s'", optarg);
+            break;
+        case -1: check_usage(parts); return option;
+        default: return option;
+        }
+    }
+}
+
+void parts_leave_to_merge(const Parts *parts, const char *option, bool given) {
+    if (parts->save && given)
+        cli_usage_error("%s needs all parts, so give it to dpstats merge and not with --save",
+                        option);
+}
+
+bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, Error *error) {
+    if (files->input_count == 0)
+        cli_usage_error("name the parts that --save wrote");
+    parts->first_part = files->inputs[0];
+    parts->journal = journal_open_parts(files->inputs, files->input_count, &cli.budget, error);
+    if (!parts->journal)
+        return false;
+    const char *theirs = json_string_value(json_object_get(journal_job(parts->journal), "command"));
+    return strcmp(theirs, command) == 0 ||
+           FAIL(error, "%s is a part of %s; name such parts on the command line", parts->first_part,
+                theirs);
+}
+
+json_t *parts_option(const Parts *parts, const char *key) {
+    return json_object_get(json_object_get(journal_job(parts->journal), "options"), key);
+}
+
+json_t *parts_detail(const Parts *parts, const char *key) {
+    return json_object_get(json_object_get(journal_job(parts->journal), "details"), key);
+}
+
+json_t *parts_hash_json(uint64_t hash) {
+    return json_sprintf("%016" PRIx64, hash);
+}
+
+static bool add_data_options(json_t *options) {
+    static const char *const KEYS[XYZ_LABEL_COUNT] = {"--energy-key", "--forces-key",
+                                                      "--virial-key", "--stress-key"};
+    json_t *types = cli.type_map.count ? json_array() : json_null();
+    for (int i = 0; i < cli.type_map.count; i++)
+        types = json_appended(types, json_text(cli.type_map.names[i].text));
+    int failed = json_object_update_new(
+        options,
+        json_pack("{so so so}", "--type-map", types, "--include, --exclude or --exclude-from",
+                  cli_is_selective() ? parts_hash_json(selection_hash(&cli.selection))
+                                     : json_null(),
+                  "--skip-bad", cli.skip_bad ? json_true() : json_null()));
+    for (int i = 0; i < XYZ_LABEL_COUNT; i++)
+        failed |= json_object_set_new(options, KEYS[i],
+                                      cli.xyz_keys[i] ? json_text(cli.xyz_keys[i]) : json_null());
+    return !failed;
+}
+
+// The type map orders the results. The selection was the parts' to apply, and to warn about.
+static bool adopt_data_options(const Parts *parts, Error *error) {
+    const json_t *types = parts_option(parts, "--type-map");
+    cli.selection = (Selection){0};
+    for (size_t i = 0; i < json_array_size(types) && i < MAX_TYPES; i++) {
+        const char *name = json_string_value(json_array_get(types, i));
+        if (name && names_add(&cli.type_map, name, error) < 0)
+            return false;
+    }
+    return true;
+}
+
+static void say_resumed(int64_t frames) {
+    cli_say("continuing from the checkpoint, which has done %" PRId64 " frames", frames);
+}
+
+static bool open_journal(Parts *parts, json_t *job, Error *error) {
+    JournalSpec spec = {.job = job,
+                        .budget = &cli.budget,
+                        .checkpoint = parts->checkpoint,
+                        .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
+                        .resumed = say_resumed};
+    return (!parts->save || (spec.save = cli_open_output(parts->save, error))) &&
+           (parts->journal = journal_open(&spec, error)) &&
+           (!parts->checkpoint || halt_watch(parts->journal, error));
+}
+
+bool parts_start(Parts *parts, const char *command, json_t *options, json_t *details,
+                 Error *error) {
+    json_t *job = state_job_new(command, parts->number, parts->count, options, details);
+    bool ok = (job && add_data_options(options)) || FAIL(error, "out of host memory");
+    if (ok && parts->merging)
+        ok =
+            state_job_check_given(journal_job(parts->journal), parts->first_part, options, error) &&
+            adopt_data_options(parts, error);
+    else if (ok)
+        ok = open_journal(parts, job, error);
+    json_decref(job);
+    return ok;
+}
+
+bool parts_finish(Parts *parts, Error *error) {
+    return !parts->journal || journal_finish(parts->journal, error);
+}
+
+bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE *json,
+                         bool with_text, Error *error) {
+    if (with_text && json != stdout && strcmp(parts->save, "-") != 0 &&
+        strcmp(parts->save, "/dev/stdout") != 0)
+        printf("Part %d of %d. Frames: %" PRId64 "; atoms: %" PRId64 "\n", parts->number,
+               parts->count, frames, atoms);
+    return !json || json_write(json_pack("{si si si sI sI}", "version", 1, "part", parts->number,
+                                         "parts", parts->count, "frames", (json_int_t)frames,
+                                         "atoms", (json_int_t)atoms),
+                               json, error);
+}
+
+void parts_close(Parts *parts, bool done) {
+    halt_unwatch();
+    journal_close(parts->journal, done);
+    parts->journal = NULL;
+}

@@ -1,0 +1,76 @@
+// What all commands of dpstats share: --part, --save and --checkpoint, and being run as a merge.
+#pragma once
+
+#include "stats/journal.h"
+#include "tools/cli.h"
+
+// A command's own codes start at OPTION_FIRST_OWN.
+enum {
+    OPTION_PART = OPTION_FIRST_FREE,
+    OPTION_SAVE,
+    OPTION_CHECKPOINT,
+    OPTION_CHECKPOINT_EVERY,
+    OPTION_FIRST_OWN
+};
+
+// clang-format off
+#define PART_OPTIONS                                                                               \
+    {"part", required_argument, NULL, OPTION_PART},                                                \
+    {"save", required_argument, NULL, OPTION_SAVE},                                                \
+    {"checkpoint", required_argument, NULL, OPTION_CHECKPOINT},                                    \
+    {"checkpoint-every", required_argument, NULL, OPTION_CHECKPOINT_EVERY}
+// clang-format on
+
+#define PART_HELP                                                                                  \
+    "      --part I/N          work on share I of N, from 1\n"                                     \
+    "      --save FILE         write the state, for dpstats merge, in place of the result\n"       \
+    "      --checkpoint FILE   save the state now and then and on SIGTERM; a rerun continues\n"    \
+    "      --checkpoint-every SECONDS\n"                                                           \
+    "                          how often (default: 60)\n"
+
+// Zero until the options are read.
+typedef struct {
+    bool merging;
+    int number, count;
+    const char *save, *checkpoint;
+    double seconds;
+    bool has_seconds;
+    const char *first_part; // of a merge
+    Journal *journal;       // NULL for a plain run
+} Parts;
+
+// As cli_next_option, but handles PART_OPTIONS itself.
+int parts_next_option(Parts *parts, int argc, char **argv, const char *letters,
+                      const struct option *options);
+
+// Exits on wrong usage if the option is given, and this run only saves a part.
+void parts_leave_to_merge(const Parts *parts, const char *option, bool given);
+
+// Whether parts_start has anything to do.
+static inline bool parts_keep_state(const Parts *parts) {
+    return parts->merging || parts->save || parts->checkpoint;
+}
+
+// For a merge, before the next two: opens the parts, which stand where the inputs would.
+bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, Error *error);
+
+// What the parts were made with. NULL if there is no such key; else it belongs to the parts.
+json_t *parts_option(const Parts *parts, const char *key);
+json_t *parts_detail(const Parts *parts, const char *key);
+
+// Opens the journal, or for a merge checks the options that are not null. Both objects are as for
+// state_job_new, and are taken over. The options that choose and name the data are added.
+bool parts_start(Parts *parts, const char *command, json_t *options, json_t *details, Error *error);
+
+// Call this after the work and before the results are written.
+bool parts_finish(Parts *parts, Error *error);
+
+// The result of a run that saves a part. `json` may be NULL.
+bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE *json,
+                         bool with_text, Error *error);
+
+// Always call it. `done` says that the outputs are committed, so that the checkpoint can go.
+void parts_close(Parts *parts, bool done);
+
+// A hash as JSON: a new reference.
+json_t *parts_hash_json(uint64_t hash);
