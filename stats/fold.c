@@ -1,6 +1,8 @@
 #include "stats/fold.h"
 
 #include "base/text.h"
+#include "base/util.h"
+#include "stats/foresight.h"
 #include "stats/tally_record.h"
 
 #include <inttypes.h>
@@ -10,6 +12,7 @@ enum { MAX_READ_ARRAYS = 16 };
 typedef struct {
     const FoldSpec *spec;
     Tally *tally;
+    Volume foreseen;
     Composition composition;
     bool labelled;       // the span at hand
     RecordWriter record; // of that span, for the journal
@@ -44,9 +47,10 @@ static bool predict(void *context, StreamItem *item, Worker *worker, Error *erro
             return false;
     }
     item->own = spans;
-    return spans &&
-           predictor_run(spec->predictor, batch, spans,
-                         (Volume){item->reach.atoms, item->reach.seen_count}, worker, error);
+    Volume volume = ((Folding *)context)->foreseen;
+    volume =
+        (Volume){MAX(volume.atoms, item->reach.atoms), MAX(volume.types, item->reach.seen_count)};
+    return spans && predictor_run(spec->predictor, batch, spans, volume, worker, error);
 }
 
 static void write_row(FILE *out, const Span *span, int frame, int atoms, double label,
@@ -222,6 +226,8 @@ bool fold_frames(const FoldSpec *spec, Tally *tally, Error *error) {
     if (spec->energies)
         fputs("system,frame,atoms,label,prediction\n", spec->energies);
     Folding folding = {.spec = spec, .tally = tally};
+    if (spec->predictor)
+        folding.foreseen = foresee_volume(&spec->source);
     StreamSink sink = {&folding,
                        spec->predictor ? sizeof(double) : 0,
                        spec->predictor ? predict : NULL,

@@ -85,6 +85,14 @@ def test_every_output_with_a_model(data, tmp_path, source, name, options):
     assert_close(column(written, "old_bias"), column(merged["json"], "bias"), 1e-3)  # float32
 
 
+def test_small_parts_use_tables_where_a_single_run_does(tmp_path, rng):
+    for index in range(8):
+        write_box(tmp_path / f"tree/{index}", rng, 5, 4)
+    words = [tmp_path / "tree", CONFORMANCE / "dpa1.pt", "--device", "cpu"]
+    merged = outputs(tmp_path, "merge", *save_parts(tmp_path, 4, *words))
+    assert_same_rows(merged["energies"], outputs(tmp_path, *words)["energies"], 1e-9)
+
+
 def test_the_data_have_something_for_every_output(parts):
     result = stats("merge", *parts)
     assert result["outliers"]["systems_apart"] > 0
