@@ -24,14 +24,8 @@ static const char HELP[] =
     "      --rcond X           singular values below this share of the largest count as zero\n"
     "  -n, --frames N          use only N frames of each system, chosen by --seed N\n"
     "      --forces            also give each type's force RMS\n"
-    "  -o, --output FILE       write the model with the new bias and std (.pt, .pth or .dp)\n"
-    "      --single-task       with -o: write the chosen branch alone\n"
-    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"
-    "      --energies FILE     write each frame's label and prediction as CSV\n"
-    "      --report FILE       write the result as an HTML page\n"
-    "      --outliers FILE     list the systems and frames that stand apart, for --exclude-from\n"
-    "      --no-outliers       do not look for them, and so use no temporary file\n"
-    "      --device NAME       auto (default), cpu, cuda or cuda:N\n"
+    "  -o, --output FILE       write the model with the new bias and std (.pt, .pth or "
+    ".dp)\n" BIAS_OUTPUT_HELP "      --device NAME       auto (default), cpu, cuda or cuda:N\n"
     "      --gpu-memory SIZE   cap on GPU memory\n"
     "      --plan              say how much memory the job needs, and do not run it\n" PART_HELP;
 

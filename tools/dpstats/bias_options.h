@@ -5,6 +5,15 @@
 #include "tools/dpstats/device.h"
 #include "tools/dpstats/parts.h"
 
+// These follow -o, also in the help of merge.
+#define BIAS_OUTPUT_HELP                                                                           \
+    "      --single-task       with -o: write the chosen branch alone\n"                           \
+    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"      \
+    "      --energies FILE     write each frame's label and prediction as CSV\n"                   \
+    "      --report FILE       write the result as an HTML page\n"                                 \
+    "      --outliers FILE     list the systems and frames that stand apart, for --exclude-from\n" \
+    "      --no-outliers       do not look for them, and so use no temporary file\n"
+
 typedef struct {
     JobSpec job; // all but the model, the backend and the outputs
     const char *model, *branch, *mode;

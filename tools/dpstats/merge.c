@@ -1,6 +1,6 @@
 // A merge is the command that made the parts, run with those in place of the data.
 #include "stats/state_file.h"
-#include "tools/cli.h"
+#include "tools/dpstats/bias_options.h"
 #include "tools/dpstats/commands.h"
 
 #include <string.h>
@@ -16,13 +16,8 @@ static const char HELP[] =
     "it\n"
     "is.\n"
     "\n"
-    "  -o, --output FILE       write the model with the new bias and std; for prepare, the input\n"
-    "      --single-task       with -o: write the chosen branch alone\n"
-    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"
-    "      --energies FILE     write each frame's label and prediction as CSV\n"
-    "      --report FILE       write the result as an HTML page\n"
-    "      --outliers FILE     list the systems and frames that stand apart, for --exclude-from\n"
-    "      --no-outliers       do not look for them, and so use no temporary file\n"
+    "  -o, --output FILE       write the model with the new bias and std; for prepare, the "
+    "input\n" BIAS_OUTPUT_HELP
     "      --preset TYPE=EV    pin these biases in place of those that the parts were given\n"
     "      --rcond X           likewise\n"
     "      --stat-file FILE    for prepare: where the statistics go\n";
