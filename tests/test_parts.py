@@ -93,6 +93,22 @@ def test_small_parts_use_tables_where_a_single_run_does(tmp_path, rng):
     assert_same_rows(merged["energies"], outputs(tmp_path, *words)["energies"], 1e-9)
 
 
+def test_parts_may_run_on_different_devices(tmp_path):
+    words = [CONFORMANCE / "systems", CONFORMANCE / "se_e2_r.pt"]
+    saved = save_parts(tmp_path, 2, *words, "--device", "cpu")
+    run("dpstats-stand-in", *words, "--part", "2/2", "--save", saved[1], "-f")
+    assert_alike(stats("merge", *saved), stats(*words, "--device", "cpu"), 1e-5)
+    assert stats("merge", *reversed(saved))["device"] == "cuda"
+
+
+@pytest.mark.plain
+def test_a_part_runs_within_the_plan(data, tmp_path):
+    words = [data / "pack", CONFORMANCE / "dpa3.pt", "--device", "cpu"]
+    words += ["--memory", f"{stats(*words, '--plan')['host']['least_mib']}M"]
+    saved = save_parts(tmp_path, 2, *words, "--checkpoint", tmp_path / "checkpoint")
+    assert_alike(stats("merge", *saved), stats(*words), 1e-6)
+
+
 def test_the_data_have_something_for_every_output(parts):
     result = stats("merge", *parts)
     assert result["outliers"]["systems_apart"] > 0

@@ -121,3 +121,15 @@ def test_a_control_group_caps_the_memory(tmp_path, rng, groups, name):
     env = machine(tmp_path / "root", groups, {name: 80 << 20})
     words = [write_box(tmp_path / "box", rng, 1, 30), CONFORMANCE / "dpa3.pt", "--device", "cpu"]
     assert "72 MiB allowed" in refusal("dpstats", *words, env=env)
+
+
+def test_gpus_are_counted_among_the_visible_ones():
+    def chosen(visible, device, status=0):
+        words = [CONFORMANCE / "systems", CONFORMANCE / "se_e2_r.pt", "--device", device]
+        env = {"STAND_IN_STATUS": "masked", "CUDA_VISIBLE_DEVICES": visible}
+        return run("dpstats-stand-in", *words, env=env, status=status).stderr
+
+    assert "on GPU 0" in chosen("5", "auto")
+    assert "on GPU 1" in chosen("5,3", "cuda:1")
+    assert "no GPU 3 among the 2 visible" in chosen("5,3", "cuda:3", status=1)
+    assert "since no GPU is visible" in chosen("", "auto")

@@ -81,14 +81,19 @@ cudaError_t cudaGetLastError() {
 cudaError_t cudaGetDeviceCount(int *count) {
     const char *text = getenv("STAND_IN_STATUS");
     std::string status = text ? text : "";
-    *count = 1;
+    const char *visible = status == "masked" ? getenv("CUDA_VISIBLE_DEVICES") : nullptr;
+    *count = visible ? (int)(strlen(visible) + 1) / 2 : 1; // a list of single digits
+    if (*count == 0)
+        return cudaErrorNoDevice;
     return status == "absent"   ? cudaErrorNoDevice
            : status == "broken" ? cudaErrorInsufficientDriver
                                 : cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
-    stand_in_require(device == 0, "a device that exists");
+    int count = 0;
+    cudaGetDeviceCount(&count);
+    stand_in_require(device >= 0 && device < count, "a device that exists");
     return cudaSuccess;
 }
 
