@@ -8,13 +8,9 @@
 static const char HELP[] =
     "Usage: dpstats merge PART... [MODEL] [options]\n"
     "\n"
-    "Gives the result of a single run from all the parts that --part I/N --save FILE wrote, in "
-    "any\n"
-    "order. It does not read the data, and needs the MODEL only for -o. The options are those of "
-    "the\n"
-    "command that made the parts. One that shaped them need not be given again, and must agree if "
-    "it\n"
-    "is.\n"
+    "Gives the result of a single run from all its parts, in any order. It does not read the\n"
+    "data, and needs the MODEL only for -o. The options are those of the command that made the\n"
+    "parts. One that shaped them need not be given again, and must agree if it is.\n"
     "\n"
     "  -o, --output FILE       write the model with the new bias and std; for prepare, the "
     "input\n" BIAS_OUTPUT_HELP
