@@ -86,7 +86,7 @@ def forward(args: argparse.Namespace) -> None:
 
 
 def products(_: argparse.Namespace) -> None:
-    subprocess.run([ROOT / "tools/install-packages", *PRODUCT_LIBRARIES], check=True)
+    timed(ROOT / "tools/install-packages", *PRODUCT_LIBRARIES)
     timed("ninja", "-C", ROOT / "build", "products")
     columns = ["Product", "Shape", "dpstats", "OpenBLAS", "LIBXSMM", "oneDNN"]
     print_header("Matrix products on one core, in GFLOP/s", columns)

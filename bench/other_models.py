@@ -40,9 +40,14 @@ def large_plan(name: str) -> Any:
     plan = plan_of(name)
     descriptor = plan["settings"]["descriptor"]
     section = descriptor.get("repflow") or descriptor.get("repformer") or descriptor
+    last = f"repformers.layers.{section.get('nlayers', 0) - 1}."  # lacks what updates edges
+    plan["tensors"] = {
+        name.replace(last, "repformers.layers.15."): tensor
+        for name, tensor in plan["tensors"].items()
+    }
     section["attn_layer" if section is descriptor else "nlayers"] = 16
     for module in "attention_layers", "repformers.layers", "repflows.layers":
-        repeat_module(plan, module + ".{}.", 16)
+        repeat_module(plan, module + ".{}.", 15 if "repformers" in module else 16)
     types = plan["settings"]["type_map"]
     resize(plan, {len(types): 118, len(types) + 1: 119, (len(types) + 1) ** 2: 119**2})
     types += [f"X{index}" for index in range(len(types), 118)]

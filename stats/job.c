@@ -140,12 +140,12 @@ bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error) {
               (!spec->backend || open_network(job, spec->backend->memory.limit, false, error)) &&
               (!spec->sample_frames || journal_merges(journal) || choose_sample(job, error)) &&
               fold_frames(&job->fold, &job->tally, error);
-    double multiply_adds = ok && spec->backend ? predictor_multiply_adds(job->fold.predictor) : 0;
+    Effort effort = ok && spec->backend ? predictor_effort(job->fold.predictor) : (Effort){0};
     close_network(job);
     *result = (Result){.frames = job->tally.frames, .atoms = job->tally.atoms};
     ok = ok && (is_part || solve(job, arena, result, error));
     result->device = spec->backend ? spec->backend->name : "cpu";
-    result->multiply_adds = multiply_adds;
+    result->effort = effort;
     spill_close(&job->spill);
     arena_free(&job->rows);
     return ok;

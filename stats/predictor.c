@@ -1,5 +1,6 @@
 #include "stats/predictor.h"
 
+#include "base/machine.h"
 #include "base/util.h"
 
 #include <inttypes.h>
@@ -27,6 +28,7 @@ struct Predictor {
     Footprint held;
     size_t scratch, *largest;
     int64_t atoms;
+    double seconds; // of all passes, on any backend
     pthread_mutex_t counting;
     pthread_rwlock_t memory; // held for writing by a pass that needs all of it
 };
@@ -119,10 +121,10 @@ int64_t predictor_batch_atoms(const Predictor *predictor) {
     return MAX(MIN(16 * pass, 8192), pass);
 }
 
-double predictor_multiply_adds(const Predictor *predictor) {
-    double sum = 0;
+Effort predictor_effort(const Predictor *predictor) {
+    Effort sum = {.seconds = predictor->seconds};
     for (int i = 0; i < predictor->main.seat_count; i++)
-        sum += predictor->main.seats[i].lane.multiply_adds;
+        sum.multiply_adds += predictor->main.seats[i].lane.multiply_adds;
     return sum;
 }
 
@@ -280,6 +282,7 @@ static double frame_energy(const Job *job, Place place) {
 
 static bool run_pass(const Job *job, const Place *places, int count, Worker *worker, Error *error) {
     Predictor *predictor = job->predictor;
+    const double start = machine_seconds();
     pthread_rwlock_rdlock(&predictor->memory);
     bool ok = try_pass(job, &predictor->main, places, count, worker, error);
     pthread_rwlock_unlock(&predictor->memory);
@@ -288,6 +291,9 @@ static bool run_pass(const Job *job, const Place *places, int count, Worker *wor
         ok = try_alone(job, places, count, error);
         pthread_rwlock_unlock(&predictor->memory);
     }
+    pthread_mutex_lock(&predictor->counting);
+    predictor->seconds += machine_seconds() - start;
+    pthread_mutex_unlock(&predictor->counting);
     return ok;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/frames.h"
 #include "models/network.h"
+#include "stats/effort.h"
 
 typedef struct Predictor Predictor;
 
@@ -22,7 +23,7 @@ const char *const *predictor_arrays(const Predictor *predictor);
 int64_t predictor_batch_atoms(const Predictor *predictor);
 
 // So far. Call this only while no batch is running.
-double predictor_multiply_adds(const Predictor *predictor);
+Effort predictor_effort(const Predictor *predictor);
 
 typedef struct {
     size_t host, device;

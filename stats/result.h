@@ -1,6 +1,8 @@
 // The outcome of the fit. Energies are in eV, and NaN stands for a value that does not exist.
 #pragma once
 
+#include "stats/effort.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -59,7 +61,7 @@ typedef struct {
 typedef struct {
     Mode mode;
     const char *device;
-    double multiply_adds;
+    Effort effort;
     int64_t frames, atoms, unlabelled_frames;
     int64_t cut_atoms; // that have more neighbours than the model's sel
     int rank;

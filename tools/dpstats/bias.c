@@ -150,7 +150,8 @@ static bool run_job(Command *command, Error *error) {
     if (!write_result(command, &result, error) || !cli_commit_outputs(error))
         return false;
     if (cli.verbose && job->backend)
-        cli_say("the network took %.4g multiply-adds", result.multiply_adds);
+        cli_say("the network took %.4g multiply-adds and %.3f s, summed over threads",
+                result.effort.multiply_adds, result.effort.seconds);
     say_what_comes_next(command);
     cli_say("done in %s", cli_cost());
     return true;
