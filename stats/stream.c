@@ -85,9 +85,15 @@ static bool take(const Streaming *streaming, StreamItem *item, Error *error) {
     return journal ? journal_leave(journal, ok ? &item->reach : NULL, error) : ok;
 }
 
+// Of the work that a resumed run had left, so that the time left comes out right.
+static double fraction_done(Reader *reader, int64_t work, int64_t earlier_work) {
+    double now = reader_fraction(reader, work), before = reader_fraction(reader, earlier_work);
+    return now < 0 || before >= 1 ? now : (now - before) / (1 - before);
+}
+
 static bool take_all(Streaming *streaming, Pipeline *pipeline, Error *error) {
     const Progress *progress = &streaming->source->progress;
-    int64_t frames = 0, done = 0;
+    int64_t frames = 0, done = 0, earlier = 0;
     for (void *taken;;) {
         Next next = pipeline_take(pipeline, &taken, error);
         if (next != NEXT_READY)
@@ -95,11 +101,14 @@ static bool take_all(Streaming *streaming, Pipeline *pipeline, Error *error) {
         StreamItem *item = taken;
         if (!take(streaming, item, error))
             return false;
-        frames += item->batch.frames;
         done += item->batch.work;
+        if (frames == 0 && streaming->share.done.frames > 0)
+            earlier = done;
+        frames += item->batch.frames;
         batch_clear(&item->batch);
         if (progress->due(progress->context))
-            progress->report(progress->context, frames, reader_fraction(streaming->reader, done));
+            progress->report(progress->context, frames,
+                             fraction_done(streaming->reader, done, earlier));
     }
 }
 
