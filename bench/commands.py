@@ -1,6 +1,7 @@
 """Whole commands beside DeePMD-kit's, start-up included."""
 
 import argparse
+import json
 from pathlib import Path
 
 from bench.measure import (
@@ -8,12 +9,26 @@ from bench.measure import (
     WORK,
     first_systems,
     model,
+    plan_of,
     print_header,
     print_row,
     timed,
     tree,
     water,
 )
+
+
+def training_input(name: str, root: Path) -> Path:
+    """With no steps, `dp train` does its start-up alone."""
+    settings = plan_of(name)["settings"]
+    del settings["info"], settings["data_stat_nbatch"]
+    data = {"systems": str(root), "batch_size": 1}
+    training = {"training_data": data, "numb_steps": 0}
+    rates = {"start_lr": 1e-3, "stop_lr": 1e-5}
+    path = WORK / f"input-{name}.json"
+    config = {"model": settings, "learning_rate": rates, "loss": {}, "training": training}
+    path.write_text(json.dumps(config))
+    return path
 
 
 def commands(args: argparse.Namespace) -> None:
@@ -26,6 +41,13 @@ def commands(args: argparse.Namespace) -> None:
         theirs = ["change-bias", path, "-s", root, "-o", WORK / "theirs.pt"]
         ours = [root, path, "-o", WORK / "ours.pt", "-f", "--device", args.device]
         cases.append((f"change-bias, {path.stem}", root, theirs, ours))
+    theirs = ["change-bias", light, "-s", molecules, "-m", "set", "-o", WORK / "theirs.pt"]
+    ours = [molecules, light, "--mode", "set", "-o", WORK / "ours.pt", "-f"]
+    cases.append(("change-bias -m set", molecules, theirs, ours))
+    for root, name in (water(args), "se_e2_a"), (molecules, "dpa1_no_attention"):
+        path = training_input(name, root)
+        ours = ["prepare", path, "--stat-file", WORK / "stat.hdf5", "-f"]
+        cases.append((f"train's start-up, {name}", root, ["train", path], ours))
     for root in water(args), molecules, first_systems(crystals, 200):
         names = {name for file in root.glob("*/type_map.raw") for name in file.read_text().split()}
         theirs = ["neighbor-stat", "-s", root, "-r", 6, "-t", *sorted(names or {"O", "H"})]
