@@ -225,8 +225,15 @@ static bool read_open_chunk(H5File *file, hid_t dataset, const char *path, size_
         return FAIL(error, "%s: %s is damaged: it has the wrong size", file->name, path);
     void *data = arena_alloc(arena, size, 1, error);
     *stored = (Blob){data, size};
-    return data && h5_check(H5Dread_chunk(dataset, H5P_DEFAULT, ORIGIN, &skipped_filters, data),
-                            file, path, error);
+    if (!data)
+        return false;
+#if H5_VERSION_GE(2, 0, 0)
+    herr_t status =
+        H5Dread_chunk2(dataset, H5P_DEFAULT, ORIGIN, &skipped_filters, data, &(size_t){size});
+#else
+    herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, ORIGIN, &skipped_filters, data);
+#endif
+    return h5_check(status, file, path, error);
 }
 
 bool h5_read_chunk(H5File *file, const char *path, size_t limit, Arena *arena, Blob *stored,

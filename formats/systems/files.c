@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool is_clutter(const char *name) {
@@ -80,7 +81,8 @@ static int open_patiently(const char *path, int flags) {
 static bool read_entries(int folder, Listing *listing) {
     _Alignas(struct dirent64) char entries[32 * KIB];
     ssize_t bytes = 0;
-    while ((bytes = getdents64(folder, entries, sizeof entries)) > 0)
+    // glibc has a wrapper only from 2.30.
+    while ((bytes = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0)
         for (const char *at = entries; at < entries + bytes;) {
             const struct dirent64 *entry = (const struct dirent64 *)at;
             if (!is_clutter(entry->d_name) &&
