@@ -16,6 +16,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # libraries of a module or conda environment stay found
+set(plugin_folder lib/dpstats/plugin) # HDF5 opens every library in it, so it holds no other
 
 include_directories(${CMAKE_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE PROJECT_VERSION="${PROJECT_VERSION}")
@@ -31,10 +33,17 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(name hdf5 jansson lapacke libdeflate libmd libxxhash libzip libzstd lmdb yaml-0.1)
+foreach(name jansson lapacke libdeflate libmd libxxhash libzip libzstd yaml-0.1)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${name})
 endforeach()
 pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Many builds of these two have no pkg-config file.
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_library(LMDB_LIBRARY lmdb REQUIRED)
+find_path(LMDB_INCLUDE_DIR lmdb.h REQUIRED)
+add_library(external INTERFACE)
+target_include_directories(external SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${LMDB_INCLUDE_DIR})
+target_link_libraries(external INTERFACE ${HDF5_LIBRARIES} ${LMDB_LIBRARY})
 
 # One library for each folder. What each may link is the direction of the includes.
 function(add_layer name)
@@ -45,8 +54,8 @@ function(add_layer name)
 endfunction()
 
 add_layer(base Threads::Threads PkgConfig::jansson PkgConfig::libxxhash m)
-add_layer(formats base PkgConfig::hdf5 PkgConfig::libdeflate PkgConfig::libzip PkgConfig::libzstd
-          PkgConfig::lmdb PkgConfig::msgpack PkgConfig::yaml-0.1)
+add_layer(formats base external PkgConfig::libdeflate PkgConfig::libzip PkgConfig::libzstd
+          PkgConfig::msgpack PkgConfig::yaml-0.1)
 add_layer(pack formats)
 add_layer(kernels base ${CMAKE_DL_LIBS})
 add_layer(models kernels)
@@ -66,6 +75,7 @@ add_cpu_variant(kernels avx512 16 -mavx512f -mfma)
 
 add_library(cli STATIC tools/cli.c tools/progress_bar.c)
 target_link_libraries(cli PUBLIC formats)
+target_compile_definitions(cli PRIVATE PLUGIN_FOLDER="${plugin_folder}")
 add_executable(dppack tools/dppack.c tools/pack_reading.c tools/pack_writing.c)
 target_link_libraries(dppack cli pack)
 file(GLOB dpstats_sources CONFIGURE_DEPENDS tools/dpstats/*.c)
@@ -75,10 +85,10 @@ add_executable(dpstats)
 target_link_libraries(dpstats dpstats_main)
 
 add_library(h5zstd MODULE formats/hdf5/zstd_filter.c)
-target_include_directories(h5zstd SYSTEM PRIVATE ${hdf5_INCLUDE_DIRS})
+target_include_directories(h5zstd SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(h5zstd PkgConfig::libzstd)
-set_target_properties(h5zstd PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/plugin
-                                        C_VISIBILITY_PRESET default)
+set_target_properties(h5zstd PROPERTIES C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${plugin_folder})
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 if(DPSTATS_CUDA)
@@ -94,6 +104,7 @@ if(DPSTATS_CUDA AND CUDAToolkit_FOUND)
   set_target_properties(dpstats-cuda PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
 endif()
 
+add_subdirectory(packaging)
 if(DPSTATS_TESTS)
   add_subdirectory(tests)
 endif()

@@ -37,10 +37,10 @@ def test_every_array_is_stored_in_its_own_precision(copy_of, tmp_path, rng, comp
 @pytest.mark.plain
 def test_the_plugin_lets_plain_h5py_read_zstd(tmp_path):
     message = run("dppack", SYSTEMS, "-o", tmp_path / "a.h5").stderr
-    assert f"export HDF5_PLUGIN_PATH='{BUILD}/lib/plugin'" in message
+    assert f"export HDF5_PLUGIN_PATH='{BUILD}/lib/dpstats/plugin'" in message
     name = "group.000000/set.000000/coord.npy"
     code = f"import h5py, sys; print(h5py.File(sys.argv[1])['{name}'][()].tobytes().hex())"
-    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/plugin"}
+    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/dpstats/plugin"}
     read = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.h5"], env=env)
     with h5py.File(tmp_path / "a.h5") as file:
         assert read.decode().strip() == file[name][()].tobytes().hex()

@@ -282,6 +282,10 @@ bool cli_commit_outputs(Error *error) {
     return true;
 }
 
+bool cli_plugin_folder(char out[PATH_MAX]) {
+    return machine_beside_program("../" PLUGIN_FOLDER, out);
+}
+
 const char *cli_cost(void) {
     static char text[64];
     snprintf(text, sizeof text, "%.2f s, peak memory %.0f MB",

@@ -6,6 +6,7 @@
 #include "formats/reader.h"
 
 #include <getopt.h>
+#include <limits.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -95,6 +96,9 @@ bool cli_commit_outputs(Error *error);
 
 // A line on standard error, unless -q was given.
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The folder of the zstd plug-in for HDF5. False if it is not there.
+bool cli_plugin_folder(char out[PATH_MAX]);
 
 // "1.2 s, peak memory 40 MB"
 const char *cli_cost(void);

@@ -1,4 +1,3 @@
-#include "base/machine.h"
 #include "formats/pack/shard_files.h"
 #include "pack/parts.h"
 #include "tools/cli.h"
@@ -39,7 +38,7 @@ static bool end_packs(bool ok, NewPack *packs, int count, Compression compressio
         arena_free(&pack->totals.shards.arena);
     }
     char folder[PATH_MAX];
-    if (ok && compression == COMPRESSION_ZSTD && machine_beside_program("../lib/plugin", folder))
+    if (ok && compression == COMPRESSION_ZSTD && cli_plugin_folder(folder))
         cli_say("for DeePMD-kit to read zstd: export HDF5_PLUGIN_PATH='%s'", folder);
     return ok;
 }

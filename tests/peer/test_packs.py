@@ -133,7 +133,7 @@ def train(folder, systems) -> subprocess.CompletedProcess:
         "training": {"training_data": {"systems": systems, "batch_size": 1}, "numb_steps": 10},
     }
     (folder / "input.json").write_text(json.dumps(config))
-    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/plugin"}
+    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/dpstats/plugin"}
     words = [sys.executable, "-m", "deepmd", "--pt", "train", "input.json"]
     return subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True, check=False)
 

@@ -44,7 +44,7 @@ def test_deepmd_trains_from_a_pack_and_sees_a_rare_element(tmp_path, rng, compre
         },
     }
     (tmp_path / "input.json").write_text(json.dumps(config))
-    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/plugin"}
+    env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/dpstats/plugin"}
     train = [sys.executable, "-m", "deepmd", "--pt", "train", "input.json"]
     subprocess.run(train, cwd=tmp_path, env=env, check=True)
     assert np.isfinite(np.loadtxt(tmp_path / "lcurve.out")).all()

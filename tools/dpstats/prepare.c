@@ -1,5 +1,4 @@
 #include "base/json.h"
-#include "base/machine.h"
 #include "formats/json_tree.h"
 #include "stats/stat_file.h"
 #include "tools/cli.h"
@@ -60,7 +59,7 @@ static bool write_ready(Command *command, FILE *out, Error *error) {
 
 static void say_what_comes_next(const Command *command) {
     char folder[PATH_MAX];
-    bool plugin = command->input.needs_zstd && machine_beside_program("../lib/plugin", folder);
+    bool plugin = command->input.needs_zstd && cli_plugin_folder(folder);
     cli_say("next: %s%s%sdp --pt train '%s' --skip-neighbor-stat",
             plugin ? "HDF5_PLUGIN_PATH='" : "", plugin ? folder : "", plugin ? "' " : "",
             command->ready_name);
