@@ -36,14 +36,16 @@ find_package(PkgConfig REQUIRED)
 foreach(name jansson lapacke libdeflate libmd libxxhash libzip libzstd yaml-0.1)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${name})
 endforeach()
-pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
-# Many builds of these two have no pkg-config file.
+# Many builds of these have no pkg-config file, or a broken one.
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_library(LMDB_LIBRARY lmdb REQUIRED)
 find_path(LMDB_INCLUDE_DIR lmdb.h REQUIRED)
+find_library(MSGPACK_LIBRARY NAMES msgpack-c msgpackc NAMES_PER_DIR REQUIRED)
+find_path(MSGPACK_INCLUDE_DIR msgpack.h REQUIRED)
 add_library(external INTERFACE)
-target_include_directories(external SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${LMDB_INCLUDE_DIR})
-target_link_libraries(external INTERFACE ${HDF5_LIBRARIES} ${LMDB_LIBRARY})
+target_include_directories(external SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${LMDB_INCLUDE_DIR}
+                           ${MSGPACK_INCLUDE_DIR})
+target_link_libraries(external INTERFACE ${HDF5_LIBRARIES} ${LMDB_LIBRARY} ${MSGPACK_LIBRARY})
 
 # One library for each folder. What each may link is the direction of the includes.
 function(add_layer name)
@@ -55,7 +57,7 @@ endfunction()
 
 add_layer(base Threads::Threads PkgConfig::jansson PkgConfig::libxxhash m)
 add_layer(formats base external PkgConfig::libdeflate PkgConfig::libzip PkgConfig::libzstd
-          PkgConfig::msgpack PkgConfig::yaml-0.1)
+          PkgConfig::yaml-0.1)
 add_layer(pack formats)
 add_layer(kernels base ${CMAKE_DL_LIBS})
 add_layer(models kernels)
