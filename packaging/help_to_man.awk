@@ -1,11 +1,11 @@
 # Turns a --help text into a man page. The text is paragraphs: usage, description, options, and the
 # exit status. The variables are page, version, and related, a list of other pages.
 
-function escaped(text) {
-    gsub(/\\/, "\\\\e", text)
-    gsub(/-/, "\\\\-", text)
-    gsub(/'/, "\\\\(aq", text)
-    return "\\&" text
+# Not gsub, in whose replacement each awk reads backslashes its own way.
+function escaped(text,    out, i, c) {
+    for (i = 1; (c = substr(text, i, 1)) != ""; i++)
+        out = out (c == "\\" ? "\\e" : c == "-" ? "\\-" : c == "'" ? "\\(aq" : c)
+    return "\\&" out
 }
 
 function add(to, line) {

@@ -1,6 +1,6 @@
 enable_language(CXX)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 # The CUDA backend's own sources, compiled for the CPU.
 file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.cpp stand_in/*.c)
