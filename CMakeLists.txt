@@ -69,6 +69,8 @@ function(add_cpu_variant target name lanes)
   add_library(cpu_${name} OBJECT ${cpu_sources})
   target_compile_options(cpu_${name} PRIVATE -DCPU_VARIANT=${name} -DCPU_LANES=${lanes} -Wno-psabi
                          $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:${ARGN}>)
+  # Newer gcc fuses a multiply-add in some tile shapes only, so results would depend on the batch.
+  target_compile_options(cpu_${name} PRIVATE $<$<C_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>)
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:cpu_${name}>)
 endfunction()
 add_cpu_variant(kernels generic 4)
