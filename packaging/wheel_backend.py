@@ -19,7 +19,7 @@ from scikit_build_core import build
 Settings = dict[str, str | list[str]]
 
 GLIBC = "2.28"
-SYSROOT = f"sysroot_{rattler.Platform.current()} {GLIBC}.*"
+SYSROOT = f"sysroot_{rattler.Subdir.current()} {GLIBC}.*"
 LIBRARIES = [  # all but HDF5
     "libblas * *netlib",  # one small decomposition does not repay OpenBLAS's size and threads
     "liblapacke * *netlib",

@@ -16,6 +16,7 @@ NETWORK = ["/etc/hosts", "/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt
 
 def user_of(root: Path, home: Path, *folders: Path):
     """Runs commands as a user who can write only to `home`, and has `folders` on the path."""
+    (root / home.relative_to("/")).mkdir(parents=True, exist_ok=True)
     path = ":".join([*map(str, folders), "/usr/bin"])
     words = ["bwrap", "--unshare-user", "--uid", 1000, "--gid", 1000, "--ro-bind", root, "/"]
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/var/tmp", "--tmpfs", "/tmp"]
