@@ -3,6 +3,7 @@
 
 #include "kernels/portable.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,10 +33,16 @@ typedef struct {
 typedef struct {
     const float *data;
     int inputs, outputs;
+    bool lower; // column c is zero in the rows before c
 } Weights;
 
 PORTABLE float *matrix_row(Matrix matrix, int row) {
     return matrix.data + (size_t)row * matrix.stride;
+}
+
+// From a column of factors, which are 1 if it is absent.
+PORTABLE float scale_at(Matrix column, int row) {
+    return column.data ? *matrix_row(column, row) : 1;
 }
 
 PORTABLE float *rows_at(const Rows *rows, int row) {

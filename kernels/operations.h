@@ -53,8 +53,8 @@ typedef struct {
     Matrix row_scale, segment_scale;
     float scale;
     Matrix out;
-    // One of these may stand in for `values`, so that they need not reach memory. Of its `out`,
-    // only the shape counts.
+    // One of these may stand in for `values` and `factor`, so that they need not reach memory. Of
+    // its `out`, only the shape counts.
     const Dense *dense;
     const Lookup *lookup;
 } SegmentSum;
@@ -68,7 +68,8 @@ typedef struct {
     Matrix out;
 } Gram;
 
-// With a gain: layer normalisation. Without: out = in / max(|in|, epsilon). May be done in place.
+// With a gain: layer normalisation, which may be done in place. Without: one column of
+// 1 / max(|in|, epsilon).
 typedef struct {
     Matrix in;
     const float *gain, *bias;
@@ -83,7 +84,8 @@ typedef struct {
 //   logit = scale * query . key, times g if `gated`
 //   if `smooth`: logit = (logit + ATTENTION_SHIFT) * w - ATTENTION_SHIFT, and the softmax runs over
 //   `slots` keys, of which the missing ones have w = 0; otherwise keys with a switch of 0 are
-//   masked out[i] = out_scale * sum over j of softmax(logit) * w * g * values[j]
+//   masked
+//   out[i] = out_scale * sum over j of softmax(logit) * w * g * values[j]
 typedef struct {
     Segments segments;
     const int32_t *owner; // owner[row] - owner_base is the row's segment
@@ -91,16 +93,15 @@ typedef struct {
     bool one_query; // queries and results have one row for each segment, whose switch is 1
     Matrix queries; // heads side by side
     Matrix keys, values, switches, directions;
+    Matrix query_scales, key_scales, value_scales; // one column, that multiplies each row
     int heads, slots;
     float scale, out_scale;
     bool smooth, gated;
     Matrix out; // heads side by side
 } Attention;
 
-enum { PAIR_DOT, PAIR_WEIGHTED_DOT, PAIR_SWITCH, PAIR_COLUMNS };
-
 // Lists the pairs (j, k) of rows within each segment, by j and then k. With `unordered` only those
-// with j <= k: PAIR_WEIGHTED_DOT then counts twice if they differ, and the key's types are sorted.
+// with j <= k: a weighted dot then counts twice if they differ, and the key's types are sorted.
 typedef struct {
     Segments segments;
     const int32_t *owner;
@@ -111,38 +112,9 @@ typedef struct {
     int type_count;
     bool unordered;
 
-    Matrix values; // PAIR_COLUMNS
+    // These have READ_SLACK, which may be written too.
+    Matrix dots, weighted_dots, both_switches; // one packed column each
     int32_t *left, *right;
     int32_t *key;       // type of j * type_count + type of k
     int32_t *row_first; // the first pair of each j, and then the number of pairs
 } Pairs;
-
-// Writes the pairs whose j is `row`.
-PORTABLE void pairs_write_row(const Pairs *op, int row) {
-    int segment = op->owner[row] - op->owner_base;
-    int first = op->segments.first[segment] - op->segments.base;
-    int end = op->segments.first[segment + 1] - op->segments.base;
-    int place = row - first;
-    int at = op->first_pair[segment] + place * (end - first) -
-             (op->unordered ? place * (place - 1) / 2 : 0);
-    const float *own = matrix_row(op->vectors, row);
-    const float x = own[0], y = own[1], z = own[2], own_switch = *matrix_row(op->switches, row);
-    const int own_type = op->types[row], type_count = op->type_count;
-    const bool unordered = op->unordered;
-    op->row_first[row] = at;
-    for (int k = unordered ? row : first; k < end; k++, at++) {
-        const float *other = matrix_row(op->vectors, k);
-        float *values = matrix_row(op->values, at);
-        float dot = x * other[0] + y * other[1] + z * other[2];
-        int type = op->types[k];
-        values[PAIR_DOT] = dot;
-        values[PAIR_WEIGHTED_DOT] = unordered && k != row ? 2 * dot : dot;
-        values[PAIR_SWITCH] = own_switch * *matrix_row(op->switches, k);
-        op->left[at] = row;
-        op->right[at] = k;
-        int low = unordered && type < own_type ? type : own_type;
-        op->key[at] = low * type_count + (own_type + type - low);
-    }
-    if (row == op->vectors.rows - 1)
-        op->row_first[row + 1] = at;
-}

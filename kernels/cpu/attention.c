@@ -1,69 +1,127 @@
 #include "kernels/cpu/kernels.h"
 
-enum { QUERY_STEP = 24, OWN_ROWS = 4 };
+enum { QUERY_STEP = 24, OWN_ROWS = 6, GROUP = 4 };
 
 // One segment's keys by column, so that vectors run over the keys. Each row is padded with zeros.
 typedef struct {
     int first, count, stride;
-    float *switches, *directions[3], *keys;
+    float *switches, *key_scales, *value_scales, *directions[3], *keys;
 } Keys;
 
-static void transpose(Matrix from, const Keys *keys, float *to) {
-    size_t stride = keys->stride;
-    for (int column = 0; column < from.columns; column++)
-        store(to + column * stride + stride - LANES, splat(0));
-    for (int row = 0; row < keys->count; row++) {
-        const float *values = matrix_row(from, keys->first + row);
+// An absent matrix becomes a row of ones.
+static void transpose(Matrix from, const Keys *keys, float *data) {
+    const Matrix to = {data, from.columns, keys->count, keys->stride};
+    for (int i = 0; !from.data && i < to.stride; i += LANES)
+        store(data + i, splat(1));
+    for (int row = 0; from.data && row < to.rows; row++)
+        store(matrix_row(to, row) + to.stride - LANES, splat(0));
+    if (from.data)
+        cpu_transpose(matrix_rows(from, keys->first, keys->count), to);
+}
+
+#define HIDDEN (-1e30F)
+
+// What the heads of a query share, for each vector of keys.
+typedef struct {
+    LooseVector w, logit_factor, weight_factor;
+} Geometry;
+
+// Four rows of logits, whose long chains of steps overlap.
+typedef struct {
+    float *logits[GROUP];
+    const Geometry *geometry[GROUP];
+} Group;
+
+// Turns dot products into logits, kept ATTENTION_SHIFT too high, and returns each row's largest.
+INLINE Quad make_logits(const Attention *op, const Keys *keys, const Group *group, bool smooth) {
+    const int stride = keys->stride, count = keys->count;
+    const Vector least = splat(smooth && op->slots > count ? 0 : HIDDEN);
+    Vector most[GROUP] = {least, least, least, least};
+    for (int i = 0; i < stride; i += LANES) {
         UNROLL
-        for (int column = 0; column < from.columns; column++)
-            to[column * stride + row] = values[column];
+        for (int row = 0; row < GROUP; row++) {
+            const Geometry *geometry = group->geometry[row] + i / LANES;
+            const Vector w = geometry->w;
+            Vector logit = load(group->logits[row] + i) * geometry->logit_factor;
+            logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
+            logit = choose(smooth ? first_lanes(count - i) : w > 0, logit, splat(HIDDEN));
+            store(group->logits[row] + i, logit);
+            most[row] = at_least(logit, most[row]);
+        }
     }
+    return four_maxima(most);
 }
 
-// Turns one query's dot products into the weights of the values, but for a factor that it returns.
-// `geometry` holds w and then g for each key. Logits are kept ATTENTION_SHIFT too high.
-INLINE float weigh(const Attention *op, const Keys *keys, const float *geometry, float *logits) {
+INLINE Vector exp_of_negative(Vector x) {
+    return plus_exp(0, 1, at_least(x, splat(-EXP_LIMIT)));
+}
+
+// Turns dot products into the weights of the values, but for a factor that it returns for each row.
+static Quad weigh(const Attention *op, const Keys *keys, Group group) {
     const int stride = keys->stride;
-    const float *switches = geometry, *gates = geometry + stride;
-    const float hidden = -1e30F, scale = op->scale;
-    const bool smooth = op->smooth, gated = op->gated;
-    const int missing = smooth ? op->slots - keys->count : 0;
-    Vector most = splat(missing ? 0 : hidden);
+    const Quad top =
+        op->smooth ? make_logits(op, keys, &group, true) : make_logits(op, keys, &group, false);
+    Vector sums[GROUP] = {0};
     for (int i = 0; i < stride; i += LANES) {
-        Vector logit = load(logits + i) * (gated ? scale * load(gates + i) : splat(scale));
-        Vector w = load(switches + i);
-        logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
-        logit = choose(smooth ? first_lanes(keys->count - i) : w > 0, logit, splat(hidden));
-        store(logits + i, logit);
-        most = at_least(logit, most);
+        UNROLL
+        for (int row = 0; row < GROUP; row++) {
+            Vector weight = exp_of_negative(load(group.logits[row] + i) - top[row]);
+            sums[row] += weight;
+            store(group.logits[row] + i, weight * group.geometry[row][i / LANES].weight_factor);
+        }
     }
-    float top = lane_max(most);
-    Vector sum = splat(0);
-    for (int i = 0; i < stride; i += LANES) {
-        Vector weight = vector_exp(load(logits + i) - top);
-        sum += weight;
-        store(logits + i, weight * load(switches + i) * load(gates + i));
+    Quad total = four_sums(sums);
+    if (op->smooth && op->slots > keys->count) {
+        const Vector missing = exp_of_negative(-(Vector){top[0], top[1], top[2], top[3]});
+        total += (float)(op->slots - keys->count) *
+                 (Quad){missing[0], missing[1], missing[2], missing[3]};
     }
-    return op->out_scale / (lane_sum(sum) + (float)missing * vector_exp(splat(-top))[0]);
+    return op->out_scale / total;
 }
 
-static void measure(const Attention *op, const Keys *keys, int query, float *geometry) {
-    float own_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
-    const float *own = op->directions.data ? matrix_row(op->directions, query) : NULL;
-    for (int i = 0; i < keys->stride; i += LANES) {
-        store(geometry + i, own_switch * load(keys->switches + i));
-        store(geometry + keys->stride + i, own ? own[0] * load(keys->directions[0] + i) +
-                                                     own[1] * load(keys->directions[1] + i) +
-                                                     own[2] * load(keys->directions[2] + i)
-                                               : splat(1));
+static void measure(const Attention *op, Keys keys, int query, Geometry *geometry) {
+    const float own_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
+    const float scale = op->scale * scale_at(op->query_scales, query);
+    const bool directed = op->directions.data != NULL, gated = op->gated;
+    float own[3] = {0};
+    if (directed)
+        memcpy(own, matrix_row(op->directions, query), sizeof own);
+    for (int i = 0; i < keys.stride; i += LANES) {
+        const Vector w = own_switch * load(keys.switches + i);
+        const Vector g = directed ? own[0] * load(keys.directions[0] + i) +
+                                        own[1] * load(keys.directions[1] + i) +
+                                        own[2] * load(keys.directions[2] + i)
+                                  : splat(1);
+        *geometry++ = (Geometry){w, (gated ? scale * g : splat(scale)) * load(keys.key_scales + i),
+                                 w * g * load(keys.value_scales + i)};
     }
 }
 
 // Room for QUERY_STEP queries: `logits` and `sums` hold a row for each query and head.
 typedef struct {
-    float *keys, *geometry, *logits, *sums, *factors;
+    float *keys, *logits, *sums, *factors;
+    Geometry *geometry;
     size_t sum_stride;
 } Room;
+
+static void weigh_all(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
+    const size_t stride = keys->stride, heads = op->heads, rows = count * heads;
+    for (size_t query = 0; query < (size_t)count; query++)
+        measure(op, *keys, top + (int)query, room->geometry + query * (stride / LANES));
+    memset(room->logits + rows * stride, 0,
+           (ROUND_UP(rows, GROUP) - rows) * stride * sizeof(float));
+    for (size_t first = 0, query = 0; first < rows; first += GROUP) {
+        Group group;
+        for (size_t i = 0; i < GROUP; i++) {
+            const size_t row = first + i;
+            query += row < rows && row == (query + 1) * heads;
+            group.logits[i] = room->logits + row * stride;
+            group.geometry[i] = room->geometry + query * (stride / LANES);
+        }
+        Quad factors = weigh(op, keys, group);
+        memcpy(room->factors + first, &factors, sizeof factors);
+    }
+}
 
 static void attend(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
     const size_t stride = keys->stride, heads = op->heads;
@@ -81,11 +139,7 @@ static void attend(const Attention *op, const Keys *keys, int top, int count, co
                                .rows = packed ? count * op->heads : count,
                                .columns = keys->count,
                                .depth = depth});
-    for (int query = 0; query < count; query++) {
-        measure(op, keys, top + query, room->geometry);
-        for (size_t row = query * heads; row < (query + 1) * heads; row++)
-            room->factors[row] = weigh(op, keys, room->geometry, room->logits + row * stride);
-    }
+    weigh_all(op, keys, top, count, room);
     cpu_product(&(Product){.a = room->logits,
                            .a_stride = stride,
                            .b = matrix_row(op->values, keys->first),
@@ -116,12 +170,15 @@ static void attend_segment(const Attention *op, int segment, const Room *room) {
     }
     keys.stride = ROUND_UP(keys.count, LANES);
     keys.switches = room->keys;
+    keys.key_scales = keys.switches + keys.stride;
+    keys.value_scales = keys.key_scales + keys.stride;
     for (size_t axis = 0; axis < 3; axis++)
-        keys.directions[axis] = room->keys + (1 + axis) * keys.stride;
+        keys.directions[axis] = keys.value_scales + (1 + axis) * keys.stride;
     keys.keys = room->keys + (size_t)OWN_ROWS * keys.stride;
     transpose(op->switches, &keys, keys.switches);
-    if (op->directions.data)
-        transpose(op->directions, &keys, keys.directions[0]);
+    transpose(op->key_scales, &keys, keys.key_scales);
+    transpose(op->value_scales, &keys, keys.value_scales);
+    transpose(op->directions, &keys, keys.directions[0]);
     transpose(op->keys, &keys, keys.keys);
     if (op->one_query)
         attend(op, &keys, segment, 1, room);
@@ -137,7 +194,7 @@ void cpu_attention(Lane *lane, const Attention *op) {
     StoreMark mark = lane_mark(lane);
     Room room = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
     room.keys = lane_host(lane, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
-    room.geometry = lane_host(lane, NULL, 2 * longest, sizeof(float));
+    room.geometry = lane_host(lane, NULL, longest / LANES * QUERY_STEP, sizeof(Geometry));
     room.logits = lane_host(lane, NULL, rows * longest, sizeof(float));
     room.sums = lane_host(lane, NULL, rows * room.sum_stride, sizeof(float));
     room.factors = lane_host(lane, NULL, rows, sizeof(float));
