@@ -49,12 +49,17 @@ def split(settings: Settings | None) -> tuple[str, Settings]:
     return str(rest.pop("conda-channel", conda_prefix.CHANNEL)), rest
 
 
+def tool(prefix: Path, name: str) -> str:
+    """Its full name, from which CMake derives those of the toolchain's other programs."""
+    return str(next(prefix.glob(f"bin/*-linux-gnu-{name}")))
+
+
 def compile_wheel(prefix: Path, settings: Settings, out: Path) -> Path:
     for name in filter(FOREIGN.fullmatch, list(os.environ)):
         del os.environ[name]
     os.environ.update(
-        CC=f"{prefix}/bin/gcc",
-        CUDAHOSTCXX=f"{prefix}/bin/g++",
+        CC=tool(prefix, "gcc"),
+        CUDAHOSTCXX=tool(prefix, "g++"),
         PKG_CONFIG=f"{prefix}/bin/pkgconf",
         PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig",
         CFLAGS=f"-isystem {prefix}/include",
@@ -79,7 +84,7 @@ def bundle_libraries(wheel: Path, prefix: Path, out: Path) -> Path:
     """Returns the new wheel, unpacked."""
     # auditwheel calls strip, which a machine without a compiler lacks.
     (tools := out / "tools").mkdir(parents=True)
-    (tools / "strip").symlink_to(next(prefix.glob("bin/*-strip")))
+    (tools / "strip").symlink_to(tool(prefix, "strip"))
     os.environ["PATH"] = f"{tools}:{os.environ['PATH']}"
     # It puts the project's name in front of the folder.
     folder = f"-{wheel.name.split('-')[1]}.data/data/lib/dpstats"
