@@ -57,13 +57,16 @@ def tool(prefix: Path, name: str) -> str:
 def compile_wheel(prefix: Path, settings: Settings, out: Path) -> Path:
     for name in filter(FOREIGN.fullmatch, list(os.environ)):
         del os.environ[name]
+    lib = prefix / "lib"
     os.environ.update(
         CC=tool(prefix, "gcc"),
         CUDAHOSTCXX=tool(prefix, "g++"),
         PKG_CONFIG=f"{prefix}/bin/pkgconf",
-        PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig",
+        PKG_CONFIG_PATH=f"{lib}/pkgconfig",
         CFLAGS=f"-isystem {prefix}/include",
-        LDFLAGS=f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib -Wl,--as-needed",
+        # LD_LIBRARY_PATH stays, since Python may need it. These come before it.
+        LDFLAGS=f"-L{lib} -Wl,-rpath,{lib},-rpath-link,{lib},--disable-new-dtags,--as-needed",
+        AUDITWHEEL_LD_LIBRARY_PATH=str(lib),
     )
     defines = {
         "CMAKE_PREFIX_PATH": str(prefix),

@@ -61,7 +61,10 @@ def test_pip_builds_the_last_commit(debian, tmp_path):
     call("git", "clone", "--bare", "--no-local", ROOT, tmp_path / "dpstats.git")
     user = user_of(debian, tmp_path, tmp_path / "env/bin")
     user("python3", "-m", "venv", "env")
-    user("pip", "install", "--no-cache-dir", f"git+file://{tmp_path}/dpstats.git")
+    # As a cluster's modules might set them.
+    libraries = next(debian.glob("usr/lib/*/libcrypto.so.3")).parent.relative_to(debian)
+    modules = [f"LD_LIBRARY_PATH=/{libraries}", "CFLAGS=-march=none", "HDF5_ROOT=/usr"]
+    user("env", *modules, "pip", "install", "--no-cache-dir", f"git+file://{tmp_path}/dpstats.git")
     assert_does_the_job(tmp_path / "env", tmp_path, user)
 
 
