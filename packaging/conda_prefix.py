@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 
 import rattler
@@ -13,8 +14,13 @@ CHANNEL = "conda-forge"
 GCC_LICENCES = Path(__file__).parent / "gcc-licenses"
 
 
-def create(folder: Path, specs: Iterable[str], channel: str = CHANNEL) -> Path:
-    """Returns the prefix. Downloads stay in the folder, since a home folder's quota is small."""
+def create(
+    folder: Path, specs: Iterable[str], channel: str = CHANNEL, homeless: Collection[str] = ()
+) -> Path:
+    """Returns the prefix. Downloads stay in the folder, since a home folder's quota is small.
+
+    The files of the `homeless` packages get /nonexistent written into them in place of the prefix.
+    """
 
     async def install() -> None:
         records = await rattler.solve(
@@ -23,7 +29,11 @@ def create(folder: Path, specs: Iterable[str], channel: str = CHANNEL) -> Path:
             gateway=rattler.Gateway(cache_dir=folder / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=folder / "packages", show_progress=False)
+        link = partial(
+            rattler.install, records, prefix, cache_dir=folder / "packages", show_progress=False
+        )
+        await link()
+        await link(reinstall_packages=set(homeless), alternative_target_prefix="/nonexistent")
 
     prefix = folder / "prefix"
     asyncio.run(install())

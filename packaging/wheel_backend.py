@@ -33,6 +33,8 @@ PACKAGES = [
     "hdf5-static 1.12.* nompi*",  # the shared library would bring curl, TLS and Kerberos
     *LIBRARIES,
 ]
+# These load settings and plug-ins from their prefix, which any user could make anew in /tmp.
+LOAD_FROM_PREFIX = ["hdf5-static", "openssl"]
 LINKED_IN = ["libhdf5.a"]
 LEFT_TO_CUDA = ["libcublas*", "libcudart*"]
 
@@ -118,7 +120,7 @@ def build_wheel(
     channel, settings = split(config_settings)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        prefix = conda_prefix.create(work / "conda", PACKAGES, channel)
+        prefix = conda_prefix.create(work / "conda", PACKAGES, channel, LOAD_FROM_PREFIX)
         unpacked = bundle_libraries(compile_wheel(prefix, settings, work), prefix, work / "bundled")
         finish(unpacked, prefix)
         run_tool("wheel", "pack", "-d", unpacked.parent, unpacked)

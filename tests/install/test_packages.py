@@ -102,3 +102,6 @@ def test_libraries_are_sought_only_inside(unpacked):
     files = [*unpacked.glob("bin/*"), *unpacked.glob("lib/**/*.so*")]
     paths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", call("readelf", "-d", *files).stdout)
     assert set(paths) == {"$ORIGIN", "$ORIGIN/..", "$ORIGIN/../lib/dpstats"}
+    # Nor may settings or plug-ins be sought in the temporary folder of the build.
+    below_prefix = re.compile(rb"/conda/prefix/(ssl|etc|share|lib/)")
+    assert [file.name for file in files if below_prefix.search(file.read_bytes())] == []
