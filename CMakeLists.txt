@@ -109,6 +109,10 @@ if(DPSTATS_CUDA AND CUDAToolkit_FOUND)
   set_target_properties(dpstats-cuda PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
 endif()
 
+# For tools/bench, which installs these libraries.
+add_executable(products EXCLUDE_FROM_ALL bench/products.c)
+target_link_libraries(products kernels xsmm openblas dnnl)
+
 add_subdirectory(packaging)
 if(DPSTATS_TESTS)
   add_subdirectory(tests)

@@ -20,7 +20,8 @@ typedef struct {
     Tally tally;
     Backend backend;
     Budget computing;
-    size_t lent; // to computing
+    size_t lent;    // to computing
+    size_t loading; // the most host memory that loading the network took
 } Job;
 
 static bool check_presets(const JobSpec *spec, const Names *types, Error *error) {
@@ -78,7 +79,7 @@ static bool open_network(Job *job, size_t gpu_memory, bool dry, Error *error) {
     size_t left = budget_left(data->budget);
     size_t reserved = MIN(left, MAX(left / READING_SHARE, LEAST_READING_BYTES));
     job->computing = *data->budget;
-    job->computing.used += reserved;
+    const size_t before = job->computing.peak = job->computing.used += reserved;
     job->backend = *job->spec->backend;
     job->backend.memory.limit = gpu_memory;
     data->threads = (int)CLAMP((left - reserved) / THREAD_BYTES, 1, (size_t)data->threads);
@@ -95,6 +96,8 @@ static bool open_network(Job *job, size_t gpu_memory, bool dry, Error *error) {
                         ? "; --mode set fits the labels alone, and works for any model"
                         : "");
     }
+    job->loading =
+        job->computing.peak - before + (job->backend.on_host ? job->backend.memory.peak : 0);
     job->lent = dry ? 0 : left - reserved;
     data->budget->used += job->lent;
     return true;
@@ -164,6 +167,7 @@ static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, size_t *reading, E
         predictor_footprint(job->fold.predictor, &plan->least, &plan->expected);
         if (backend->on_host)
             plan->least = (Footprint){plan->least.host + plan->least.device, 0};
+        plan->least.host = MAX(plan->least.host, job->loading);
     }
     plan->threads = job->fold.source.data.threads;
     *reading = budget->peak - before;

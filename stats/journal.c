@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -149,9 +150,10 @@ bool journal_finish(Journal *journal, Error *error) {
 // An output of the same name may have taken its place.
 static void remove_checkpoint(const StateFile *file) {
     struct stat own, named;
-    if (fstat(fileno(file->stream), &own) == 0 && stat(file->name, &named) == 0 &&
-        own.st_dev == named.st_dev && own.st_ino == named.st_ino)
-        unlink(file->name);
+    char path[PATH_MAX];
+    if (realpath(file->name, path) && fstat(fileno(file->stream), &own) == 0 &&
+        stat(path, &named) == 0 && own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+        unlink(path);
 }
 
 void journal_close(Journal *journal, bool done) {

@@ -231,6 +231,26 @@ def test_prepare(data, tmp_path, branches):
     assert "1.state was made with other options (training input" in message
 
 
+def test_a_merge_lists_the_shards_of_a_pack_that_it_cannot_reach(data, tmp_path):
+    (tmp_path / "own").mkdir()
+    sharded = pack(data / "tree", tmp_path / "own/pack", "--shard-size", "40K")
+    path = training_input(tmp_path / "in.json", sharded)
+    saved = save_parts(tmp_path, 2, "prepare", path)
+    single = prepared(tmp_path / "single", "prepare", path)
+    shutil.rmtree(tmp_path / "own")
+    assert prepared(tmp_path / "merged", "merge", *saved)["ready"] == single["ready"]
+    words = ["merge", *saved, "--stat-file", "s.h5", "-o", "r.json"]
+    assert "HDF5_PLUGIN_PATH" in run("dpstats", *words, cwd=tmp_path).stderr
+
+
+def test_what_a_merge_says_of_its_options(data, tmp_path):
+    saved = save_parts(tmp_path, 2, data / "tree", "-n", 3, "--seed", 5, "--skip-bad")
+    assert "ran with --skip-bad" in run("dpstats", "merge", *saved).stderr
+    assert "--seed: 5, not 0" in refusal("dpstats", "merge", *saved, "--seed", 0)
+    for option in ["--stat-file", "s.h5"], ["--rcut", 3]:
+        assert "*.state: No such" in refusal("dpstats", "merge", "*.state", *option, cwd=tmp_path)
+
+
 def test_missing_and_repeated_parts(parts, tmp_path):
     one, two, three = parts
     copy = shutil.copy(two, tmp_path / "copy")
@@ -297,6 +317,16 @@ def test_a_part_of_other_data(data, parts, tmp_path):
     assert "other data" in refusal_of_odd_part(parts, tmp_path, copy, MODEL)
     shutil.rmtree(copy / "shifty")
     assert "frames, not" in refusal_of_odd_part(parts, tmp_path, copy, MODEL)
+
+
+@pytest.mark.parametrize("name", ["real_atom_types", "atom_ener"])
+def test_a_part_whose_last_atom_differs(tmp_path, rng, name):
+    types, energies = rng.integers(0, 2, (600, 10)), np.zeros((600, 10))
+    arrays = {"coord": scatter(rng, 600, 10), "atom_ener": energies}
+    saved = save_parts(tmp_path, 3, write_system(tmp_path / "a", NAMES, types, **arrays))
+    (types if name == "real_atom_types" else energies)[-1, -1] += 1
+    other = write_system(tmp_path / "b", NAMES, types, **arrays)
+    assert "other data" in refusal_of_odd_part(saved, tmp_path, other)
 
 
 def test_a_part_of_another_pack(data, tmp_path):

@@ -5,6 +5,9 @@ import pytest
 from programs import CONFORMANCE, run, stats
 from systems import write_box, write_molecules
 
+from bench import blueprint, checkpoint
+from bench.measure import plan_of
+
 STAND_IN = "dpstats-stand-in"
 
 
@@ -25,6 +28,16 @@ def test_the_least_host_memory_is_enough(data, model, part):
     plan = stats(*words, "--plan")
     assert plan["gpu"] is None
     assert stats(*words, "--memory", f"{plan['host']['least_mib']}M") == stats(*words)
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("model", ["dpa1_no_attention", "dpa1"])
+def test_the_least_host_memory_covers_loading_a_large_model(tmp_path, rng, model):
+    checkpoint.write(tmp_path / "model.pt", blueprint.build(plan_of(model)))
+    write_box(tmp_path / "box", rng, 1, 3)
+    words = [tmp_path / "box", tmp_path / "model.pt", "--device", "cpu"]
+    least = stats(*words, "--plan")["host"]["least_mib"]
+    assert stats(*words, "--memory", f"{least}M") == stats(*words)
 
 
 @pytest.mark.parametrize("model", ["se_e2_a", "dpa1", "dpa3"])

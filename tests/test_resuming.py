@@ -128,6 +128,22 @@ def test_the_checkpoint_of_another_job_is_left_alone(data, stopped, tmp_path):
     assert path.read_bytes() == content
 
 
+def test_a_checkpoint_outlives_a_mistake_in_the_fit(data, tmp_path):
+    (tmp_path / "link").symlink_to("checkpoint")
+    words = [data / "tree", "--checkpoint", tmp_path / "link", "--preset"]
+    assert "no type Xx" in refusal("dpstats", *words, "Xx=1")
+    assert (tmp_path / "checkpoint").exists()
+    assert stats(*words, "H=1") == stats(data / "tree", "--preset", "H=1")
+    assert not (tmp_path / "checkpoint").exists()
+
+
+@pytest.mark.parametrize("option", ["--json", "--save"])
+def test_a_checkpoint_is_not_an_output_too(data, tmp_path, option):
+    words = [data / "tree", option, "same", "--checkpoint", "./same"]
+    assert "a file of its own" in refusal("dpstats", *words, cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_failure_keeps_what_was_done(data, tmp_path, rng):
     words = [data / "tree", tmp_path / "last", MODEL, "--checkpoint", tmp_path / "checkpoint"]
     assert "No such file" in refusal("dpstats", *words)

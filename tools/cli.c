@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_THREADS = 1024, MAX_OUTPUTS = 256, SKIPPED_SHOWN = 5 };
@@ -279,6 +280,15 @@ Output *cli_open_output(const char *name, Error *error) {
     }
     Output *output = &outputs[output_count++];
     return output_open(output, name, cli.force, error) ? output : NULL;
+}
+
+bool cli_writes_to(const char *path) {
+    struct stat file, other;
+    for (int i = 0; i < output_count && stat(path, &file) == 0; i++)
+        if (outputs[i].name && stat(outputs[i].name, &other) == 0 && file.st_dev == other.st_dev &&
+            file.st_ino == other.st_ino)
+            return true;
+    return false;
 }
 
 bool cli_commit_outputs(Error *error) {

@@ -92,6 +92,9 @@ ReaderOptions cli_reader_options(char **inputs, int count);
 // result is never NULL unless this fails; with a NULL name it is an output that does nothing.
 Output *cli_open_output(const char *name, Error *error);
 
+// Whether an open output would replace this file.
+bool cli_writes_to(const char *path);
+
 // Syncs all outputs, then commits them.
 bool cli_commit_outputs(Error *error);
 

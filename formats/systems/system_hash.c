@@ -16,10 +16,16 @@ static void add_text(uint64_t *hash, const char *text) {
     add(hash, text, strlen(text));
 }
 
+// What the fit is made of.
+static bool is_hashed_whole(const char *name) {
+    return !strcmp(name, "energy") || !strcmp(name, "atom_ener") ||
+           !strcmp(name, "real_atom_types");
+}
+
 static bool add_array(uint64_t *hash, const SetArray *array, int64_t frames, Error *error) {
     double values[HASHED_VALUES];
     int64_t count = frames * array->width;
-    if (strcmp(array->name, "energy") != 0)
+    if (!is_hashed_whole(array->name))
         count = MIN(count, HASHED_VALUES);
     add_text(hash, array->name);
     add(hash, &array->width, sizeof array->width);

@@ -99,7 +99,10 @@ static void parse_options(BiasOptions *options, int argc, char **argv) {
         case OPTION_BRANCH: options->branch = optarg; break;
         case OPTION_PRESET: parse_presets(options, optarg); break;
         case 'n': job->sample_frames = parse_count("-n", optarg, 1); break;
-        case OPTION_SEED: job->seed = parse_count("--seed", optarg, 0); break;
+        case OPTION_SEED:
+            job->seed = parse_count("--seed", optarg, 0);
+            options->has_seed = true;
+            break;
         case OPTION_FORCES: job->fold.forces = true; break;
         case 'o': options->output = optarg; break;
         case OPTION_SINGLE_TASK: options->single_task = true; break;

@@ -17,6 +17,7 @@
 typedef struct {
     JobSpec job; // all but the model, the backend and the outputs
     const char *model, *branch, *mode;
+    bool has_seed;
     const char *output, *json, *energies, *outliers, *report;
     bool single_task, plan;
     DeviceChoice device;

@@ -59,7 +59,7 @@ static void adopt_options(BiasOptions *options) {
         options->branch = json_string_value(parts_option(parts, "--model-branch"));
     if (!job->sample_frames)
         job->sample_frames = json_integer_value(parts_option(parts, "--frames"));
-    if (!job->seed)
+    if (!options->has_seed)
         job->seed = json_integer_value(parts_option(parts, "--seed"));
     if (isnan(job->rcond))
         job->rcond = number_or_nan(parts_option(parts, "--rcond"));
@@ -85,13 +85,13 @@ static json_t *true_or_null(bool value) {
     return value ? json_true() : json_null();
 }
 
-// A merge may fit with its own presets and rcond, since the parts hold no fit.
+// A state holds no fit, so presets and rcond count only in parts, which hand them to the merge.
 static json_t *options_json(const BiasOptions *options, const json_t *run) {
     const JobSpec *job = &options->job;
-    const bool merging = options->parts.merging, sampled = job->sample_frames > 0;
+    const bool is_part = options->parts.save, sampled = job->sample_frames > 0;
     // Whether --energies makes the network run on frames that it would not without.
     bool predicts_more = job->model && options->energies &&
-                         (job->fold.mode == MODE_SET || !(merging || options->parts.save));
+                         (job->fold.mode == MODE_SET || !(options->parts.merging || is_part));
     return json_pack("{sO sO ss so so sO? sO? sO? sO?}", "model",
                      json_object_get(run, "model_hash"), "--model-branch",
                      json_object_get(run, "branch"), "--mode", result_mode_name(job->fold.mode),
@@ -99,8 +99,8 @@ static json_t *options_json(const BiasOptions *options, const json_t *run) {
                      true_or_null(predicts_more), "--frames",
                      sampled ? json_object_get(run, "frames_per_system") : NULL, "--seed",
                      sampled ? json_object_get(run, "seed") : NULL, "--preset",
-                     job->preset_count && !merging ? json_object_get(run, "presets") : NULL,
-                     "--rcond", merging ? NULL : json_object_get(run, "rcond"));
+                     job->preset_count && is_part ? json_object_get(run, "presets") : NULL,
+                     "--rcond", is_part ? json_object_get(run, "rcond") : NULL);
 }
 
 static bool complete_run(const Parts *parts, json_t *run, Error *error) {

@@ -18,13 +18,24 @@ static const char HELP[] =
     "      --rcond X           likewise\n"
     "      --stat-file FILE    for prepare: where the statistics go\n";
 
+// So that the message is about the parts that are missing, and not about an unknown option.
+static void guess_command(int argc, char **argv, CommandMain **command) {
+    for (int i = 1; i < argc; i++)
+        if (strstr(argv[i], "--stat-file") == argv[i])
+            *command = prepare_command;
+        else if (strstr(argv[i], "--rcut") == argv[i] || strcmp(argv[i], "-r") == 0)
+            *command = neighbors_command;
+}
+
 // Which options there are depends on the command, so the parts are found by their content.
 static bool find_command(int argc, char **argv, CommandMain **command, Error *error) {
     int at = 1;
     while (at < argc && !state_file_is_meant(argv[at]))
         at++;
-    if (at == argc)
+    if (at == argc) {
+        guess_command(argc, argv, command);
         return true;
+    }
     StateFile file = {.stream = fopen(argv[at], "re"), .name = argv[at]};
     if (!file.stream)
         return FAIL(error, "%s: %m", file.name);

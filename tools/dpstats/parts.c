@@ -96,6 +96,8 @@ static bool add_data_options(json_t *options) {
 static bool adopt_data_options(const Parts *parts, Error *error) {
     const json_t *types = parts_option(parts, "--type-map");
     cli.selection = (Selection){0};
+    if (json_is_true(parts_option(parts, "--skip-bad")))
+        cli_say("the parts ran with --skip-bad; their messages list what they left out");
     for (size_t i = 0; i < json_array_size(types) && i < MAX_TYPES; i++) {
         const char *name = json_string_value(json_array_get(types, i));
         if (name && names_add(&cli.type_map, name, error) < 0)
@@ -116,6 +118,9 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
                         .resumed = say_resumed};
     return (!parts->save || (spec.save = cli_open_output(parts->save, error))) &&
            (parts->journal = journal_open(&spec, error)) &&
+           (!parts->checkpoint || !cli_writes_to(parts->checkpoint) ||
+            FAIL(error, "%s is an output too; --checkpoint needs a file of its own",
+                 parts->checkpoint)) &&
            (!parts->checkpoint || halt_watch(parts->journal, error));
 }
 

@@ -56,7 +56,8 @@ static bool open_stat_files(Command *command, Error *error) {
 }
 
 static bool write_ready(Command *command, FILE *out, Error *error) {
-    if (!training_input_list_shards(&command->input, &command->arena, error))
+    if (!command->parts.merging &&
+        !training_input_list_shards(&command->input, &command->arena, error))
         return FAIL_IN(error, "%s", command->path);
     json_t *json = json_tree_value(command->input.root, error);
     return json && json_write(json, out, error);
@@ -70,27 +71,51 @@ static void say_what_comes_next(const Command *command) {
             command->ready_name);
 }
 
-// The parts keep the input, so that a merge needs no other file.
-static bool start_parts(Command *command, Error *error) {
-    json_t *input = json_tree_value(command->input.root, error);
-    if (!input)
-        return FAIL_IN(error, "%s", command->path);
-    char *text = json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS);
-    json_t *hash = text ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
-    free(text);
-    return parts_start(&command->parts, COMMAND, json_pack("{so}", "training input", hash),
-                       json_pack("{so}", "input", input), error);
+// The parts keep the input with its shards listed, so that a merge needs no other file.
+static json_t *details_for_merge(Command *command, json_t *input, Error *error) {
+    TrainingInput listed;
+    Node *copy = json_tree_from(input, &command->arena, error);
+    if (!copy || !training_input_adopt(copy, command->path, &command->arena, &listed, error) ||
+        !training_input_list_shards(&listed, &command->arena, error))
+        return NULL;
+    json_t *ready = json_tree_value(copy, error);
+    return ready ? json_pack("{so sb}", "input", ready, "needs_zstd", listed.needs_zstd) : NULL;
 }
 
-static bool read_input(Command *command, const ReaderOptions *files, Error *error) {
-    if (command->parts.merging && !parts_open(&command->parts, COMMAND, files, error))
-        return false;
-    if (command->path)
-        return training_input_read(command->path, &command->arena, &command->input, error);
+static bool start_parts(Command *command, Error *error) {
+    json_t *hash = json_null(), *details = json_null();
+    if (command->path) {
+        json_t *input = json_tree_value(command->input.root, error);
+        char *text = input ? json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+        details = input && command->parts.save ? details_for_merge(command, input, error) : details;
+        json_decref(input);
+        hash = text && details ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
+        free(text);
+        if (!input || !details)
+            return FAIL_IN(error, "%s", command->path);
+    }
+    return parts_start(&command->parts, COMMAND, json_pack("{so}", "training input", hash), details,
+                       error);
+}
+
+static bool adopt_input_of_parts(Command *command, Error *error) {
     command->path = command->parts.first_part;
     Node *root = json_tree_from(parts_detail(&command->parts, "input"), &command->arena, error);
-    return root &&
-           training_input_adopt(root, command->path, &command->arena, &command->input, error);
+    if (!root ||
+        !training_input_adopt(root, command->path, &command->arena, &command->input, error))
+        return false;
+    command->input.needs_zstd = json_is_true(parts_detail(&command->parts, "needs_zstd"));
+    return true;
+}
+
+// An input that is given to a merge is only checked.
+static bool read_input(Command *command, const ReaderOptions *files, Error *error) {
+    Parts *parts = &command->parts;
+    return (!parts->merging || parts_open(parts, COMMAND, files, error)) &&
+           (!command->path ||
+            training_input_read(command->path, &command->arena, &command->input, error)) &&
+           (!parts_keep_state(parts) || start_parts(command, error)) &&
+           (!parts->merging || adopt_input_of_parts(command, error));
 }
 
 static bool write_summary(const Command *command, const Prepared *all, Error *error) {
@@ -117,7 +142,6 @@ static bool run(Command *command, const ReaderOptions *files, Error *error) {
     Parts *parts = &command->parts;
     Output *ready = cli_start_budget(error) ? cli_open_output(command->ready_name, error) : NULL;
     if (!ready || !read_input(command, files, error) ||
-        (parts_keep_state(parts) && !start_parts(command, error)) ||
         (!parts->save && !open_stat_files(command, error)))
         return false;
     StreamSource source = {.data = cli_reader_options(NULL, 0),
