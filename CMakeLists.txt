@@ -106,7 +106,8 @@ if(DPSTATS_CUDA AND CUDAToolkit_FOUND)
   target_link_libraries(dpstats-cuda kernels CUDA::cublas)
   target_compile_options(dpstats-cuda PRIVATE -arch=${DPSTATS_CUDA_ARCH} -Xptxas=-warn-spills
                          $<$<BOOL:${DPSTATS_WERROR}>:-Werror=all-warnings>)
-  set_target_properties(dpstats-cuda PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
+  set_target_properties(dpstats-cuda PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden
+                                                INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 endif()
 
 # For tools/bench, which installs these libraries.
