@@ -51,7 +51,8 @@ void factor_add_row(Factor *factor) {
         if (row[i] == 0)
             continue;
         double *upper = factor_row(factor, i);
-        double length = hypot(upper[i], row[i]);
+        double squares = upper[i] * upper[i] + row[i] * row[i]; // hypot is slow, and this is serial
+        double length = isnormal(squares) ? sqrt(squares) : hypot(upper[i], row[i]);
         double cosine = upper[i] / length, sine = row[i] / length;
         rotate(upper, row, i + 1, factor->columns, cosine, sine);
         rotate(upper, row, MAX(i + 1, factor->capacity), end, cosine, sine);
