@@ -94,7 +94,8 @@ def small_systems(_: argparse.Namespace) -> None:
 
 
 def threads(args: argparse.Namespace) -> None:
-    columns = ["Model", "Workload", "One thread, s", "Two, s", "Ratio", "Outside the network"]
+    columns = ["Model", "Workload", "One thread, s", "Two, s", "Ratio"]
+    columns += ["Outside the network", "Less start-up"]
     print_header("Threads, and a bound on the serial share", columns)
     for name in "dpa2", "dpa3":
         for workload, systems in ("molecules", 150), ("crystals", 2000), ("water", 4):
@@ -105,7 +106,12 @@ def threads(args: argparse.Namespace) -> None:
             cells = [
                 f"{each:.2f}" for each in (one.seconds, two.seconds, one.seconds / two.seconds)
             ]
-            print_row(name, workload, *cells, f"{1 - one.network_seconds / one.seconds:.2%}")
+            tiny = predicted(
+                first_systems(tree(workload), 1), *words[1:], "-j", 1, "-n", 1, repeats=3
+            )
+            outside, start = (run.seconds - run.network_seconds for run in (one, tiny))
+            cells += [f"{each / one.seconds:.2%}" for each in (outside, outside - start)]
+            print_row(name, workload, *cells)
 
 
 def frames(_: argparse.Namespace) -> None:
