@@ -78,8 +78,7 @@ static ArenaBlock *new_block(Budget *budget, size_t bytes, Error *error) {
         return NULL;
     }
     block->bytes = bytes;
-    block->data =
-        budget && budget->allocate ? budget->allocate(bytes) : allocate_on_host(bytes);
+    block->data = budget && budget->allocate ? budget->allocate(bytes) : allocate_on_host(bytes);
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
                   budget ? budget->kind : "host", DIVIDE_UP(bytes, MIB));
