@@ -29,6 +29,7 @@ typedef struct {
     int64_t system;       // the system's number, from 0, across all inputs
     const char *path;     // of the system, relative to the input
     const char *location; // the input's path
+    const char *name;     // what outputs and lists call the system
     int64_t first_frame;  // in the system
     int64_t position;     // with a Share: where its piece of the reading lies among all frames
     int frames, atoms;    // atoms include padding

@@ -66,6 +66,29 @@ void text_write_csv_path(FILE *out, const char *text) {
         fputc('"', out);
 }
 
+const char *text_quote_for_shell(const char *text, Arena *arena, Error *error) {
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-,:@%";
+    if (*text && !text[strspn(text, PLAIN)])
+        return text;
+    // Only $'...' can spell a byte that must not reach the terminal.
+    const bool escapes = !text_is_printable(text);
+    char *quoted = ARENA_ARRAY(arena, char, 4 * strlen(text) + sizeof "$''", error);
+    if (!quoted)
+        return NULL;
+    char *at = stpcpy(quoted, escapes ? "$'" : "'");
+    while (*text) {
+        int length = printable_length(text);
+        if (escapes && (!length || *text == '\'' || *text == '\\'))
+            at += sprintf(at, "\\x%02x", (unsigned char)*text);
+        else
+            at = *text == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, text, length);
+        text += length ? length : 1;
+    }
+    stpcpy(at, "'");
+    return quoted;
+}
+
 bool text_to_number(const char *text, double *number) {
     char *end = NULL;
     double value = strtod(text, &end);

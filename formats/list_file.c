@@ -32,6 +32,13 @@ bool list_file_read(const char *path, bool (*take)(void *context, char *entry, E
     return ok && next == NEXT_END;
 }
 
+void list_file_write_entry(FILE *list, const char *name, int64_t frame) {
+    fprintf(list, "%s%s", name[0] == '#' || name[0] == ' ' ? "./" : "", name);
+    if (frame >= 0)
+        fprintf(list, "\t%" PRId64, frame);
+    fputc('\n', list);
+}
+
 char *list_file_tidy_path(char *path) {
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';

@@ -118,6 +118,7 @@ static bool adopt(Reader *reader, Batch *batch, Error *error) {
         return false;
     for (int i = 0; i < batch->span_count; i++) {
         Span *span = &batch->spans[i];
+        span->name = span->path;
         span->system +=
             reader->earlier_systems - pack_selection_dropped(reader->pack, span->system);
         if (!check_naming(reader, span, error))

@@ -10,6 +10,7 @@
 #include "formats/share.h"
 
 typedef enum { XYZ_ENERGY, XYZ_FORCES, XYZ_VIRIAL, XYZ_STRESS, XYZ_LABEL_COUNT } XyzLabel;
+typedef enum { XYZ_ENERGY_UNIT, XYZ_FORCE_UNIT, XYZ_STRESS_UNIT, XYZ_UNIT_COUNT } XyzUnit;
 
 typedef struct {
     const char *const *inputs;
@@ -30,6 +31,8 @@ typedef struct {
     Selection *selection;
     Share *share; // narrows the reading further, and is moved on by reader_next; needs `arrays`
     const char *xyz_keys[XYZ_LABEL_COUNT]; // NULL for the usual ones
+    const char *xyz_units[XYZ_UNIT_COUNT]; // of frames that declare none; NULL for eV and Å
+    double min_distance;                   // frames with closer atoms are left out, and listed
     bool skip_bad;                         // broken systems are left out, whole
     // Called for each broken system: by reader_next with `skip_bad`, and else by reader_close.
     void (*broken)(void *context, const char *message);

@@ -1,5 +1,6 @@
 #include "pack/repeats.h"
 
+#include "base/temporary_file.h"
 #include "base/util.h"
 #include "formats/pack/array_kinds.h"
 #include "pack/real_frame.h"
@@ -158,7 +159,8 @@ static bool add_frame(Repeats *repeats, const Span *frame, const int *numbers, E
     find_keys(atoms, &print);
     repeats->frames++;
     repeats->value_bytes += value_count(&print) * sizeof *values;
-    return spill_write(repeats->values, values, value_count(&print) * sizeof *values, error) &&
+    return temporary_file_write(repeats->values, values, value_count(&print) * sizeof *values,
+                                error) &&
            disk_sort_add(&repeats->sort, &print, error);
 }
 
@@ -167,7 +169,7 @@ bool repeats_add(Repeats *repeats, const Span *span, Error *error) {
     if (repeats->frames + span->frames > UINT32_MAX)
         return FAIL(error, "repeats can be sought in at most %u frames", UINT32_MAX);
     if (!repeats->values)
-        repeats->values = spill_open(error);
+        repeats->values = temporary_file_open(error);
     bool ok = repeats->values != NULL;
     for (int i = 0; ok && i < span->present_count; i++) {
         numbers[span->present[i]] = repeats_type(repeats, span, span->present[i], error);
@@ -234,8 +236,8 @@ static bool compare_frames(Repeats *repeats, const Print *a, const Print *b, boo
     size_t count = value_count(a);
     arena_reset(&repeats->scratch, MIB);
     float *x = ARENA_ARRAY(&repeats->scratch, float, 2 * count, error);
-    if (!x || !spill_read(repeats->values, x, count * sizeof *x, a->offset, error) ||
-        !spill_read(repeats->values, x + count, count * sizeof *x, b->offset, error))
+    if (!x || !temporary_file_read(repeats->values, x, count * sizeof *x, a->offset, error) ||
+        !temporary_file_read(repeats->values, x + count, count * sizeof *x, b->offset, error))
         return false;
     float *y = x + count;
     *same = memcmp(x, y, count * sizeof *x) == 0 ||

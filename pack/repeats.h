@@ -3,9 +3,9 @@
 // first, frames that may match are neighbours, and those are compared atom by atom.
 #pragma once
 
+#include "base/disk_sort.h"
 #include "base/frames.h"
 #include "base/names.h"
-#include "pack/disk_sort.h"
 
 // For each coordinate and cell component, in Å, and for each value of a label.
 #define REPEAT_TOLERANCE 1e-4

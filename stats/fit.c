@@ -218,6 +218,7 @@ bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *re
                        .frames = tally->frames,
                        .atoms = tally->atoms,
                        .unlabelled_frames = tally->unlabelled_frames,
+                       .zero_weight_frames = tally->zero_weight_frames,
                        .cut_atoms = tally->cut_atoms,
                        .types = ARENA_ARRAY(arena, TypeResult, types, error),
                        .type_count = types};

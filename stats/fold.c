@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_READ_ARRAYS = 16 };
+enum { MAX_READ_ARRAYS = 32 };
 
 typedef struct {
     const FoldSpec *spec;
@@ -55,7 +55,7 @@ static bool predict(void *context, StreamItem *item, Worker *worker, Error *erro
 
 static void write_row(FILE *out, const Span *span, int frame, int atoms, double label,
                       double prediction) {
-    text_write_csv_path(out, span->path);
+    text_write_csv_path(out, span->name);
     fprintf(out, ",%" PRId64 ",%d,", span->first_frame + frame, atoms);
     if (!isnan(label))
         fprintf(out, "%.17g", label);
@@ -142,7 +142,7 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
     if (record) {
         put_list(record, 4 + (span->same_types ? 1 : (size_t)span->frames));
         put_integer(record, span->system);
-        put_path(record, span->path);
+        put_path(record, span->name);
         put_integer(record, span->first_frame);
         put_bool(record, labelled);
     }
@@ -177,7 +177,7 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
 static bool replay_span(void *context, Cursor *record, const SavedTypes *types, Error *error) {
     Folding *folding = context;
     Span span = {.system = take_count(record)};
-    span.path = take_text(record);
+    span.name = take_text(record);
     span.first_frame = take_count(record);
     folding->labelled = take_bool(record);
     for (int frame = 0; record->left;) {

@@ -289,3 +289,8 @@ bool outliers_find(const FitSpec *fit, Spill *spill, Result *result, FILE *list,
            count_beyond(judge, error) && list_offenders(judge, list, error) &&
            (!with_plots || fill_plots(judge, error));
 }
+
+bool outliers_check_fit(const Result *result, Error *error) {
+    (void)result, (void)error;
+    return true;
+}

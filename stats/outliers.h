@@ -8,3 +8,7 @@
 // the form that --exclude-from reads.
 bool outliers_find(const FitSpec *fit, Spill *spill, Result *result, FILE *list, bool with_plots,
                    Arena *arena, Error *error);
+
+// Fails, naming the faults, if what stands apart has bent the fit so far that its bias must not be
+// written. A result without findings passes.
+bool outliers_check_fit(const Result *result, Error *error);

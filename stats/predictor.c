@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "base/util.h"
+#include "stats/frame_inputs.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -22,7 +23,7 @@ struct Predictor {
     Engine main, check;
     Backend cpu;
     atomic_bool checked;
-    const char *arrays[INPUT_COUNT + 3];
+    const char *arrays[MAX_INPUT_ARRAYS + 1];
     // On a dry backend: the most that one seat held, and the device bytes of the largest scratch
     // and of the largest passes, one for each seat.
     Footprint held;
@@ -84,7 +85,6 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
                              .checked = backend->on_host || backend->dry,
                              .largest = calloc(threads, sizeof(size_t)),
                              .counting = PTHREAD_MUTEX_INITIALIZER,
-                             .arrays = {"coord", "box"},
                              .memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     if (!predictor->largest)
         error_set(error, "out of host memory");
@@ -95,11 +95,7 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
         predictor_close(predictor);
         return NULL;
     }
-    for (int kind = 0, count = 2; kind < INPUT_COUNT; kind++) {
-        NetworkInput input = network_input(predictor->main.network, kind);
-        if (input.width)
-            predictor->arrays[count++] = input.array;
-    }
+    frame_inputs_list_arrays(predictor->main.network, predictor->arrays);
     return predictor;
 }
 
@@ -179,47 +175,12 @@ void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint
     more->device = MAX(more->device, backend->on_host ? 0 : least->device);
 }
 
-static const double *read_row(Seat *seat, const Array *array, int frame) {
-    double *values = lane_host(&seat->lane, &seat->pass, array->width, sizeof *values);
-    if (values)
-        numbers_to_double(array->type, array->data, frame * array->width, array->width, values);
-    return values;
-}
-
-static const double *read_input(Seat *seat, const Span *span, int frame, NetworkInput input,
-                                int64_t width) {
-    const Array *array = span_array(span, input.array);
-    if (!array && !input.fallback)
-        LANE_FAIL(&seat->lane, "the model needs %s.npy", input.array);
-    if (array && array->width != width)
-        LANE_FAIL(&seat->lane, "the model needs %" PRId64 " values of %s a frame; found %" PRId64,
-                  width, input.array, array->width);
-    return array ? read_row(seat, array, frame) : input.fallback;
-}
-
 static Frame read_frame(const Job *job, const Network *network, Seat *seat, Place place) {
     const Span *span = &job->batch->spans[place.span];
     const SpanPrediction *prediction = &job->spans[place.span];
-    const int32_t *own = span_types(span, place.frame);
-    int32_t *types = lane_host(&seat->lane, &seat->pass, span->atoms, sizeof *types);
-    for (int i = 0; types && i < span->atoms; i++)
-        types[i] = own[i] < 0 ? PADDING_TYPE : prediction->numbering[own[i]];
-    Frame frame = {.atoms = span->atoms,
-                   .types = types,
-                   .coordinates =
-                       read_input(seat, span, place.frame, (NetworkInput){.array = "coord"},
-                                  3 * (int64_t)span->atoms),
-                   .energies = prediction->energies + (size_t)place.frame * span->atoms,
-                   .cut_atoms = prediction->cut_atoms + place.frame};
-    if (span->periodic)
-        frame.box = read_input(seat, span, place.frame, (NetworkInput){.array = "box"}, 9);
-    for (int kind = 0; kind < INPUT_COUNT; kind++) {
-        NetworkInput input = network_input(network, kind);
-        if (input.width)
-            frame.inputs[kind] =
-                read_input(seat, span, place.frame, input,
-                           (int64_t)input.width * (kind == INPUT_ATOM ? span->atoms : 1));
-    }
+    Frame frame = frame_inputs_read(network, seat, span, place.frame, prediction->numbering);
+    frame.energies = prediction->energies + (size_t)place.frame * span->atoms;
+    frame.cut_atoms = prediction->cut_atoms + place.frame;
     return frame;
 }
 

@@ -94,10 +94,19 @@ static void write_run(const json_t *run, FILE *out) {
     fputs("</table>\n", out);
 }
 
-void report_write(const Result *result, const json_t *run, FILE *out) {
+static void write_warnings(const json_t *warnings, FILE *out) {
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        fputs(i ? "<p class=apart>" : "<h2>Warnings</h2><p class=apart>", out);
+        text_write_html(out, json_string_value(json_array_get(warnings, i)));
+        fputs("</p>\n", out);
+    }
+}
+
+void report_write(const Result *result, const json_t *run, const json_t *warnings, FILE *out) {
     const Findings *findings = result->findings;
     fputs(HEAD, out);
     write_summary(result, out);
+    write_warnings(warnings, out);
     fputs("<h2>Coverage</h2><p>Each element's atoms, and the shift of its bias in eV. An outlined "
           "element is in the model but has no atoms.</p>",
           out);

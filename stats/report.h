@@ -6,5 +6,6 @@
 #include <jansson.h>
 #include <stdio.h>
 
-// The result must have findings with plots. `run` is an object of what made it.
-void report_write(const Result *result, const json_t *run, FILE *out);
+// The result must have findings with plots. `run` is an object of what made it, and `warnings` a
+// list of texts.
+void report_write(const Result *result, const json_t *run, const json_t *warnings, FILE *out);

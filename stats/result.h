@@ -62,7 +62,7 @@ typedef struct {
     Mode mode;
     const char *device;
     Effort effort;
-    int64_t frames, atoms, unlabelled_frames;
+    int64_t frames, atoms, unlabelled_frames, zero_weight_frames;
     int64_t cut_atoms; // that have more neighbours than the model's sel
     int rank;
     double std, rmse_before, rmse_after;

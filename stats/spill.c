@@ -1,29 +1,15 @@
 #include "stats/spill.h"
 
+#include "base/temporary_file.h"
 #include "base/util.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const char *folder(void) {
-    const char *given = getenv("TMPDIR");
-    return given && *given ? given : "/var/tmp"; // /tmp is often memory
-}
-
-static bool fail(Error *error) {
-    return FAIL(error, "cannot use a temporary file in %s: %m; set TMPDIR, or pass --no-outliers",
-                folder());
-}
-
 bool spill_open(Spill *spill, Error *error) {
-    snprintf(spill->path, sizeof spill->path, "%s/dpstats-XXXXXX", folder());
-    int descriptor = mkstemp(spill->path);
-    if (descriptor < 0 || unlink(spill->path) != 0)
-        return fail(error);
-    spill->file = fdopen(descriptor, "w+");
     spill->last_system = -1;
-    return spill->file || fail(error);
+    return (spill->file = temporary_file_open(error)) != NULL;
 }
 
 void spill_close(Spill *spill) {
@@ -36,9 +22,9 @@ void spill_start(Spill *spill, const Span *span, int frame, int count,
                  const Composition *composition) {
     SpilledRun run = {
         span->system, span->first_frame + frame, count,
-        span->system == spill->last_system ? 0 : 1 + (int)strnlen(span->path, PATH_MAX - 1)};
+        span->system == spill->last_system ? 0 : 1 + (int)strnlen(span->name, PATH_MAX - 1)};
     fwrite_unlocked(&run, sizeof run, 1, spill->file);
-    fwrite_unlocked(span->path, 1, run.path_bytes, spill->file);
+    fwrite_unlocked(span->name, 1, run.path_bytes, spill->file);
     fwrite_unlocked(composition, composition_bytes(composition), 1, spill->file);
     spill->last_system = span->system;
     spill->system_count = MAX(spill->system_count, span->system + 1);
@@ -46,7 +32,8 @@ void spill_start(Spill *spill, const Span *span, int frame, int count,
 
 bool spill_rewind(Spill *spill, Error *error) {
     spill->frames_left = 0;
-    return (!ferror(spill->file) && fseek(spill->file, 0, SEEK_SET) == 0) || fail(error);
+    return (!ferror(spill->file) && fseek(spill->file, 0, SEEK_SET) == 0) ||
+           temporary_file_failed(error);
 }
 
 static bool take(Spill *spill, void *out, size_t bytes) {

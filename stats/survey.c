@@ -68,7 +68,7 @@ static void note_nearest(Survey *survey, const FrameWork *work, int atom, const 
                       work->span->first_frame + work->frame,
                       {work->original[atom], work->original[nearest->atom]},
                       ""};
-    snprintf(pair.path, sizeof pair.path, "%s", work->span->path);
+    snprintf(pair.path, sizeof pair.path, "%s", work->span->name);
     survey_rank_pair(survey, &pair);
 }
 

@@ -50,7 +50,7 @@ static inline size_t composition_bytes(const Composition *composition) {
 typedef struct {
     Arena *arena;
     const bool *excluded; // types that count as zero in the fit; may be NULL
-    int64_t frames, atoms, unlabelled_frames, empty_frames, cut_atoms;
+    int64_t frames, atoms, unlabelled_frames, zero_weight_frames, empty_frames, cut_atoms;
     TypeTally types[MAX_TYPES];
     Factor totals;   // of [counts, 1, target]
     Factor per_atom; // of [counts, 0, target] / atoms

@@ -1,5 +1,6 @@
 #include "tools/cli.h"
 
+#include "base/json.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -31,6 +32,9 @@ static const char COMMON_HELP[] =
     "      --skip-bad          leave out broken systems, and list them\n"
     "      --energy-key KEY, --forces-key KEY, --virial-key KEY, --stress-key KEY\n"
     "                          where extended XYZ files have these labels\n"
+    "      --energy-unit UNIT, --force-unit UNIT, --stress-unit UNIT\n"
+    "                          of XYZ frames that declare none: hartree, hartree/bohr, GPa, ...\n"
+    "      --min-distance X    leave out, and list, frames with atoms closer than X angstroms\n"
     "  -j, --threads N         worker threads (default: all the cores allowed)\n"
     "      --memory SIZE       hard cap on host memory, such as 512M or 4G\n"
     "  -f, --force             overwrite output files\n"
@@ -166,7 +170,15 @@ static bool parse_data_option(int option, Error *error) {
         return selection_add_pattern(&cli.selection, optarg, option == OPTION_INCLUDE, error);
     case OPTION_EXCLUDE_FROM: return selection_exclude_from(&cli.selection, optarg, error);
     case OPTION_SKIP_BAD: cli.skip_bad = true; return true;
-    default: cli.xyz_keys[option - OPTION_XYZ_KEY] = optarg; return true;
+    case OPTION_MIN_DISTANCE:
+        if (!text_to_number(optarg, &cli.min_distance) || cli.min_distance < 0 ||
+            cli.min_distance > 100)
+            cli_usage_error("--min-distance takes a length from 0 to 100, not '%s'", optarg);
+        return true;
+    default:
+        *(option < OPTION_XYZ_UNIT ? &cli.xyz_keys[option - OPTION_XYZ_KEY]
+                                   : &cli.xyz_units[option - OPTION_XYZ_UNIT]) = optarg;
+        return true;
     }
 }
 
@@ -233,7 +245,33 @@ static void report_broken(void *context, const char *message) {
 static void report_warning(void *context, const char *message) {
     (void)context;
     if (is_new(&cli.warnings, message))
-        cli_say("warning: %s", message);
+        print_line("warning: ", message);
+}
+
+void cli_warn(const char *format, ...) {
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    report_warning(NULL, text);
+}
+
+json_t *cli_warnings_json(void) {
+    json_t *list = json_array();
+    for (int i = 0; i < cli.warnings.count; i++)
+        list = json_appended(list, json_text(cli.warnings.names[i].text));
+    return list;
+}
+
+const char *cli_quoted(const char *word) {
+    Error ignored;
+    const char *quoted = text_quote_for_shell(word, &cli.arena, &ignored);
+    return quoted ? quoted : "...";
+}
+
+bool cli_protect_input(const char *path, Error *error) {
+    return !cli_writes_to(path) || FAIL(error, "an output would replace %s, an input", path);
 }
 
 static bool is_list(const char *word) {
@@ -261,10 +299,12 @@ ReaderOptions cli_reader_options(char **inputs, int count) {
                              .skipped = report_skipped,
                              .parts = all.parts,
                              .selection = cli_is_selective() ? &cli.selection : NULL,
+                             .min_distance = cli.min_distance,
                              .skip_bad = cli.skip_bad,
                              .broken = report_broken,
                              .warn = report_warning};
     memcpy(options.xyz_keys, cli.xyz_keys, sizeof cli.xyz_keys);
+    memcpy(options.xyz_units, cli.xyz_units, sizeof cli.xyz_units);
     return options;
 }
 

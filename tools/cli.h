@@ -6,6 +6,7 @@
 #include "formats/reader.h"
 
 #include <getopt.h>
+#include <jansson.h>
 #include <limits.h>
 
 enum { EXIT_USAGE = 2 };
@@ -20,8 +21,10 @@ enum {
     OPTION_EXCLUDE,
     OPTION_EXCLUDE_FROM,
     OPTION_SKIP_BAD,
+    OPTION_MIN_DISTANCE,
     OPTION_XYZ_KEY, // and one more for each XyzLabel
-    OPTION_FIRST_FREE = OPTION_XYZ_KEY + XYZ_LABEL_COUNT
+    OPTION_XYZ_UNIT = OPTION_XYZ_KEY + XYZ_LABEL_COUNT,
+    OPTION_FIRST_FREE = OPTION_XYZ_UNIT + XYZ_UNIT_COUNT
 };
 
 #define COMMON_LETTERS "j:fqvh"
@@ -39,6 +42,10 @@ enum {
     {"forces-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_FORCES},                          \
     {"virial-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_VIRIAL},                          \
     {"stress-key", required_argument, NULL, OPTION_XYZ_KEY + XYZ_STRESS},                          \
+    {"energy-unit", required_argument, NULL, OPTION_XYZ_UNIT + XYZ_ENERGY_UNIT},                   \
+    {"force-unit", required_argument, NULL, OPTION_XYZ_UNIT + XYZ_FORCE_UNIT},                     \
+    {"stress-unit", required_argument, NULL, OPTION_XYZ_UNIT + XYZ_STRESS_UNIT},                   \
+    {"min-distance", required_argument, NULL, OPTION_MIN_DISTANCE},                                \
     {"force", no_argument, NULL, 'f'},                                                             \
     {"quiet", no_argument, NULL, 'q'},                                                             \
     {"verbose", no_argument, NULL, 'v'},                                                           \
@@ -59,7 +66,8 @@ typedef struct {
     int64_t skipped;
 
     Selection selection;
-    const char *xyz_keys[XYZ_LABEL_COUNT];
+    const char *xyz_keys[XYZ_LABEL_COUNT], *xyz_units[XYZ_UNIT_COUNT];
+    double min_distance;
     bool skip_bad;
     char **lists; // of --files-from
     int list_count;
@@ -100,6 +108,18 @@ bool cli_commit_outputs(Error *error);
 
 // A line on standard error, unless -q was given.
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Printed even with -q, once, and kept for the JSON and the report.
+void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The warnings so far, as a list of texts. A new reference; NULL when memory runs out.
+json_t *cli_warnings_json(void);
+
+// The word as a shell needs it. It lasts until cli_finish.
+const char *cli_quoted(const char *word);
+
+// Fails if an output, now or later, would replace this file or one in this folder.
+bool cli_protect_input(const char *path, Error *error);
 
 // The folder of the zstd plug-in for HDF5. False if it is not there.
 bool cli_plugin_folder(char out[PATH_MAX]);

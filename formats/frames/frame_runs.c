@@ -113,7 +113,7 @@ static bool add_system(const Finder *finder, int input, const StoredFrame *store
     SetArray *arrays = ARENA_ARRAY(arena, SetArray, frames->array_count, error);
     if (!system.relative_path || !system.sets || !arrays)
         return false;
-    if (!selection_has_system(finder->options->selection, system.relative_path))
+    if (!finder_selects(finder, input, system.relative_path))
         return true;
     *system.sets = (SystemSet){.name = "set.000", .frames = count, .arrays = arrays};
     for (int i = 0; i < count; i++)

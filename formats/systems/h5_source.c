@@ -150,8 +150,7 @@ static bool note_group(H5Finder *finder, Level *level, Bundle *bundle, Error *er
         level->is_system |= has_types || is_set(&level->members[i]);
     }
     finder->found_any |= level->is_system;
-    if (!level->is_system ||
-        !selection_has_system(finder->finder.options->selection, system.relative_path))
+    if (!level->is_system || !finder_selects(&finder->finder, finder->input, system.relative_path))
         return true;
     if (!has_types) {
         error_set(error, "%s/type.raw is missing, but the group has sets", finder->path);

@@ -33,6 +33,11 @@ typedef struct {
     bool system_begun;
 } SystemSource;
 
+bool finder_selects(const Finder *finder, int input, const char *relative_path) {
+    (void)input;
+    return selection_has_system(finder->options->selection, relative_path);
+}
+
 bool bundle_note(Bundle *bundle, NoteKind kind, Error *error, const char *format, ...) {
     char text[1 + sizeof error->message];
     va_list arguments;

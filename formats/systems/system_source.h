@@ -32,6 +32,9 @@ struct Finder {
 // Takes over the finder, also on failure, which gives NULL. The source's `close` frees both.
 Source *system_source_open(Finder *finder, Error *error);
 
+// Whether the system at that path of the input is to be read.
+bool finder_selects(const Finder *finder, int input, const char *relative_path);
+
 // Messages that are passed on in the order of the input. A NOTE_UNSTORED or NOTE_WARNING that
 // repeats an earlier one is dropped.
 typedef enum {

@@ -45,7 +45,7 @@ static bool note_found(TreeFinder *tree, Next next, Bundle *bundle, Error *error
                          .listing = *walk->listing};
         return bundle_add_folder(&tree->finder, bundle, &system, error);
     }
-    if (!selection_has_system(tree->finder.options->selection, walk->relative_path))
+    if (!finder_selects(&tree->finder, walk->input, walk->relative_path))
         return true;
     return walk->broken ? bundle_reject(&tree->finder, bundle, error)
                         : bundle_note(bundle, NOTE_SKIPPED, error,

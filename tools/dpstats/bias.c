@@ -124,8 +124,10 @@ static bool write_result(Command *command, Result *result, Error *error) {
         result->device = bias_parts_device(&command->options);
     if (with_text)
         result_write_table(result, cli.verbose, stdout);
+    json_t *warnings = cli_warnings_json();
     if (command->report->stream)
-        report_write(result, command->run, command->report->stream);
+        report_write(result, command->run, warnings, command->report->stream);
+    json_decref(warnings);
     if (!command->json->stream)
         return true;
     json_t *json = result_json(result);

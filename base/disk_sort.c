@@ -1,12 +1,10 @@
-#include "pack/disk_sort.h"
+#include "base/disk_sort.h"
 
+#include "base/temporary_file.h"
 #include "base/util.h"
-#include "formats/systems/files.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { RUN_RECORDS = 1 << 16, READ_RECORDS = 256 };
 
@@ -15,48 +13,17 @@ struct SortedRun {
     size_t next, end; // numbers of records in the file
 };
 
-static const char *spill_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
-static bool spill_failed(Error *error) {
-    return FAIL(error, "cannot write a temporary file in %s: %m; TMPDIR names the folder",
-                spill_folder());
-}
-
-FILE *spill_open(Error *error) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/dppack.XXXXXX", spill_folder());
-    int descriptor = mkstemp(path);
-    FILE *file = descriptor >= 0 && unlink(path) == 0 ? fdopen(descriptor, "w+") : NULL;
-    if (!file)
-        spill_failed(error);
-    if (!file && descriptor >= 0)
-        close(descriptor);
-    return file;
-}
-
-bool spill_write(FILE *file, const void *data, size_t bytes, Error *error) {
-    return fwrite(data, 1, bytes, file) == bytes || spill_failed(error);
-}
-
-bool spill_read(FILE *file, void *out, size_t bytes, size_t offset, Error *error) {
-    return (fflush(file) == 0 || spill_failed(error)) &&
-           file_read(fileno(file), "a temporary file", out, bytes, offset, error);
-}
-
 static bool write_run(DiskSort *sort, Error *error) {
     size_t records = sort->buffered;
     sort->buffered = 0;
     qsort(sort->buffer, records, sort->size, sort->compare);
-    return spill_write(sort->file, sort->buffer, records * sort->size, error);
+    return temporary_file_write(sort->file, sort->buffer, records * sort->size, error);
 }
 
 bool disk_sort_add(DiskSort *sort, const void *record, Error *error) {
     if (!sort->file) {
         sort->buffer = arena_alloc(sort->arena, RUN_RECORDS, sort->size, error);
-        sort->file = sort->buffer ? spill_open(error) : NULL;
+        sort->file = sort->buffer ? temporary_file_open(error) : NULL;
         if (!sort->file)
             return false;
     }
@@ -71,8 +38,9 @@ static const void *head_of(const DiskSort *sort, size_t run) {
 
 static bool fill(DiskSort *sort, SortedRun *run, Error *error) {
     return run->next % READ_RECORDS != 0 ||
-           spill_read(sort->file, run->buffer, MIN(run->end - run->next, READ_RECORDS) * sort->size,
-                      run->next * sort->size, error);
+           temporary_file_read(sort->file, run->buffer,
+                               MIN(run->end - run->next, READ_RECORDS) * sort->size,
+                               run->next * sort->size, error);
 }
 
 static void sink(DiskSort *sort, size_t at) {

@@ -1,4 +1,4 @@
-// Sorts more records than memory holds, and the nameless temporary files that it takes.
+// Sorts more records than memory holds.
 #pragma once
 
 #include "base/arena.h"
@@ -6,11 +6,6 @@
 
 #include <stdint.h>
 #include <stdio.h>
-
-// A file in $TMPDIR that goes when it is closed. NULL on failure.
-FILE *spill_open(Error *error);
-bool spill_write(FILE *file, const void *data, size_t bytes, Error *error);
-bool spill_read(FILE *file, void *out, size_t bytes, size_t offset, Error *error);
 
 typedef struct SortedRun SortedRun;
 
