@@ -3,6 +3,7 @@
 #include "base/util.h"
 
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     const char *name;
@@ -25,6 +26,14 @@ static const KnownArray *find_known(const char *name) {
 
 bool source_knows(const char *array) {
     return find_known(array) != NULL;
+}
+
+bool source_wants(const ReaderOptions *options, const char *array) {
+    for (const char *const *name = options->arrays; name && *name; name++)
+        if (((**name ^ *array) & ~0x20) == 0 && strcasecmp(*name, array) == 0 &&
+            (strcmp(*name, array) == 0 || !source_knows(*name)))
+            return true;
+    return !options->arrays;
 }
 
 int64_t source_expected_width(const char *array, int64_t atoms, bool *or_multiple) {

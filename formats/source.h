@@ -12,12 +12,8 @@ struct Source {
     int64_t system_count; // so far; a span's `system` counts from 0 in each source
 };
 
-static inline bool source_wants(const ReaderOptions *options, const char *array) {
-    for (const char *const *name = options->arrays; name && *name; name++)
-        if (__builtin_strcmp(*name, array) == 0)
-            return true;
-    return !options->arrays;
-}
+// Names that are not DeePMD-kit's own match in any case, since they may be keys of an XYZ file.
+bool source_wants(const ReaderOptions *options, const char *array);
 
 static inline bool source_batch_is_full(const ReaderOptions *options, const Batch *batch) {
     return batch->atoms >= options->batch_atoms || batch->bytes >= options->batch_bytes;
