@@ -12,6 +12,23 @@ void batch_clear(Batch *batch) {
     *batch = (Batch){.arena = batch->arena};
 }
 
+const Span *batch_take_spans(Batch *batch) {
+    const Span *spans = batch->spans;
+    batch->spans = NULL;
+    batch->span_count = 0;
+    batch->frames = batch->atoms = 0;
+    return spans;
+}
+
+bool batch_add_slice(Batch *batch, const Span *span, int first, int count, Error *error) {
+    Span slice = *span;
+    batch->frames += count;
+    batch->atoms += (int64_t)count * span->atoms;
+    return (count == span->frames ||
+            span_slice(span, first, count, &batch->arena, &slice, error)) &&
+           ARENA_PUSH(&batch->arena, batch->spans, batch->span_count, slice, error);
+}
+
 const Array *span_array(const Span *span, const char *name) {
     for (int i = 0; i < span->array_count; i++)
         if (strcmp(span->arrays[i].name, name) == 0)

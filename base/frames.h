@@ -26,9 +26,10 @@ typedef struct {
 // Consecutive frames of one source system.
 typedef struct {
     int input;            // which of the command's inputs it was found under
+    int origin;           // and which of that one's own, if it is a pack
     int64_t system;       // the system's number, from 0, across all inputs
     const char *path;     // of the system, relative to the input
-    const char *location; // the input's path
+    const char *location; // what messages put before that
     const char *name;     // what outputs and lists call the system
     int64_t first_frame;  // in the system
     int64_t position;     // with a Share: where its piece of the reading lies among all frames
@@ -45,6 +46,12 @@ typedef struct {
     Array *arrays; // in an order that depends only on their names
     int array_count;
 } Span;
+
+// Two atoms of a frame, counted from 0.
+typedef struct {
+    double distance;
+    int atoms[2];
+} AtomPair;
 
 typedef struct {
     const void *data;
@@ -70,6 +77,11 @@ typedef struct Batch {
 
 // Empties a batch for reuse.
 void batch_clear(Batch *batch);
+
+// For leaving frames out of a loaded batch: the first empties it of spans and returns them, and the
+// second gives it some frames of one back.
+const Span *batch_take_spans(Batch *batch);
+bool batch_add_slice(Batch *batch, const Span *span, int first, int count, Error *error);
 
 // NULL if the span has no such array.
 const Array *span_array(const Span *span, const char *name);

@@ -245,12 +245,27 @@ void output_drop_pieces(Output *output) {
         unlink(output_piece(output, --output->pieces, path));
 }
 
-bool output_same_target(const Output *a, const Output *b) {
-    char first[PATH_MAX], second[PATH_MAX];
-    if (!realpath(a->temporary, first) || !realpath(b->temporary, second))
+// Resolves links, also where the file itself does not exist yet.
+static bool resolve(const char *path, char resolved[2 * PATH_MAX]) {
+    char folder[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    if (realpath(path, resolved))
+        return true;
+    snprintf(folder, sizeof folder, "%s", path);
+    if (!realpath(dirname(folder), resolved))
         return false;
-    size_t length = strlen(first) - TAG_DIGITS - strlen(SUFFIX);
-    return strlen(first) == strlen(second) && strncmp(first, second, length) == 0;
+    snprintf(resolved + strlen(resolved), PATH_MAX + 1, "/%s", slash ? slash + 1 : path);
+    return true;
+}
+
+bool output_goes_to(const Output *output, const char *path) {
+    char first[2 * PATH_MAX], second[2 * PATH_MAX];
+    return output->temporary[0] && resolve(output->target, first) && resolve(path, second) &&
+           strcmp(first, second) == 0;
+}
+
+bool output_same_target(const Output *a, const Output *b) {
+    return b->temporary[0] && output_goes_to(a, b->target);
 }
 
 void output_close(Output *output) {

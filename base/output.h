@@ -38,7 +38,8 @@ const char *output_piece(const Output *output, int piece, char path[PIECE_PATH_S
 // Removes the pieces. Safe in a signal handler.
 void output_drop_pieces(Output *output);
 
-// Whether the two would become one file, however they are spelled.
+// Whether the output would become that file, or the two one file, however they are spelled.
+bool output_goes_to(const Output *output, const char *path);
 bool output_same_target(const Output *a, const Output *b);
 
 // Makes what was renamed in the target's folder last.

@@ -123,11 +123,11 @@ typedef struct {
     bool outside; // some folder is not plainly under the current one
 } Listed;
 
-static bool add_listed(void *context, char *line, Error *error) {
+static bool add_listed(void *context, ListEntry entry, Error *error) {
     Listed *listed = context;
     Arena *arena = listed->inputs->arena;
     struct stat status;
-    const char *path = arena_printf(arena, error, "%s", list_file_tidy_path(line));
+    const char *path = arena_printf(arena, error, "%s", list_file_tidy_path(entry.name));
     if (!path)
         return false;
     bool exists = stat(path, &status) == 0;
@@ -168,7 +168,7 @@ bool inputs_add_list(Inputs *inputs, const char *list, Error *error) {
     int before = inputs->count;
     Listed listed = {.inputs = inputs, .folders.input = arena_printf(inputs->arena, error, ".")};
     InputPart *folders = &listed.folders;
-    if (!list_file_read(list, add_listed, &listed, error))
+    if (!list_file_read(list, false, add_listed, &listed, error))
         return false;
     if (!folders->member_count)
         return inputs->count > before || FAIL(error, "%s: the list names no input", list);

@@ -19,24 +19,40 @@ static bool find_folders(PackSelection *pack, const char *path, Budget *budget, 
 
 PackSelection *pack_selection_start(const ReaderOptions *options, int input, Arena *arena,
                                     Error *error) {
-    PackSelection start = {.selection = options->selection, .arena = arena, .folders.arena = arena};
+    PackSelection start = {.selection = options->selection,
+                           .origins = options->origins[input],
+                           .arena = arena,
+                           .folders.arena = arena};
     PackSelection *pack = arena_copy(arena, &start, sizeof start, error);
     bool ok = pack && (options->arrays ||
                        find_folders(pack, options->inputs[input], options->budget, error));
     return ok ? pack : NULL;
 }
 
-// The path that dpstats reports, and that users' lists therefore hold.
-static const char *path_in_input(const PackSelection *pack, const char *path) {
-    for (size_t length = strlen(path); length > 0; length--)
-        if ((!path[length] || path[length] == '/') &&
-            names_find_bytes(&pack->folders, path, length) >= 0)
-            return path[length] ? path + length + 1 : ".";
-    return path;
+// Where the pack is read whole, this takes the input's folder off the path.
+static const DataOrigin *find_origin(const PackSelection *pack, int origin, const char **path) {
+    if (!pack->folders.count)
+        return &pack->origins[origin];
+    for (size_t length = strlen(*path); length > 0; length--)
+        if ((!(*path)[length] || (*path)[length] == '/') &&
+            (origin = names_find_bytes(&pack->folders, *path, length)) >= 0) {
+            *path = (*path)[length] ? *path + length + 1 : ".";
+            return &pack->origins[origin];
+        }
+    origin = names_find(&pack->folders, "");
+    return &pack->origins[MAX(origin, 0)];
 }
 
-bool pack_selection_has(const PackSelection *pack, const char *path) {
-    return selection_has_system(pack->selection, path_in_input(pack, path));
+bool pack_selection_has(const PackSelection *pack, int origin, const char *path) {
+    const DataOrigin *found = find_origin(pack, origin, &path);
+    return selection_has_system(pack->selection, found, path);
+}
+
+bool pack_selection_next_run(const PackSelection *pack, const Span *span, int64_t first,
+                             int64_t *frames) {
+    const char *path = span->path;
+    const DataOrigin *origin = find_origin(pack, span->origin, &path);
+    return selection_next_run(pack->selection, origin, path, first, frames);
 }
 
 int64_t pack_selection_dropped(const PackSelection *pack, int64_t system) {
@@ -53,7 +69,7 @@ bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error
         Cursor record =
             record_read(batch->system_records[i], &(size_t){0}, &unpacked, &batch->arena, &failed);
         take_integer(&record, 0, INT32_MAX);
-        bool selected = pack_selection_has(pack, take_text(&record));
+        bool selected = pack_selection_has(pack, 0, take_text(&record));
         msgpack_unpacked_destroy(&unpacked);
         if (failed)
             return FAIL(error, "out of host memory");
@@ -67,38 +83,17 @@ bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error
     return true;
 }
 
-static bool add_slice(Batch *batch, Span span, int first, int frames, Error *error) {
-    Arena *arena = &batch->arena;
-    if (frames < span.frames) {
-        span.types = span_types(&span, first);
-        span.first_frame += first;
-        span.frames = frames;
-        span.arrays = arena_copy(arena, span.arrays, span.array_count * sizeof(Array), error);
-        if (!span.arrays || !span_find_present(&span, arena, error))
-            return false;
-        for (Array *array = span.arrays; array < span.arrays + span.array_count; array++)
-            array->data = (const char *)array->data + first * array_row_bytes(array);
-    }
-    batch->frames += frames;
-    batch->atoms += (int64_t)frames * span.atoms;
-    return ARENA_PUSH(arena, batch->spans, batch->span_count, span, error);
-}
-
 bool pack_selection_cut_spans(const PackSelection *pack, Batch *batch, Error *error) {
-    if (!batch->span_count)
-        return true;
-    const Span *spans = batch->spans, *end = spans + batch->span_count;
-    batch->spans = NULL;
-    batch->span_count = 0;
-    batch->frames = batch->atoms = 0;
-    for (const Span *span = spans; span < end; span++) {
-        const char *path = path_in_input(pack, span->path);
-        if (!selection_has_system(pack->selection, path))
+    const int count = batch->span_count;
+    const Span *spans = batch_take_spans(batch);
+    for (int i = 0; i < count; i++) {
+        const Span *span = &spans[i];
+        if (!pack_selection_has(pack, span->origin, span->path))
             continue;
         for (int64_t first = 0, frames; first < span->frames; first += frames) {
             frames = span->frames - first;
-            if (selection_next_run(pack->selection, path, span->first_frame + first, &frames) &&
-                !add_slice(batch, *span, (int)first, (int)frames, error))
+            if (pack_selection_next_run(pack, span, span->first_frame + first, &frames) &&
+                !batch_add_slice(batch, span, (int)first, (int)frames, error))
                 return false;
         }
     }

@@ -7,6 +7,7 @@
 // Everything belongs to the arena.
 typedef struct PackSelection {
     Selection *selection;
+    const DataOrigin *origins; // of the pack's inputs
     Arena *arena;
     Names folders;    // that paths start with, where a pack of several inputs is read whole
     int64_t *dropped; // for each system's record so far, how many up to it were dropped
@@ -17,7 +18,10 @@ typedef struct PackSelection {
 PackSelection *pack_selection_start(const ReaderOptions *options, int input, Arena *arena,
                                     Error *error);
 
-bool pack_selection_has(const PackSelection *pack, const char *path);
+// As selection_has_system and selection_next_run, for what a span of the pack says.
+bool pack_selection_has(const PackSelection *pack, int origin, const char *path);
+bool pack_selection_next_run(const PackSelection *pack, const Span *span, int64_t first,
+                             int64_t *frames);
 
 // Drops the records of systems that are not selected. Takes each batch, in order.
 bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error);

@@ -1,11 +1,12 @@
 #include "formats/reader.h"
 
 #include "base/util.h"
+#include "formats/data_inputs.h"
+#include "formats/frame_checks.h"
 #include "formats/frames/lmdb_source.h"
 #include "formats/frames/xyz_source.h"
 #include "formats/pack/pack_source.h"
 #include "formats/pack_selection.h"
-#include "formats/rounding.h"
 #include "formats/systems/census.h"
 #include "formats/systems/h5_source.h"
 #include "formats/systems/tree_source.h"
@@ -18,15 +19,15 @@
 struct Reader {
     ReaderOptions options;
     Arena arena;
-    DataKind *kinds; // of each input
+    DataInputs inputs;
     Source *source;
     PackSelection *pack; // NULL unless the source is a pack, and there is a selection
     int next_input;
     int64_t earlier_systems; // in the sources that have ended
     const char *first_named, *first_unnamed;
-    int64_t file_work; // negative if it is unknown
     Census *census;
-    Rounding rounding;
+    FrameChecks checks;
+    int64_t batches; // so far
     bool ended;
     atomic_bool met_broken;
 };
@@ -36,16 +37,23 @@ typedef struct {
     Reader *reader;
     const PackSelection *pack;
     void *pending;
+    int64_t number;
+    const char *file; // if it is one of single frames
 } Loading;
 
-static bool check_input(Reader *reader, int input, Error *error) {
-    const char *path = reader->options.inputs[input];
-    DataKind *kind = &reader->kinds[input];
-    int64_t work = 0;
-    if (!input_identify(path, reader->options.parts, kind, &work, error) ||
-        (*kind == DATA_PACK && !pack_source_work(path, &work, error)))
+// The search for close atoms needs these.
+static bool want_geometry(Reader *reader, Error *error) {
+    ReaderOptions *options = &reader->options;
+    size_t count = 0;
+    while (options->arrays[count])
+        count++;
+    const char **arrays = ARENA_ARRAY(&reader->arena, const char *, count + 3, error);
+    if (!arrays)
         return false;
-    reader->file_work = *kind == DATA_HDF5 || reader->file_work < 0 ? -1 : reader->file_work + work;
+    arrays[0] = "coord";
+    arrays[1] = "box";
+    memcpy(arrays + 2, options->arrays, (count + 1) * sizeof *arrays);
+    options->arrays = arrays;
     return true;
 }
 
@@ -54,12 +62,12 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
     Reader *reader = ARENA_ZEROED(&arena, Reader, 1, error);
     if (!reader)
         return NULL;
-    *reader =
-        (Reader){.options = *options, .arena = arena, .rounding.lock = PTHREAD_MUTEX_INITIALIZER};
-    reader->kinds = ARENA_ARRAY(&reader->arena, DataKind, options->input_count, error);
-    bool ok = reader->kinds != NULL;
-    for (int i = 0; ok && i < options->input_count; i++)
-        ok = check_input(reader, i, error);
+    *reader = (Reader){.options = *options,
+                       .arena = arena,
+                       .checks = {.options = &reader->options, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    bool ok = data_inputs_examine(options, &reader->arena, &reader->inputs, error) &&
+              (!options->min_distance || !options->arrays || want_geometry(reader, error));
+    reader->options.origins = reader->inputs.origins;
     if (ok)
         return reader;
     reader_close(reader);
@@ -70,7 +78,7 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
 static Source *open_source(Reader *reader, Error *error) {
     const ReaderOptions *options = &reader->options;
     int first = reader->next_input++;
-    switch (reader->kinds[first]) {
+    switch (reader->inputs.kinds[first]) {
     case DATA_PACK:
         if (options->selection &&
             !(reader->pack = pack_selection_start(options, first, &reader->arena, error)))
@@ -82,7 +90,7 @@ static Source *open_source(Reader *reader, Error *error) {
     default: break;
     }
     while (reader->next_input < options->input_count &&
-           reader->kinds[reader->next_input] == DATA_FOLDER)
+           reader->inputs.kinds[reader->next_input] == DATA_FOLDER)
         reader->next_input++;
     return tree_source_open(options, first, reader->next_input, error);
 }
@@ -100,7 +108,7 @@ static void close_source(Reader *reader) {
 // Numbers alone cannot be matched with the names of other systems.
 static bool check_naming(Reader *reader, const Span *span, Error *error) {
     const char **first = span->type_names ? &reader->first_named : &reader->first_unnamed;
-    if (*first || (reader->pack && !pack_selection_has(reader->pack, span->path)))
+    if (*first || (reader->pack && !pack_selection_has(reader->pack, span->origin, span->path)))
         return true;
     char text[sizeof error->message / 2];
     *first = arena_printf(&reader->arena, error, "%s", span_system(span, text, sizeof text));
@@ -112,16 +120,34 @@ static bool check_naming(Reader *reader, const Span *span, Error *error) {
     return *first != NULL;
 }
 
+static bool name_span(const Reader *reader, Span *span, Arena *arena, Error *error) {
+    // A pack that is read whole has the folders of its inputs in its paths already.
+    if (!reader->options.arrays && reader->inputs.kinds[span->input] == DATA_PACK) {
+        span->name = span->path;
+        return true;
+    }
+    const DataOrigin *origin = &reader->inputs.origins[span->input][span->origin];
+    span->location = origin->location;
+    span->name = origin_join(origin->prefixes[0], span->path, arena, error);
+    return span->name != NULL;
+}
+
 static bool adopt(Reader *reader, Batch *batch, Error *error) {
-    Loading loading = {reader, reader->pack, batch->pending};
+    const int input = reader->next_input - 1;
+    const DataKind kind = reader->inputs.kinds[input];
+    Loading loading = {.reader = reader,
+                       .pack = reader->pack,
+                       .pending = batch->pending,
+                       .number = reader->batches++,
+                       .file = kind == DATA_XYZ || kind == DATA_LMDB ? reader->options.inputs[input]
+                                                                     : NULL};
     if (reader->pack && !pack_selection_drop_records(reader->pack, batch, error))
         return false;
     for (int i = 0; i < batch->span_count; i++) {
         Span *span = &batch->spans[i];
-        span->name = span->path;
         span->system +=
             reader->earlier_systems - pack_selection_dropped(reader->pack, span->system);
-        if (!check_naming(reader, span, error))
+        if (!name_span(reader, span, &batch->arena, error) || !check_naming(reader, span, error))
             return false;
     }
     batch->pending = arena_copy(&batch->arena, &loading, sizeof loading, error);
@@ -147,6 +173,8 @@ Next reader_next(Reader *reader, Batch *batch, Error *error) {
             share->pack = reader->pack;
         }
         Next next = reader->source->next(reader->source, batch, error);
+        if (!selection_check(reader->options.selection, error))
+            return NEXT_FAILED;
         if (next == NEXT_READY)
             return adopt(reader, batch, error) ? NEXT_READY : NEXT_FAILED;
         if (next == NEXT_FAILED) {
@@ -170,20 +198,18 @@ bool reader_load(Batch *batch, Error *error) {
         note_failure(reader, error);
         return false;
     }
-    if (loading->pack && !pack_selection_cut_spans(loading->pack, batch, error))
-        return false;
-    for (int i = 0; i < batch->span_count; i++)
-        rounding_watch(&reader->rounding, &batch->spans[i]);
-    return true;
+    return (!loading->pack || pack_selection_cut_spans(loading->pack, batch, error)) &&
+           selection_check(reader->options.selection, error) &&
+           frame_checks_run(&reader->checks, batch, loading->number, loading->file, error);
 }
 
 double reader_fraction(Reader *reader, int64_t work) {
-    if (reader->file_work < 0)
+    if (reader->inputs.file_work < 0)
         return -1;
     if (!reader->census)
-        reader->census = census_start(&reader->options, reader->kinds);
+        reader->census = census_start(&reader->options, reader->inputs.kinds);
     int64_t folder_work = reader->census ? census_result(reader->census) : -1;
-    int64_t total = folder_work + reader->file_work;
+    int64_t total = folder_work + reader->inputs.file_work;
     return folder_work < 0 || total <= 0 ? -1 : MIN((double)work / (double)total, 1);
 }
 
@@ -195,7 +221,7 @@ static void report_all_broken(Reader *reader) {
     options->skipped = options->warn = NULL;
     Batch batch = {.arena = {.budget = options->budget, .block_bytes = 256 * KIB}};
     for (reader->next_input = 0; reader->next_input < options->input_count;) {
-        if (reader->kinds[reader->next_input] == DATA_PACK) {
+        if (reader->inputs.kinds[reader->next_input] == DATA_PACK) {
             reader->next_input++;
             continue;
         }
@@ -220,8 +246,7 @@ void reader_close(Reader *reader) {
     bool met_broken = atomic_load(&reader->met_broken);
     if (met_broken && options->broken && !options->skip_bad)
         report_all_broken(reader);
-    if (!met_broken && reader->ended && reader->rounding.worst > 0)
-        source_tell(options, options->warn, reader->rounding.warning.message);
+    frame_checks_finish(&reader->checks, reader->ended && !met_broken);
     Arena arena = reader->arena;
     arena_free(&arena);
 }

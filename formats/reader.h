@@ -28,15 +28,25 @@ typedef struct {
 
     // The rest may be zero.
     const InputPart *parts; // of the inputs that are not read whole
+    // All of the command's, where `inputs` are only some. They decide how systems are named.
+    const char *const *command_inputs;
+    int command_input_count;
     Selection *selection;
     Share *share; // narrows the reading further, and is moved on by reader_next; needs `arrays`
     const char *xyz_keys[XYZ_LABEL_COUNT]; // NULL for the usual ones
     const char *xyz_units[XYZ_UNIT_COUNT]; // of frames that declare none; NULL for eV and Å
-    double min_distance;                   // frames with closer atoms are left out, and listed
-    bool skip_bad;                         // broken systems are left out, whole
+    // Frames with closer atoms are left out, each with a warning. It needs a search, as
+    // kernels/close_pairs.h has it.
+    double min_distance;
+    const AtomPair *(*find_close_pairs)(const Span *span, double distance, Arena *arena,
+                                        Error *error);
+    bool skip_bad; // broken systems are left out, whole
     // Called for each broken system: by reader_next with `skip_bad`, and else by reader_close.
     void (*broken)(void *context, const char *message);
-    void (*warn)(void *context, const char *message);
+    void (*warn)(void *context, const char *message);   // on any thread
+    void (*remark)(void *context, const char *message); // for what is no cause for concern
+
+    const DataOrigin *const *origins; // set by the reader for its sources, as in DataInputs
 } ReaderOptions;
 
 typedef struct Reader Reader;

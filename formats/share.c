@@ -30,12 +30,12 @@ void share_add(Share *share, Span span) {
     const PackSelection *pack = share->pack;
     share->piece_left += span.frames;
     share->weight += DIVIDE_UP((int64_t)span.frames * span.atoms, READ_ATOMS_PER_WORK);
-    if (pack && !pack_selection_has(pack, span.path))
+    if (pack && !pack_selection_has(pack, span.origin, span.path))
         return;
     span.system += share->first_system;
     for (int64_t left = span.frames, frames; left > 0; left -= frames, span.first_frame += frames) {
         frames = left;
-        if (pack && !selection_next_run(pack->selection, span.path, span.first_frame, &frames))
+        if (pack && !pack_selection_next_run(pack, &span, span.first_frame, &frames))
             continue;
         span.frames = (int)frames;
         share->weight +=

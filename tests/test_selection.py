@@ -88,10 +88,10 @@ def test_files_from(tree, tmp_path, rng):
     write_xyz(tmp_path / "a.xyz", make_frames(rng, 2))
     (tmp_path / "list").write_text("./tree/b/\n# note\ntree/a/x\ntree/a\na.xyz\n")
     found = systems_read("--files-from", "list", cwd=tmp_path)
-    assert found == ["000000000", "tree/a/x", "tree/a/y", "tree/b/x"]
+    assert found == ["a.xyz/000000000", "tree/a/x", "tree/a/y", "tree/b/x"]
     absolute = f"{tree}/ab\n{tree}/a/x\n"
     words = ["--files-from=-", tree / "c[1]", CONFORMANCE / "se_e2_a.pt"]
-    assert systems_read(*words, input=absolute) == [".", "a/x", "ab"]
+    assert systems_read(*words, input=absolute) == [f"{tree}/{name}" for name in ("a/x", "ab", "c[1]")]
     run("dppack", "--files-from", "-", "-o", tmp_path / "packed.h5", input=absolute)
     assert systems_read(tmp_path / "packed.h5") == ["a/x", "ab"]
     assert "line 3: 'typo': No such" in refusal(
@@ -125,10 +125,11 @@ def test_one_run_names_all_broken_systems_and_skipping_takes_them_whole(tree, tm
 
 
 def test_lists_from_dpstats_fit_a_pack_of_several_inputs(tree, tmp_path):
-    run("dppack", tree / "a", tree / "b", tree / "ab", "-o", tmp_path / "old.h5")
-    words = [tmp_path / "old.h5", tree / "c[1]", "--exclude-from=-"]
-    listed = {"input": "x\n.\t0"}
+    run("dppack", "a", "b", "ab", "-o", "old.h5", cwd=tree)
+    words = ["old.h5", "c[1]", "--exclude-from=-"]
+    listed = {"input": "old.h5/a/x\nb/x\nab\t0\nc[1]\t0", "cwd": tree}
     assert stats(*words, **listed)["frames"] == 4
     run("dppack", *words, "-o", tmp_path / "new.h5", **listed)
-    assert predict(tmp_path / "new.h5")[1].keys() == {("a/y", 0), ("a/y", 1), ("ab", 1), (".", 1)}
+    kept = {("old.h5/a/y", 0), ("old.h5/a/y", 1), ("old.h5/ab", 1), ("c[1]", 1)}
+    assert predict(tmp_path / "new.h5")[1].keys() == kept
     run("dppack", "verify", tmp_path / "new.h5")

@@ -1,12 +1,12 @@
-// What the two programs share: common options, messages, outputs and the way they end.
+// What the two programs share: common options, and the way they start and end.
 #pragma once
 
 #include "base/names.h"
-#include "base/output.h"
 #include "formats/reader.h"
+#include "tools/messages.h"
+#include "tools/outputs.h"
 
 #include <getopt.h>
-#include <jansson.h>
 #include <limits.h>
 
 enum { EXIT_USAGE = 2 };
@@ -59,7 +59,7 @@ typedef struct {
     int threads;
     size_t memory; // 0 unless given
     bool force, quiet, verbose;
-    Arena arena;
+    Arena arena, lists_arena; // the second is charged to the budget
     Names type_map;
     Budget budget;
     double start_seconds;
@@ -71,7 +71,8 @@ typedef struct {
     bool skip_bad;
     char **lists; // of --files-from
     int list_count;
-    Names broken, warnings; // the messages so far
+    char **exclusion_lists;
+    int exclusion_list_count;
 } Cli;
 
 extern Cli cli;
@@ -87,7 +88,7 @@ _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(pr
 size_t cli_parse_size(const char *option, const char *text);
 void cli_parse_part(const char *text, int most, int *number, int *count);
 
-// Sets the budget's limit and charges what the process already holds.
+// Charges the budget with what the process has come to hold.
 bool cli_start_budget(Error *error);
 
 // Whether --include, --exclude or --exclude-from leaves anything out.
@@ -96,30 +97,8 @@ bool cli_is_selective(void);
 // Resolves lists and FILE#/GROUP, and exits if a list cannot be used.
 ReaderOptions cli_reader_options(char **inputs, int count);
 
-// Opens an output that an interrupt or cli_finish removes again unless it was committed. The
-// result is never NULL unless this fails; with a NULL name it is an output that does nothing.
-Output *cli_open_output(const char *name, Error *error);
-
-// Whether an open output would replace this file.
-bool cli_writes_to(const char *path);
-
-// Syncs all outputs, then commits them.
-bool cli_commit_outputs(Error *error);
-
-// A line on standard error, unless -q was given.
-void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-// Printed even with -q, once, and kept for the JSON and the report.
-void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-// The warnings so far, as a list of texts. A new reference; NULL when memory runs out.
-json_t *cli_warnings_json(void);
-
 // The word as a shell needs it. It lasts until cli_finish.
 const char *cli_quoted(const char *word);
-
-// Fails if an output, now or later, would replace this file or one in this folder.
-bool cli_protect_input(const char *path, Error *error);
 
 // The folder of the zstd plug-in for HDF5. False if it is not there.
 bool cli_plugin_folder(char out[PATH_MAX]);

@@ -15,7 +15,7 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-static ModelFormat model_file_format(const char *path) {
+ModelFormat model_file_format(const char *path) {
     struct stat status;
     char start[4096] = {0};
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;

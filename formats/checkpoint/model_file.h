@@ -18,6 +18,9 @@ typedef struct {
     H5File h5;
 } ModelFile;
 
+// By its content alone.
+ModelFormat model_file_format(const char *path);
+
 // Whether this is a model rather than data: by its content, or else by the end of its name, so
 // that a damaged model gets the right message.
 bool model_file_is_meant(const char *path);

@@ -79,13 +79,14 @@ bool h5_create(H5File *file, const char *path, const char *name, Error *error) {
     return ok;
 }
 
-static bool open_file(H5File *file, const char *path, const char *name, unsigned mode,
+// HDF5's constants start the library, so none may be named before H5_ENTER.
+static bool open_file(H5File *file, const char *path, const char *name, bool to_change,
                       Error *error) {
     H5_ENTER;
     *file = (H5File){.name = name};
     H5Zregister(&ZSTD_FILTER);
     hid_t access = access_properties();
-    hid_t id = H5Fopen(path, mode, access);
+    hid_t id = H5Fopen(path, to_change ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access);
     bool ok = h5_check(id, file, "the file", error);
     H5Pclose(access);
     if (!ok && strstr(error->message, "signature not found"))
@@ -96,11 +97,11 @@ static bool open_file(H5File *file, const char *path, const char *name, unsigned
 }
 
 bool h5_open(H5File *file, const char *path, Error *error) {
-    return open_file(file, path, path, H5F_ACC_RDONLY, error);
+    return open_file(file, path, path, false, error);
 }
 
 bool h5_open_to_change(H5File *file, const char *path, const char *name, Error *error) {
-    return open_file(file, path, name, H5F_ACC_RDWR, error);
+    return open_file(file, path, name, true, error);
 }
 
 bool h5_close(H5File *file, Error *error) {

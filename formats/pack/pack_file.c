@@ -262,3 +262,14 @@ const char *pack_file_full_path(PackFile *pack, int input, const char *path, Are
             input_folders(pack->summary.inputs, pack->summary.input_count, &pack->arena, error);
     return pack->folders ? input_folder_join(pack->folders[input], path, arena, error) : NULL;
 }
+
+const char *pack_file_system_name(PackFile *pack, int input, const char *path, Arena *arena,
+                                  Error *error) {
+    const PackSummary *summary = &pack->summary;
+    if (summary->input_count == 1)
+        return path;
+    if (!pack->prefixes)
+        pack->prefixes =
+            origin_prefixes(summary->inputs, summary->input_count, &pack->arena, error);
+    return pack->prefixes ? origin_join(pack->prefixes[input], path, arena, error) : NULL;
+}

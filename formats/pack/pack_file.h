@@ -37,7 +37,8 @@ typedef struct {
     StreamPlace places[STREAM_COUNT];
     Shard *open[MAX_OPEN_SHARDS];
     int next_open;
-    const char **folders; // see pack_file_full_path
+    const char **folders;  // see pack_file_full_path
+    const char **prefixes; // and pack_file_system_name
 } PackFile;
 
 // `path` must outlive the pack, which must not move. Call pack_file_close also after a failure.
@@ -70,6 +71,11 @@ bool pack_file_read(PackFile *pack, const SetInfo *set, int array, Arena *arena,
 // without the parts that all of them start with. NULL on failure; the result may be `path`.
 const char *pack_file_full_path(PackFile *pack, int input, const char *path, Arena *arena,
                                 Error *error);
+
+// What outputs call a system: its path, after its input's if there are several. NULL on failure;
+// the result may be `path`.
+const char *pack_file_system_name(PackFile *pack, int input, const char *path, Arena *arena,
+                                  Error *error);
 
 // Says that the index contradicts itself, and returns false.
 bool pack_file_damaged(const char *path, Error *error);

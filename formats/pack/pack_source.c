@@ -62,9 +62,11 @@ static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error 
         Next next = pack_file_next_set(&source->pack, &batch->arena, info, error);
         if (next != NEXT_READY || !share)
             return next;
-        int atoms = pack_group(&source->pack, info)->atoms;
+        const GroupInfo *group = pack_group(&source->pack, info);
+        const int atoms = group->atoms;
         for (const Run *run = info->runs; run < info->runs + info->run_count; run++)
-            share_add(share, (Span){.system = run->system,
+            share_add(share, (Span){.origin = group->input,
+                                    .system = run->system,
                                     .path = run->path,
                                     .first_frame = run->first_frame,
                                     .frames = run->frames,
@@ -97,6 +99,7 @@ static Next next_sets(Source *base, Batch *batch, Error *error) {
         batch->bytes += set->stored.bytes;
         for (int i = 0; i < info.run_count; i++) {
             Span span = stored_set_span(&set->stored, &info.runs[i]);
+            span.origin = span.input;
             span.input = source->input;
             span.position = share ? share->mark.frames - info.frames : 0;
             if (!add_span(batch, &span, &names, 0, error))
@@ -228,13 +231,9 @@ Source *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
     return source;
 }
 
-bool pack_source_work(const char *path, int64_t *work, Error *error) {
-    PackFile pack;
-    bool ok = pack_file_open(&pack, path, NULL, error);
+int64_t pack_source_work(const PackFile *pack) {
     double atoms = 0;
-    for (int i = 0; ok && i < pack.summary.group_count; i++)
-        atoms += (double)pack.summary.groups[i].frames * pack.summary.groups[i].atoms;
-    *work = atoms < 1e15 ? (int64_t)atoms * WORK_PER_ATOM : 0;
-    pack_file_close(&pack);
-    return ok;
+    for (int i = 0; i < pack->summary.group_count; i++)
+        atoms += (double)pack->summary.groups[i].frames * pack->summary.groups[i].atoms;
+    return atoms < 1e15 ? (int64_t)atoms * WORK_PER_ATOM : 0;
 }

@@ -34,8 +34,14 @@ typedef struct {
 } SystemSource;
 
 bool finder_selects(const Finder *finder, int input, const char *relative_path) {
-    (void)input;
-    return selection_has_system(finder->options->selection, relative_path);
+    const ReaderOptions *options = finder->options;
+    return selection_has_system(options->selection, options->origins[input], relative_path);
+}
+
+static bool selects_run(const ReaderOptions *options, const System *system, int64_t first,
+                        int64_t *frames) {
+    return selection_next_run(options->selection, options->origins[system->input],
+                              system->relative_path, first, frames);
 }
 
 bool bundle_note(Bundle *bundle, NoteKind kind, Error *error, const char *format, ...) {
@@ -54,7 +60,7 @@ bool bundle_reject(const Finder *finder, Bundle *bundle, Error *error) {
 }
 
 bool bundle_add_folder(const Finder *finder, Bundle *bundle, const System *system, Error *error) {
-    if (!selection_has_system(finder->options->selection, system->relative_path))
+    if (!finder_selects(finder, system->input, system->relative_path))
         return true;
     Arena *arena = &bundle->arena;
     System copy = {.input = system->input,
@@ -66,7 +72,8 @@ bool bundle_add_folder(const Finder *finder, Bundle *bundle, const System *syste
 }
 
 // Reads all frames once beforehand, so that none is handed out if a later one is bad.
-static bool check_frames(const System *system, Selection *selection, Arena *arena, Error *error) {
+static bool check_frames(const System *system, const ReaderOptions *options, Arena *arena,
+                         Error *error) {
     ArenaMark mark = arena->top;
     int64_t before = 0;
     bool ok = true;
@@ -76,7 +83,7 @@ static bool check_frames(const System *system, Selection *selection, Arena *aren
             Span span;
             PendingSpan pending;
             frames = MIN(step, set->frames - first);
-            if (selection_next_run(selection, system->relative_path, before + first, &frames))
+            if (selects_run(options, system, before + first, &frames))
                 ok = set_span_lay_out(system, set, first, (int)frames, arena, &span, &pending,
                                       error) &&
                      set_span_load(&span, &pending, arena, error);
@@ -92,7 +99,7 @@ bool bundle_scan_folders(const Finder *finder, Store *store, Bundle *bundle, Err
     int sound = 0;
     for (System *system = bundle->systems; system < bundle->systems + bundle->count; system++) {
         if (system_scan(system, store, options, &bundle->arena, error) &&
-            (!options->skip_bad || check_frames(system, options->selection, &bundle->arena, error)))
+            (!options->skip_bad || check_frames(system, options, &bundle->arena, error)))
             bundle->systems[sound++] = *system;
         else if (!bundle_reject(finder, bundle, error))
             return false;
@@ -189,8 +196,7 @@ static bool take_frames(SystemSource *source, const System *system, Batch *batch
         MIN(DIVIDE_UP(options->batch_atoms - batch->atoms, system->atoms),
             (int64_t)DIVIDE_UP(options->batch_bytes - batch->bytes, MAX(frame_bytes, 1)));
     int64_t frames = set->frames - source->set_frame;
-    bool selected = selection_next_run(options->selection, system->relative_path,
-                                       source->system_frame, &frames);
+    bool selected = selects_run(options, system, source->system_frame, &frames);
     bool wanted = selected && (!options->share || is_own(source, system, &frames));
     frames = wanted ? MIN(frames, room) : frames;
     if ((wanted && !add_span(source, system, (int)frames, frame_bytes, batch, error)) ||

@@ -20,14 +20,20 @@ typedef struct {
     json_t *arguments, *run;
 } Command;
 
+static Output *open_result(const char *name, Error *error) {
+    return cli_open_output_as(name, OUTPUT_RESULT, error);
+}
+
 static bool open_outputs(Command *command, Error *error) {
     const BiasOptions *options = &command->options;
-    bool plan = options->plan;
-    return (command->json = cli_open_output(options->json, error)) &&
-           (command->energies = cli_open_output(plan ? NULL : options->energies, error)) &&
-           (command->outliers = cli_open_output(plan ? NULL : options->outliers, error)) &&
-           (command->report = cli_open_output(plan ? NULL : options->report, error)) &&
-           (command->output = cli_open_output(plan ? NULL : options->output, error));
+    const bool plan = options->plan;
+    return (!options->model || cli_protect_input(options->model, error)) &&
+           (command->json = open_result(options->json, error)) &&
+           (command->energies = open_result(plan ? NULL : options->energies, error)) &&
+           (command->outliers = open_result(plan ? NULL : options->outliers, error)) &&
+           (command->report = open_result(plan ? NULL : options->report, error)) &&
+           (command->output =
+                cli_open_output_as(plan ? NULL : options->output, OUTPUT_MODEL, error));
 }
 
 static bool open_model(Command *command, Error *error) {
@@ -45,8 +51,8 @@ static bool open_model(Command *command, Error *error) {
         (options->single_task && !single_task_check(file, error)))
         return false;
     if (command->model.has_rcond && isnan(job->rcond))
-        cli_say("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
-                "--rcond sets one");
+        cli_warn("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
+                 "--rcond sets one");
     job->model = &command->model;
     job->model_name = options->model;
     if (options->parts.merging || (job->fold.mode == MODE_SET && !options->energies))
@@ -103,14 +109,14 @@ static void say_what_comes_next(const Command *command) {
     if (!options->output || !single_task_check(&command->file, &ignored))
         return;
     if (options->single_task || !command->file.branch)
-        cli_say("next: dp --pt train input.json --init-model '%s' --use-pretrain-script "
+        cli_say("next: dp --pt train input.json --init-model %s --use-pretrain-script "
                 "--skip-neighbor-stat",
-                options->output);
+                cli_quoted(options->output));
     else
         cli_say("next, with a multi-task input whose one branch is %s and has no finetune_head: dp "
                 "--pt train "
-                "input.json --finetune '%s' --use-pretrain-script --skip-neighbor-stat",
-                command->file.branch, options->output);
+                "input.json --finetune %s --use-pretrain-script --skip-neighbor-stat",
+                command->file.branch, cli_quoted(options->output));
 }
 
 static bool write_result(Command *command, Result *result, Error *error) {
@@ -132,7 +138,7 @@ static bool write_result(Command *command, Result *result, Error *error) {
         return true;
     json_t *json = result_json(result);
     json_object_set(json, "run", command->run);
-    return json_write(json, command->json->stream, error);
+    return json_write(cli_with_warnings(json), command->json->stream, error);
 }
 
 static bool run_job(Command *command, Error *error) {
@@ -180,11 +186,12 @@ static bool run_plan(Command *command, Error *error) {
         printf("Threads: %d\n", plan.threads);
     }
     return (!command->json->stream ||
-            json_write(json_pack("{si si so so}", "version", 1, "threads", plan.threads, "host",
-                                 plan_json(plan.least.host, plan.expected.host), "gpu",
-                                 on_gpu ? plan_json(plan.least.device, plan.expected.device)
-                                        : json_null()),
-                       command->json->stream, error)) &&
+            json_write(
+                cli_with_warnings(json_pack(
+                    "{si si so so}", "version", 1, "threads", plan.threads, "host",
+                    plan_json(plan.least.host, plan.expected.host), "gpu",
+                    on_gpu ? plan_json(plan.least.device, plan.expected.device) : json_null())),
+                command->json->stream, error)) &&
            cli_commit_outputs(error);
 }
 

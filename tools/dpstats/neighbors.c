@@ -53,7 +53,8 @@ static bool write_result(const SurveySpec *spec, const Survey *survey, int fixed
     const int *order = numbering_order(spec->source.numbering, fixed, error);
     if (order && json != stdout)
         survey_write_table(spec, survey, order, stdout);
-    return order && (!json || json_write(survey_json(spec, survey, order), json, error));
+    return order &&
+           (!json || json_write(cli_with_warnings(survey_json(spec, survey, order)), json, error));
 }
 
 static bool run(SurveySpec spec, Parts *parts, FILE *json, Arena *arena, Error *error) {
@@ -97,7 +98,8 @@ int neighbors_command(int argc, char **argv, const char *merge_help) {
         cli_usage_error("neighbors takes data and --rcut");
     Error error;
     Arena arena = {.budget = &cli.budget};
-    const Output *json = cli_start_budget(&error) ? cli_open_output(json_name, &error) : NULL;
+    const Output *json =
+        cli_start_budget(&error) ? cli_open_output_as(json_name, OUTPUT_RESULT, &error) : NULL;
     bool ok = json && (!parts_keep_state(&parts) || start_parts(&parts, &spec, shells, &error)) &&
               run(spec, &parts, json->stream, &arena, &error);
     parts_close(&parts, ok);

@@ -116,11 +116,9 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
                         .checkpoint = parts->checkpoint,
                         .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
                         .resumed = say_resumed};
-    return (!parts->save || (spec.save = cli_open_output(parts->save, error))) &&
+    return (!parts->save || (spec.save = cli_open_output_as(parts->save, OUTPUT_RESULT, error))) &&
+           (!parts->checkpoint || cli_check_own_file("--checkpoint", parts->checkpoint, error)) &&
            (parts->journal = journal_open(&spec, error)) &&
-           (!parts->checkpoint || !cli_writes_to(parts->checkpoint) ||
-            FAIL(error, "%s is an output too; --checkpoint needs a file of its own",
-                 parts->checkpoint)) &&
            (!parts->checkpoint || halt_watch(parts->journal, error));
 }
 
@@ -148,10 +146,11 @@ bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE
         strcmp(parts->save, "/dev/stdout") != 0)
         printf("Part %d of %d. Frames: %" PRId64 "; atoms: %" PRId64 "\n", parts->number,
                parts->count, frames, atoms);
-    return !json || json_write(json_pack("{si si si sI sI}", "version", 1, "part", parts->number,
-                                         "parts", parts->count, "frames", (json_int_t)frames,
-                                         "atoms", (json_int_t)atoms),
-                               json, error);
+    return !json ||
+           json_write(cli_with_warnings(json_pack("{si si si sI sI}", "version", 1, "part",
+                                                  parts->number, "parts", parts->count, "frames",
+                                                  (json_int_t)frames, "atoms", (json_int_t)atoms)),
+                      json, error);
 }
 
 void parts_close(Parts *parts, bool done) {
