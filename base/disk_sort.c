@@ -6,86 +6,127 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUN_RECORDS = 1 << 16, READ_RECORDS = 256 };
+enum { BUFFER_BYTES = 1 << 20, MERGED_RUNS = 128 };
 
+// While runs are merged, each has an equal part of the buffer.
 struct SortedRun {
     char *buffer;
-    size_t next, end; // numbers of records in the file
+    const char *head, *filled;
+    size_t next, end; // the numbers of the records in the file that are still to be read
 };
 
 static bool write_run(DiskSort *sort, Error *error) {
     size_t records = sort->buffered;
     sort->buffered = 0;
     qsort(sort->buffer, records, sort->size, sort->compare);
-    return temporary_file_write(sort->file, sort->buffer, records * sort->size, error);
+    return (sort->file || (sort->file = temporary_file_open(error))) &&
+           temporary_file_write(sort->file, sort->buffer, records * sort->size, error);
 }
 
 bool disk_sort_add(DiskSort *sort, const void *record, Error *error) {
-    if (!sort->file) {
-        sort->buffer = arena_alloc(sort->arena, RUN_RECORDS, sort->size, error);
-        sort->file = sort->buffer ? temporary_file_open(error) : NULL;
-        if (!sort->file)
-            return false;
+    if (!sort->buffer) {
+        sort->room = MAX(BUFFER_BYTES / sort->size, MERGED_RUNS);
+        sort->heap = ARENA_ARRAY(sort->arena, SortedRun, MERGED_RUNS, error);
+        sort->buffer = sort->heap ? arena_alloc(sort->arena, sort->room, sort->size, error) : NULL;
     }
+    if (!sort->buffer || (sort->buffered == sort->room && !write_run(sort, error)))
+        return false;
     memcpy(sort->buffer + sort->buffered++ * sort->size, record, sort->size);
     sort->count++;
-    return sort->buffered < RUN_RECORDS || write_run(sort, error);
-}
-
-static const void *head_of(const DiskSort *sort, size_t run) {
-    return sort->heap[run].buffer + sort->heap[run].next % READ_RECORDS * sort->size;
+    return true;
 }
 
 static bool fill(DiskSort *sort, SortedRun *run, Error *error) {
-    return run->next % READ_RECORDS != 0 ||
-           temporary_file_read(sort->file, run->buffer,
-                               MIN(run->end - run->next, READ_RECORDS) * sort->size,
-                               run->next * sort->size, error);
+    size_t first = run->next, records = MIN(run->end - first, sort->room / MERGED_RUNS);
+    run->head = run->buffer;
+    run->filled = run->buffer + records * sort->size;
+    run->next += records;
+    return temporary_file_read(sort->file, run->buffer, records * sort->size, first * sort->size,
+                               error);
 }
 
 static void sink(DiskSort *sort, size_t at) {
+    SortedRun *heap = sort->heap, moved = heap[at];
     for (size_t child = 0; (child = 2 * at + 1) < sort->run_count; at = child) {
         child += child + 1 < sort->run_count &&
-                 sort->compare(head_of(sort, child + 1), head_of(sort, child)) < 0;
-        if (sort->compare(head_of(sort, at), head_of(sort, child)) < 0)
-            return;
-        SortedRun parent = sort->heap[at];
-        sort->heap[at] = sort->heap[child];
-        sort->heap[child] = parent;
+                 sort->compare(heap[child + 1].head, heap[child].head) < 0;
+        if (sort->compare(moved.head, heap[child].head) <= 0)
+            break;
+        heap[at] = heap[child];
     }
+    heap[at] = moved;
 }
 
-static bool start_merging(DiskSort *sort, Error *error) {
-    sort->run_count = DIVIDE_UP(sort->count, RUN_RECORDS);
-    sort->heap = ARENA_ARRAY(sort->arena, SortedRun, sort->run_count, error);
-    if (!sort->heap || !write_run(sort, error))
-        return false;
+// Of up to MERGED_RUNS runs of `length` records, from record number `first` on.
+static bool start_merge(DiskSort *sort, size_t first, size_t length, Error *error) {
+    sort->run_count = MIN(DIVIDE_UP(sort->count - first, length), MERGED_RUNS);
     for (size_t i = sort->run_count; i-- > 0;) {
-        sort->heap[i] = (SortedRun){arena_alloc(sort->arena, READ_RECORDS, sort->size, error),
-                                    i * RUN_RECORDS, MIN((i + 1) * RUN_RECORDS, sort->count)};
-        if (!sort->heap[i].buffer || !fill(sort, &sort->heap[i], error))
+        sort->heap[i] =
+            (SortedRun){.buffer = sort->buffer + i * (sort->room / MERGED_RUNS) * sort->size,
+                        .next = first + i * length,
+                        .end = MIN(first + (i + 1) * length, sort->count)};
+        if (!fill(sort, &sort->heap[i], error))
             return false;
         sink(sort, i);
     }
     return true;
 }
 
+static bool drop_least(DiskSort *sort, Error *error) {
+    SortedRun *top = sort->heap;
+    top->head += sort->size;
+    if (top->head == top->filled && top->next == top->end)
+        *top = sort->heap[--sort->run_count];
+    else if (top->head == top->filled && !fill(sort, top, error))
+        return false;
+    sink(sort, 0);
+    return true;
+}
+
+// Replaces the file by one whose runs are MERGED_RUNS times as long.
+static bool lengthen_runs(DiskSort *sort, size_t length, Error *error) {
+    FILE *merged = temporary_file_open(error);
+    if (!merged)
+        return false;
+    bool ok = true;
+    for (size_t first = 0; ok && first < sort->count; first += length * MERGED_RUNS)
+        for (ok = start_merge(sort, first, length, error); ok && sort->run_count;)
+            ok = temporary_file_write(merged, sort->heap->head, sort->size, error) &&
+                 drop_least(sort, error);
+    fclose(sort->file);
+    sort->file = merged;
+    return ok;
+}
+
+static bool finish_adding(DiskSort *sort, Error *error) {
+    sort->is_sorted = true;
+    if (!sort->file) {
+        if (sort->buffered)
+            qsort(sort->buffer, sort->buffered, sort->size, sort->compare);
+        return true;
+    }
+    size_t length = sort->room;
+    bool ok = write_run(sort, error);
+    for (; ok && DIVIDE_UP(sort->count, length) > MERGED_RUNS; length *= MERGED_RUNS)
+        ok = lengthen_runs(sort, length, error);
+    return ok && start_merge(sort, 0, length, error);
+}
+
 Next disk_sort_next(DiskSort *sort, void *record, Error *error) {
-    if (sort->count && !sort->heap && !start_merging(sort, error))
+    if (!sort->is_sorted && !finish_adding(sort, error))
         return NEXT_FAILED;
+    if (sort->taken < sort->buffered) {
+        memcpy(record, sort->buffer + sort->taken++ * sort->size, sort->size);
+        return NEXT_READY;
+    }
     if (!sort->run_count)
         return NEXT_END;
-    memcpy(record, head_of(sort, 0), sort->size);
-    SortedRun *top = sort->heap;
-    if (++top->next == top->end)
-        *top = sort->heap[--sort->run_count];
-    else if (!fill(sort, top, error))
-        return NEXT_FAILED;
-    sink(sort, 0);
-    return NEXT_READY;
+    memcpy(record, sort->heap->head, sort->size);
+    return drop_least(sort, error) ? NEXT_READY : NEXT_FAILED;
 }
 
 void disk_sort_close(DiskSort *sort) {
     if (sort->file)
         fclose(sort->file);
+    sort->file = NULL;
 }

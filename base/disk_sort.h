@@ -1,4 +1,4 @@
-// Sorts more records than memory holds.
+// Sorts any number of records in about 1 MiB of memory. Those that fit there need no file.
 #pragma once
 
 #include "base/arena.h"
@@ -9,17 +9,20 @@
 
 typedef struct SortedRun SortedRun;
 
-// Starts as {.arena = ..., .size = ..., .compare = ...}. `compare` must never tie.
+// Starts as {.arena = ..., .size = ..., .compare = ...}. Records that tie come in any order. The
+// first record takes all the memory that the sort needs from the arena.
 typedef struct {
     Arena *arena;
     size_t size; // of a record
     int (*compare)(const void *a, const void *b);
 
+    size_t count; // of the records that were added
     FILE *file;
     char *buffer;
-    size_t buffered, count;
+    size_t room, buffered, taken; // records of the buffer
     SortedRun *heap;
     size_t run_count;
+    bool is_sorted;
 } DiskSort;
 
 bool disk_sort_add(DiskSort *sort, const void *record, Error *error);
