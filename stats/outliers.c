@@ -294,3 +294,16 @@ bool outliers_check_fit(const Result *result, Error *error) {
     (void)result, (void)error;
     return true;
 }
+
+bool outliers_warning(const Result *result, char *text, size_t size) {
+    const Findings *findings = result->findings;
+    if (!findings || !(findings->systems_apart || findings->frames_apart))
+        return false;
+    snprintf(text, size, "systems that stand apart: %lld; frames of other systems: %lld",
+             (long long)findings->systems_apart, (long long)findings->frames_apart);
+    return true;
+}
+
+size_t outliers_bytes(int types) {
+    return 4 * MIB + 80 * (size_t)types * types;
+}

@@ -12,3 +12,9 @@ bool outliers_find(const FitSpec *fit, Spill *spill, Result *result, FILE *list,
 // Fails, naming the faults, if what stands apart has bent the fit so far that its bias must not be
 // written. A result without findings passes.
 bool outliers_check_fit(const Result *result, Error *error);
+
+// Writes one line, and returns true, if something stands apart or could not be checked.
+bool outliers_warning(const Result *result, char *text, size_t size);
+
+// The most memory that outliers_find takes, for data that holds so many types.
+size_t outliers_bytes(int types);
