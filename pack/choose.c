@@ -4,75 +4,76 @@
 #include "formats/pack/pack_order.h"
 #include "pack/repeats.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-// Consecutive frames of one system that have the same types.
-typedef struct {
-    int64_t first, end, system;
-    int types; // its number in Survey.type_lists
-} Stretch;
+enum { END_OF_TYPES = -1 };
 
 typedef struct {
     Repeats repeats;
-    Stretch *stretches;
-    int64_t stretch_count, systems;
-    Names type_lists; // each is the types, as `repeats` numbers them, that occur in a frame
+    DiskArray systems; // of each frame
+    // For a split: the types that occur in each frame, as `repeats` numbers them, and END_OF_TYPES.
+    DiskArray types;
+    int64_t type_count;
 } Survey;
 
+static DiskArray new_array(size_t item_size, Budget *budget) {
+    return disk_array_new(item_size, disk_array_share(budget), budget);
+}
+
 static void survey_init(Survey *survey, bool with_labels, Budget *budget) {
-    *survey = (Survey){.type_lists.arena = &survey->repeats.arena};
+    *survey = (Survey){.systems = new_array(sizeof(int64_t), budget),
+                       .types = new_array(sizeof(int32_t), budget)};
     repeats_init(&survey->repeats, with_labels, budget);
 }
 
-static int list_types(Survey *survey, const Span *span, int frame, Error *error) {
+static void survey_close(Survey *survey) {
+    repeats_close(&survey->repeats);
+    disk_array_free(&survey->systems);
+    disk_array_free(&survey->types);
+}
+
+static int64_t first_of(Survey *survey, int64_t frame) {
+    return frame_classes_first(&survey->repeats.classes, frame);
+}
+
+static int64_t system_of(Survey *survey, int64_t frame) {
+    int64_t system = 0;
+    disk_array_get(&survey->systems, frame, &system);
+    return system;
+}
+
+static bool list_types(Survey *survey, const Span *span, Error *error) {
     bool occurs[1 + MAX_TYPES]; // padding comes first
-    int numbers[MAX_TYPES], count = 0;
-    memset(occurs, 0, 1 + span->type_count);
-    for (int atom = 0; atom < span->atoms; atom++)
-        occurs[1 + span_types(span, frame)[atom]] = true;
+    int32_t numbers[MAX_TYPES];
     for (int i = 0; i < span->present_count; i++) {
-        if (!occurs[1 + span->present[i]])
-            continue;
-        numbers[count] = repeats_type(&survey->repeats, span, span->present[i], error);
-        if (numbers[count++] < 0)
-            return -1;
+        numbers[i] = repeats_type(&survey->repeats, span, span->present[i], error);
+        if (numbers[i] < 0)
+            return false;
     }
-    return names_add_bytes(&survey->type_lists, numbers, count * sizeof *numbers, error);
+    for (int frame = 0; frame < span->frames; frame++) {
+        if (!frame || !span->same_types) {
+            memset(occurs, 0, 1 + span->type_count);
+            for (int atom = 0; atom < span->atoms; atom++)
+                occurs[1 + span_types(span, frame)[atom]] = true;
+        }
+        for (int i = 0; i < span->present_count; i++)
+            if (occurs[1 + span->present[i]])
+                disk_array_set(&survey->types, survey->type_count++, &numbers[i]);
+        disk_array_set(&survey->types, survey->type_count++, &(int32_t){END_OF_TYPES});
+    }
+    return disk_array_check(&survey->types, error);
 }
 
 static bool survey_add(Survey *survey, const Span *span, Error *error) {
-    int step = span->same_types ? span->frames : 1;
-    survey->systems = MAX(survey->systems, span->system + 1);
-    for (int frame = 0; frame < span->frames; frame += step) {
-        int64_t first = survey->repeats.frames + frame;
-        Stretch next = {first, first + step, span->system, list_types(survey, span, frame, error)};
-        Stretch *last = first ? &survey->stretches[survey->stretch_count - 1] : NULL;
-        if (last && last->system == next.system && last->types == next.types)
-            last->end = next.end;
-        else if (next.types < 0 || !ARENA_PUSH(&survey->repeats.arena, survey->stretches,
-                                               survey->stretch_count, next, error))
-            return false;
-    }
-    return repeats_add(&survey->repeats, span, error);
+    for (int frame = 0; frame < span->frames; frame++)
+        disk_array_set(&survey->systems, survey->repeats.frames + frame, &span->system);
+    return disk_array_check(&survey->systems, error) && repeats_add(&survey->repeats, span, error);
 }
 
-// Numbers the systems that have a frame in `keep`, which the choice takes.
-static bool make_choice(const Survey *survey, const bool *keep, Arena *arena, Choice *choice,
-                        Error *error) {
-    int64_t *systems = ARENA_ZEROED(arena, int64_t, survey->systems, error);
-    if (!systems)
-        return false;
-    for (int64_t i = 0; i < survey->stretch_count; i++) {
-        const Stretch *stretch = &survey->stretches[i];
-        systems[stretch->system] |=
-            memchr(keep + stretch->first, true, stretch->end - stretch->first) != NULL;
-    }
-    for (int64_t system = 0, kept = 0; system < survey->systems; system++)
-        systems[system] = systems[system] ? kept++ : -1;
-    *choice = (Choice){keep, survey->repeats.frames, systems, survey->systems};
-    return true;
+static bool check_choice(const Survey *survey, const Choice *choice, Error *error) {
+    return disk_array_check(&survey->repeats.classes.steps, error) &&
+           disk_array_check(&survey->systems, error) && choice_check(choice, error);
 }
 
 static bool survey_batch(Survey *survey, Batch *batch, Error *error) {
@@ -101,16 +102,16 @@ static bool survey_inputs(Survey *survey, const ReaderOptions *data, const Progr
     return next == NEXT_END;
 }
 
-bool choose_unrepeated(const ReaderOptions *data, const Progress *progress, Arena *arena,
-                       Choice *choice, Error *error) {
+bool choose_unrepeated(const ReaderOptions *data, const Progress *progress, Choice *choice,
+                       Error *error) {
     Survey survey;
     survey_init(&survey, true, data->budget);
+    *choice = choice_new(data->budget);
     bool ok = survey_inputs(&survey, data, progress, error) && repeats_find(&survey.repeats, error);
-    bool *keep = ok ? ARENA_ARRAY(arena, bool, survey.repeats.frames, error) : NULL;
-    for (int64_t frame = 0; keep && frame < survey.repeats.frames; frame++)
-        keep[frame] = repeats_first(&survey.repeats, frame) == frame;
-    ok = keep && make_choice(&survey, keep, arena, choice, error);
-    repeats_close(&survey.repeats);
+    for (int64_t frame = 0; ok && frame < survey.repeats.frames; frame++)
+        choice_add(choice, system_of(&survey, frame), first_of(&survey, frame) == frame);
+    ok = ok && check_choice(&survey, choice, error);
+    survey_close(&survey);
     return ok;
 }
 
@@ -119,7 +120,8 @@ static bool survey_pack(Survey *survey, PackFile *pack, const Progress *progress
     Next next = pack_order_open(&order, pack, error) ? NEXT_READY : NEXT_FAILED;
     for (Span span; next == NEXT_READY; pack_order_report(&order, progress)) {
         next = pack_order_next(&order, INT32_MAX, &span, error);
-        if (next == NEXT_READY && !survey_add(survey, &span, error))
+        if (next == NEXT_READY &&
+            !(list_types(survey, &span, error) && survey_add(survey, &span, error)))
             next = NEXT_FAILED;
     }
     pack_order_close(&order);
@@ -127,13 +129,9 @@ static bool survey_pack(Survey *survey, PackFile *pack, const Progress *progress
 }
 
 static void join_systems(Survey *survey) {
-    for (int64_t i = 0, first = 0; i < survey->stretch_count; i++) {
-        const Stretch *stretch = &survey->stretches[i];
-        if (i > 0 && stretch->system != stretch[-1].system)
-            first = stretch->first;
-        for (int64_t frame = stretch->first; frame < stretch->end; frame++)
-            repeats_join(&survey->repeats, first, frame);
-    }
+    for (int64_t frame = 1; frame < survey->repeats.frames; frame++)
+        if (system_of(survey, frame) == system_of(survey, frame - 1))
+            frame_classes_join(&survey->repeats.classes, frame - 1, frame);
 }
 
 // A class of frames goes to one side, and is known by its first frame. The low bits break ties.
@@ -141,83 +139,97 @@ static uint64_t lot_of(uint64_t first, uint64_t seed) {
     return XXH3_64bits_withSeed(&first, sizeof first, seed) << 32 | first;
 }
 
+typedef struct {
+    uint64_t lot, frames;
+} Class;
+
 static int compare_lots(const void *first, const void *second) {
-    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    uint64_t a = ((const Class *)first)->lot, b = ((const Class *)second)->lot;
     return (a > b) - (a < b);
 }
 
 // Of the classes that hold a type, the one that would be drawn last is not drawn at all.
-static bool keep_types(Survey *survey, uint64_t seed, uint32_t *sizes, Error *error) {
+static bool keep_types(Survey *survey, uint64_t seed, DiskArray *sizes, Error *error) {
     Repeats *repeats = &survey->repeats;
     uint64_t *last = ARENA_ZEROED(&repeats->arena, uint64_t, repeats->types.count, error);
-    for (int64_t i = 0; last && i < survey->stretch_count; i++) {
-        const Stretch *stretch = &survey->stretches[i];
-        const Name *list = &survey->type_lists.names[stretch->types];
-        uint64_t most = 0;
-        for (int64_t frame = stretch->first; frame < stretch->end; frame++) {
-            uint64_t lot = lot_of(repeats_first(repeats, frame), seed);
-            most = MAX(most, lot);
+    for (int64_t at = 0, frame = 0; last && at < survey->type_count; at++) {
+        int32_t type = 0;
+        disk_array_get(&survey->types, at, &type);
+        if (type == END_OF_TYPES) {
+            frame++;
+            continue;
         }
-        for (size_t at = 0; at < list->length; at += sizeof(int)) {
-            int type = 0;
-            memcpy(&type, list->text + at, sizeof type);
-            last[type] = MAX(last[type], most);
-        }
+        uint64_t lot = lot_of(first_of(survey, frame), seed);
+        last[type] = MAX(last[type], lot);
     }
     for (int type = 0; last && type < repeats->types.count; type++)
-        sizes[(uint32_t)last[type]] = 0;
-    return last != NULL;
+        disk_array_set(sizes, (uint32_t)last[type], &(uint32_t){0});
+    return last && disk_array_check(&survey->types, error);
+}
+
+// Lists the classes that may be drawn.
+static bool list_classes(Survey *survey, uint64_t seed, DiskSort *classes, Error *error) {
+    DiskArray sizes = new_array(sizeof(uint32_t), survey->repeats.arena.budget);
+    uint32_t size = 0;
+    for (int64_t frame = 0; frame < survey->repeats.frames; frame++) {
+        int64_t first = first_of(survey, frame);
+        disk_array_get(&sizes, first, &size);
+        disk_array_set(&sizes, first, &(uint32_t){size + 1});
+    }
+    bool ok = keep_types(survey, seed, &sizes, error);
+    for (int64_t frame = 0; ok && frame < survey->repeats.frames; frame++) {
+        disk_array_get(&sizes, frame, &size);
+        ok = !size || disk_sort_add(classes, &(Class){lot_of(frame, seed), size}, error);
+    }
+    ok = ok && disk_array_check(&sizes, error);
+    disk_array_free(&sizes);
+    return ok;
 }
 
 // Marks the first frame of each class that goes to validation: in the order of their lots, those
 // that bring its size nearer to the target, or else the smallest.
-static bool draw(Survey *survey, const SplitOptions *options, bool *valid, Error *error) {
-    Repeats *repeats = &survey->repeats;
-    uint32_t *sizes = ARENA_ZEROED(&repeats->arena, uint32_t, repeats->frames, error);
-    int64_t count = 0;
-    for (int64_t frame = 0; sizes && frame < repeats->frames; frame++)
-        count += sizes[repeats_first(repeats, frame)]++ == 0;
-    uint64_t *lots = sizes ? ARENA_ARRAY(&repeats->arena, uint64_t, count, error) : NULL;
-    if (!lots || !keep_types(survey, options->seed, sizes, error))
-        return false;
-    count = 0;
-    for (int64_t frame = 0; frame < repeats->frames; frame++)
-        if (sizes[frame])
-            lots[count++] = lot_of(frame, options->seed);
-    if (count == 0)
-        return FAIL(error,
-                    "nothing can go to validation while every type stays in training and "
-                    "identical frames stay together%s",
-                    options->by_frame ? "" : "; try --by frame");
-    qsort(lots, count, sizeof *lots, compare_lots);
-    double target = options->fraction * (double)repeats->frames, drawn = 0;
-    uint32_t smallest = (uint32_t)lots[0];
-    for (int64_t i = 0; i < count; i++) {
-        uint32_t first = (uint32_t)lots[i];
-        smallest = sizes[first] < sizes[smallest] ? first : smallest;
-        valid[first] = drawn + sizes[first] / 2.0 < target;
-        drawn += valid[first] ? sizes[first] : 0;
+static bool draw(DiskSort *classes, double target, DiskArray *valid, Error *error) {
+    double drawn = 0;
+    Class each, smallest = {.frames = UINT64_MAX};
+    Next next = NEXT_READY;
+    while ((next = disk_sort_next(classes, &each, error)) == NEXT_READY) {
+        smallest = each.frames < smallest.frames ? each : smallest;
+        if (drawn + (double)each.frames / 2 >= target)
+            continue;
+        disk_array_set(valid, (uint32_t)each.lot, &(bool){true});
+        drawn += (double)each.frames;
     }
-    valid[smallest] |= drawn == 0;
-    return true;
+    if (next == NEXT_END && drawn == 0)
+        disk_array_set(valid, (uint32_t)smallest.lot, &(bool){true});
+    return next == NEXT_END;
 }
 
 bool choose_split(PackFile *pack, const SplitOptions *options, const Progress *progress,
-                  Arena *arena, Choice *train, Choice *valid, Error *error) {
+                  Choice *train, Choice *valid, Error *error) {
     Survey survey;
-    survey_init(&survey, false, arena->budget);
+    survey_init(&survey, false, pack->arena.budget);
+    *train = choice_new(pack->arena.budget);
+    *valid = choice_new(pack->arena.budget);
+    DiskSort classes = {
+        .arena = &survey.repeats.arena, .size = sizeof(Class), .compare = compare_lots};
     bool ok = survey_pack(&survey, pack, progress, error) && repeats_find(&survey.repeats, error);
     if (ok && !options->by_frame)
         join_systems(&survey);
     int64_t frames = survey.repeats.frames;
-    bool *sides = ok ? ARENA_ZEROED(arena, bool, 2 * frames, error) : NULL;
-    ok = sides && (draw(&survey, options, sides, error) || FAIL_IN(error, "%s", pack->name));
+    ok = ok && list_classes(&survey, options->seed, &classes, error) &&
+         (classes.count ||
+          FAIL(error,
+               "%s: nothing can go to validation while every type stays in training and "
+               "identical frames stay together%s",
+               pack->name, options->by_frame ? "" : "; try --by frame")) &&
+         draw(&classes, options->fraction * (double)frames, &valid->frames, error);
     for (int64_t frame = 0; ok && frame < frames; frame++) {
-        sides[frame] = sides[repeats_first(&survey.repeats, frame)];
-        sides[frames + frame] = !sides[frame];
+        bool is_valid = choice_has_frame(valid, first_of(&survey, frame));
+        choice_add(valid, system_of(&survey, frame), is_valid);
+        choice_add(train, system_of(&survey, frame), !is_valid);
     }
-    ok = ok && make_choice(&survey, sides, arena, valid, error) &&
-         make_choice(&survey, sides + frames, arena, train, error);
-    repeats_close(&survey.repeats);
+    ok = ok && check_choice(&survey, valid, error) && check_choice(&survey, train, error);
+    disk_sort_close(&classes);
+    survey_close(&survey);
     return ok;
 }

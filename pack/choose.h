@@ -4,9 +4,10 @@
 #include "formats/pack/pack_file.h"
 #include "pack/pack.h"
 
-// Keeps the first of the frames that agree in all their arrays. The choice belongs to the arena.
-bool choose_unrepeated(const ReaderOptions *data, const Progress *progress, Arena *arena,
-                       Choice *choice, Error *error);
+// Drops each frame that agrees in all its arrays with an earlier one that is kept. The choice
+// starts as zero; call choice_free also after a failure.
+bool choose_unrepeated(const ReaderOptions *data, const Progress *progress, Choice *choice,
+                       Error *error);
 
 typedef struct {
     double fraction; // of the frames, for validation
@@ -15,6 +16,6 @@ typedef struct {
 } SplitOptions;
 
 // Frames of the same geometry stay on one side, and every type occurs in training. The choices
-// belong to the arena.
+// start as zero; call choice_free also after a failure.
 bool choose_split(PackFile *pack, const SplitOptions *options, const Progress *progress,
-                  Arena *arena, Choice *train, Choice *valid, Error *error);
+                  Choice *train, Choice *valid, Error *error);

@@ -11,7 +11,7 @@ typedef struct {
     PackOrder orders[2];
     int count;
     Repeats repeats;
-    uint32_t *later; // the next frame of the same class, or 0
+    DiskArray later; // the next frame of the same class, or 0
     int64_t repeated[2], shared[2], listed;
 } Overlap;
 
@@ -34,6 +34,17 @@ static Origin origin_of(const Overlap *overlap, int64_t frame) {
                     piece->run->path, piece->run->first_frame + frame - piece->first};
 }
 
+static int64_t later_than(Overlap *overlap, int64_t frame) {
+    uint32_t later = 0;
+    disk_array_get(&overlap->later, frame, &later);
+    return later;
+}
+
+static bool check_arrays(const Overlap *overlap, Error *error) {
+    return disk_array_check(&overlap->later, error) &&
+           disk_array_check(&overlap->repeats.classes.steps, error);
+}
+
 static bool read_pack(Overlap *overlap, PackOrder *order, const Progress *progress, Error *error) {
     Next next = NEXT_READY;
     for (Span span; (next = pack_order_next(order, INT32_MAX, &span, error)) == NEXT_READY;) {
@@ -49,33 +60,31 @@ static bool read_pack(Overlap *overlap, PackOrder *order, const Progress *progre
 // the class is listed.
 static bool count_class(Overlap *overlap, int64_t first, int64_t counts[2]) {
     counts[0] = counts[1] = 0;
-    if (overlap->repeats.earlier[first] != first)
+    if (frame_classes_first(&overlap->repeats.classes, first) != first)
         return false;
     counts[pack_of(overlap, first)]++;
-    for (int64_t frame = first; (frame = overlap->later[frame]);)
+    for (int64_t frame = first; (frame = later_than(overlap, frame));)
         counts[pack_of(overlap, frame)]++;
     return overlap->count == 1 ? counts[0] > 1 : counts[0] && counts[1];
 }
 
 static bool count_all(Overlap *overlap, Error *error) {
     Repeats *repeats = &overlap->repeats;
-    uint32_t *later = overlap->later =
-        ARENA_ZEROED(&repeats->arena, uint32_t, repeats->frames, error);
-    for (int64_t frame = repeats->frames - 1; later && frame > 0; frame--) {
-        int64_t first = repeats_first(repeats, frame);
+    for (int64_t frame = repeats->frames - 1; frame > 0; frame--) {
+        int64_t first = frame_classes_first(&repeats->classes, frame);
         if (first == frame)
             continue;
-        later[frame] = later[first];
-        later[first] = (uint32_t)frame;
+        disk_array_set(&overlap->later, frame, &(uint32_t){later_than(overlap, first)});
+        disk_array_set(&overlap->later, first, &(uint32_t){frame});
     }
-    for (int64_t first = 0, counts[2]; later && first < repeats->frames; first++) {
+    for (int64_t first = 0, counts[2]; first < repeats->frames; first++) {
         overlap->listed += count_class(overlap, first, counts);
         for (int pack = 0; pack < 2; pack++) {
             overlap->repeated[pack] += counts[pack] ? counts[pack] - 1 : 0;
             overlap->shared[pack] += counts[1 - pack] ? counts[pack] : 0;
         }
     }
-    return later != NULL;
+    return check_arrays(overlap, error);
 }
 
 static void write_origin(const Overlap *overlap, Origin origin, FILE *out) {
@@ -101,7 +110,7 @@ static void write_text(Overlap *overlap, FILE *out) {
             continue;
         fputc('\n', out);
         write_origin(overlap, origin_of(overlap, first), out);
-        for (int64_t frame = first; (frame = overlap->later[frame]);)
+        for (int64_t frame = first; (frame = later_than(overlap, frame));)
             write_origin(overlap, origin_of(overlap, frame), out);
     }
 }
@@ -132,11 +141,12 @@ static bool write_json(Overlap *overlap, FILE *out, Error *error) {
     fprintf(out, "{\"version\": 1, \"tolerance\": %g, ", REPEAT_TOLERANCE);
     bool ok = write_value(packs, "\"packs\": ", out, error);
     fputs(", \"matches\": [", out);
-    for (int64_t first = 0, left = overlap->listed, counts[2]; ok && left; first++) {
+    for (int64_t first = 0, left = overlap->listed, counts[2];
+         ok && left && first < overlap->repeats.frames; first++) {
         if (!count_class(overlap, first, counts))
             continue;
         ok = write_value(origin_json(origin_of(overlap, first)), "\n[", out, error);
-        for (int64_t frame = first; ok && (frame = overlap->later[frame]);)
+        for (int64_t frame = first; ok && (frame = later_than(overlap, frame));)
             ok = write_value(origin_json(origin_of(overlap, frame)), ", ", out, error);
         fputs(--left ? "]," : "]\n", out);
     }
@@ -149,8 +159,10 @@ bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *
     if (count == 2 && !packs[0].shards->type_names != !packs[1].shards->type_names)
         return FAIL(error, "%s: its types have only numbers; name them with --type-map",
                     packs[packs[0].shards->type_names != NULL].name);
-    Overlap overlap = {.count = count};
-    repeats_init(&overlap.repeats, false, packs->arena.budget);
+    Budget *budget = packs->arena.budget;
+    Overlap overlap = {.count = count,
+                       .later = disk_array_new(sizeof(uint32_t), disk_array_share(budget), budget)};
+    repeats_init(&overlap.repeats, false, budget);
     bool ok = true;
     for (int i = 0; ok && i < count; i++)
         ok = pack_order_open(&overlap.orders[i], &packs[i], error) &&
@@ -158,7 +170,8 @@ bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *
     ok = ok && repeats_find(&overlap.repeats, error) && count_all(&overlap, error);
     if (ok && text)
         write_text(&overlap, text);
-    ok = ok && (!json || write_json(&overlap, json, error));
+    ok = ok && (!json || write_json(&overlap, json, error)) && check_arrays(&overlap, error);
+    disk_array_free(&overlap.later);
     for (int i = 0; i < count; i++)
         pack_order_close(&overlap.orders[i]);
     repeats_close(&overlap.repeats);

@@ -89,18 +89,23 @@ static bool inputs_changed(const Packing *packing, Error *error) {
 }
 
 static bool group_chosen(Packing *packing, Span span, SetList *closed, Error *error) {
-    const Choice *choice = packing->options->choice;
-    if (packing->frames_grouped + span.frames > choice->frame_count ||
-        span.system >= choice->system_count)
+    Choice *choice = packing->options->choice;
+    if (packing->frames_grouped + span.frames > choice->frame_count)
         return inputs_changed(packing, error);
-    span.system = choice->systems[span.system];
+    span.system = choice_system(choice, span.system);
     span.arrays = arena_copy(closed->arena, span.arrays, span.array_count * sizeof(Array), error);
     while (span.arrays && span.frames) {
-        const bool *keep = choice->frames + packing->frames_grouped;
+        bool keep = choice_has_frame(choice, packing->frames_grouped);
         Span part = span;
-        for (part.frames = 1; part.frames < span.frames && keep[part.frames] == keep[0];)
+        for (part.frames = 1;
+             part.frames < span.frames &&
+             choice_has_frame(choice, packing->frames_grouped + part.frames) == keep;)
             part.frames++;
-        if (keep[0] && !grouper_add(&packing->grouper, &part, closed, error))
+        if (!choice_check(choice, error))
+            return false;
+        if (keep && span.system < 0)
+            return inputs_changed(packing, error);
+        if (keep && !grouper_add(&packing->grouper, &part, closed, error))
             return false;
         packing->frames_grouped += part.frames;
         skip_frames(&span, part.frames);
@@ -108,10 +113,22 @@ static bool group_chosen(Packing *packing, Span span, SetList *closed, Error *er
     return span.arrays != NULL;
 }
 
+static bool drop_unchosen_records(Packing *packing, Batch *batch, Error *error) {
+    Choice *choice = packing->options->choice;
+    int kept = 0;
+    for (int i = 0; i < batch->system_record_count; i++)
+        if (choice_system(choice, packing->records_seen++) >= 0)
+            batch->system_records[kept++] = batch->system_records[i];
+    batch->system_record_count = kept;
+    return choice_check(choice, error);
+}
+
 static bool group(void *context, void *pointer, Worker *worker, Error *error) {
     (void)worker;
     Packing *packing = context;
     Item *item = pointer;
+    if (packing->options->choice && !drop_unchosen_records(packing, &item->batch, error))
+        return false;
     for (int i = 0; i < item->batch.span_count; i++) {
         const Span *span = &item->batch.spans[i];
         if (!check_layout(packing, span, error) ||
@@ -161,12 +178,8 @@ static bool compress(void *context, void *item, Worker *worker, Error *error) {
 }
 
 static bool write_item(Packing *packing, const Item *item, Error *error) {
-    const Choice *choice = packing->options->choice;
     PackTotals *totals = packing->totals;
     for (int i = 0; i < item->batch.system_record_count; i++) {
-        int64_t system = packing->records_seen++;
-        if (choice && (system >= choice->system_count || choice->systems[system] < 0))
-            continue;
         totals->systems++;
         if (!pack_writer_add_system(&packing->writer, item->batch.system_records[i], error))
             return false;

@@ -4,21 +4,14 @@
 #include "base/progress.h"
 #include "formats/pack/pack_writer.h"
 #include "formats/reader.h"
-
-// Which frames to pack, numbered in the order in which they are read.
-typedef struct {
-    const bool *frames;
-    int64_t frame_count;
-    const int64_t *systems; // the new number of each system, or -1 if none of its frames stay
-    int64_t system_count;
-} Choice;
+#include "pack/choice.h"
 
 typedef struct {
     ReaderOptions data; // without `arrays` and the size of a batch
     Compression compression;
     Layout layout;
     size_t shard_bytes;
-    const Choice *choice; // NULL for all frames
+    Choice *choice; // NULL for all frames
     // The inputs that the pack lists: `data`'s, or all of which a part reads some, or with
     // `repacks` those of the pack that is `data`'s only input.
     const char *const *inputs;

@@ -1,39 +1,33 @@
-// Finds frames that are the same but for the order of their atoms and rounding. Each frame gets
-// numbers that do not depend on that order and move no further than its atoms do. Sorted by the
-// first, frames that may match are neighbours, and those are compared atom by atom.
+// Finds frames that are the same but for the order of their atoms and rounding. A frame's keys
+// place it in one cell of a grid, or in several near their borders, so frames that match share a
+// cell. Frames that are linked by shared cells form a crowd, and only those are compared.
 #pragma once
 
 #include "base/disk_sort.h"
-#include "base/frames.h"
 #include "base/names.h"
-
-// For each coordinate and cell component, in Å, and for each value of a label.
-#define REPEAT_TOLERANCE 1e-4
+#include "pack/frame_classes.h"
+#include "pack/frame_match.h"
 
 // Frames are numbered from 0 as they are added.
 typedef struct {
-    bool with_labels; // frames must also agree in all other arrays
     Arena arena, scratch;
     Names types;
-    DiskSort sort;
-    FILE *values;
-    size_t value_bytes;
+    ValueFile values;
+    DiskSort cells;
     int64_t frames;
-    uint32_t *earlier; // a frame of the same class, or the frame itself if it is the first
+    FrameClasses classes;
 } Repeats;
 
+// Without labels, matches chain into classes. With them, frames must also agree in all other
+// arrays, and each frame of a class matches its first.
 // It must not move afterwards. Always call repeats_close.
 void repeats_init(Repeats *repeats, bool with_labels, Budget *budget);
 void repeats_close(Repeats *repeats);
 
 bool repeats_add(Repeats *repeats, const Span *span, Error *error);
 
-// After the last span, joins matching frames into classes.
+// After the last span, fills in `classes`.
 bool repeats_find(Repeats *repeats, Error *error);
-
-// The first frame of the class.
-int64_t repeats_first(Repeats *repeats, int64_t frame);
-void repeats_join(Repeats *repeats, int64_t a, int64_t b);
 
 // The number in `types` of one of the span's types, or -1 on failure.
 int repeats_type(Repeats *repeats, const Span *span, int type, Error *error);

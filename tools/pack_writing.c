@@ -39,7 +39,7 @@ static bool end_packs(bool ok, NewPack *packs, int count, Compression compressio
     }
     char folder[PATH_MAX];
     if (ok && compression == COMPRESSION_ZSTD && cli_plugin_folder(folder))
-        cli_say("for DeePMD-kit to read zstd: export HDF5_PLUGIN_PATH='%s'", folder);
+        cli_say("for DeePMD-kit to read zstd: export HDF5_PLUGIN_PATH=%s", cli_quoted(folder));
     return ok;
 }
 
@@ -75,7 +75,7 @@ bool command_pack(Request *request, Error *error) {
         Progress progress = progress_bar_start(cli.program, cli.quiet);
         data.skipped = data.warn = NULL; // the second pass says it all
         data.broken = data.skip_bad ? NULL : data.broken;
-        ok = choose_unrepeated(&data, &progress, &arena, &unrepeated, error);
+        ok = choose_unrepeated(&data, &progress, &unrepeated, error);
         options->choice = &unrepeated;
     }
     ok = ok && write_pack(request, &pack, error) &&
@@ -85,6 +85,7 @@ bool command_pack(Request *request, Error *error) {
         cli_say("dropped %" PRId64 " frames that repeat earlier ones",
                 unrepeated.frame_count - pack.totals.frames);
     options->choice = NULL;
+    choice_free(&unrepeated);
     arena_free(&arena);
     return end_packs(ok, &pack, 1, options->compression, error);
 }
@@ -103,16 +104,14 @@ bool command_split(Request *request, Error *error) {
     PackOptions *options = &request->pack;
     PackFile source;
     NewPack packs[2] = {0};
-    Choice sides[2];
-    Arena arena = {.budget = &cli.budget};
+    Choice sides[2] = {0};
     Progress progress = progress_bar_start(cli.program, cli.quiet);
     if (open_pack(&source, request->words[0], error))
         packs[0].output = cli_open_output(request->output, error);
     if (packs[0].output)
         packs[1].output = cli_open_output(request->valid, error);
-    bool ok =
-        packs[1].output && check_split_outputs(&source, packs, error) &&
-        choose_split(&source, &request->split, &progress, &arena, &sides[0], &sides[1], error);
+    bool ok = packs[1].output && check_split_outputs(&source, packs, error) &&
+              choose_split(&source, &request->split, &progress, &sides[0], &sides[1], error);
     options->data = cli_reader_options(request->words, 1);
     options->repacks = true;
     options->inputs = source.summary.inputs;
@@ -127,7 +126,8 @@ bool command_split(Request *request, Error *error) {
     }
     options->choice = NULL;
     pack_file_close(&source);
-    arena_free(&arena);
+    choice_free(&sides[0]);
+    choice_free(&sides[1]);
     return end_packs(ok, packs, 2, options->compression, error);
 }
 
