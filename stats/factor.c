@@ -75,3 +75,14 @@ double factor_squares(const Factor *factor, const double *x, double offset, doub
         *sum = total;
     return squares;
 }
+
+double factor_fitted_squares(const Factor *factor, const double *x) {
+    double squares = 0;
+    for (int i = 0; i < factor->columns; i++) {
+        double fitted = 0;
+        for (int j = i; j < factor->columns; j++)
+            fitted += factor_row(factor, i)[j] * x[j];
+        squares += fitted * fitted;
+    }
+    return squares;
+}

@@ -33,3 +33,6 @@ void factor_add_row(Factor *factor);
 // The sum over all rows of (target - counts . x - offset)^2, where the offset is what the column of
 // ones is multiplied by. Unless it is NULL, `*sum` receives the sum of those terms unsquared.
 double factor_squares(const Factor *factor, const double *x, double offset, double *sum);
+
+// The sum over all rows of (counts . x)^2.
+double factor_fitted_squares(const Factor *factor, const double *x);

@@ -16,3 +16,8 @@ typedef struct {
 
 // The result lives in the arena.
 bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *result, Error *error);
+
+// What the fit takes from a target, for each atom of a type that is not excluded.
+static inline double fit_shift(const FitSpec *spec, const TypeResult *type) {
+    return type->bias - (spec->mode == MODE_CHANGE ? type->old_bias : 0);
+}

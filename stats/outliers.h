@@ -9,8 +9,11 @@
 bool outliers_find(const FitSpec *fit, Spill *spill, Result *result, FILE *list, bool with_plots,
                    Arena *arena, Error *error);
 
-// Fails, naming the faults, if what stands apart has bent the fit so far that its bias must not be
-// written. A result without findings passes.
+// Whether faults have bent the fit so far that its bias must not be written. A result without
+// findings passes.
+bool outliers_spoil_fit(const Result *result);
+
+// Fails, naming the faults, if they spoil the fit.
 bool outliers_check_fit(const Result *result, Error *error);
 
 // Writes one line, and returns true, if something stands apart or could not be checked.

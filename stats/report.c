@@ -44,6 +44,8 @@ static void write_summary(const Result *result, FILE *out) {
     fprintf(out, "<b>%.6f eV</b> after.", result->rmse_after);
     if (result->unlabelled_frames)
         fprintf(out, " Frames without a label: %" PRId64 ".", result->unlabelled_frames);
+    if (result->zero_weight_frames)
+        fprintf(out, " Frames of zero weight: %" PRId64 ".", result->zero_weight_frames);
     if (result->cut_atoms)
         fprintf(out, " Atoms with more neighbours than the model's sel: %" PRId64 ".",
                 result->cut_atoms);
@@ -74,7 +76,7 @@ static void write_offenders(const Offender *list, int count, const char *columns
         fprintf(out, "<table><tr><th>System%s (eV per atom)\n", columns);
     for (const Offender *each = list; each < list + count; each++) {
         fputs(each->apart ? "<tr class=apart><td>" : "<tr><td>", out);
-        text_write_html(out, each->path);
+        text_write_html(out, each->name);
         fprintf(out, "<td>%" PRId64 "<td>%+.6f\n", each->number, each->residual);
     }
     if (count)
@@ -121,8 +123,14 @@ void report_write(const Result *result, const json_t *run, const json_t *warning
             "</div>\n<h2>Worst systems and frames</h2><p>Systems that stand apart: %" PRId64
             ". Frames of other systems: %" PRId64
             ". They are shown in red. A residual of %.2g eV per "
-            "atom is usual.</p><div class=row>",
+            "atom is usual.</p>",
             findings->systems_apart, findings->frames_apart, findings->spread);
+    if (findings->varied.systems || findings->unchecked.systems)
+        fprintf(out,
+                "<p>Systems of another population: %" PRId64
+                ". Systems that could not be checked: %" PRId64 ".</p>",
+                findings->varied.systems, findings->unchecked.systems);
+    fputs("<div class=row>", out);
     write_offenders(findings->systems, findings->system_count, "<th>Frames<th>Mean residual", out);
     write_offenders(findings->frames, findings->frame_count, "<th>Frame<th>Residual", out);
     fputs("</div>", out);

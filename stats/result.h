@@ -34,7 +34,7 @@ typedef struct {
 enum { MAX_OFFENDERS = 10, PLOT_BINS = 60 };
 
 typedef struct {
-    char path[512];
+    char *name;      // of the system
     int64_t number;  // of the frame in its system; for a system, how many frames it has
     double residual; // per atom; for a system, the mean
     bool apart;
@@ -48,15 +48,32 @@ typedef struct {
 // Per atom. The last two are less the new bias, and share the label's range.
 enum { PLOT_BEFORE, PLOT_AFTER, PLOT_LABEL, PLOT_PREDICTION, PLOTS };
 
-// What single frames show.
+// Systems that are not listed, and yet get no all-clear.
 typedef struct {
-    double spread;                       // of the residuals per atom, from their median
-    int64_t systems_apart, frames_apart; // the frames are those of other systems
+    int64_t systems;
+    Offender worst; // if there are any
+} Remarked;
+
+// What single frames show. Residuals are per atom, from a fit that faults cannot bend.
+typedef struct {
+    double spread;                                          // of the sound frames' residuals
+    int64_t systems_apart, frames_apart;                    // the frames are those of other systems
     Offender systems[MAX_OFFENDERS], frames[MAX_OFFENDERS]; // the worst, in order
     int system_count, frame_count;
+    double worst_residual; // the size of the largest that stands apart
+    Offender worst_kept;   // of the frames that do not
+    Remarked varied;       // far from the fit, but as a sound population can be
+    Remarked unchecked;    // too few systems hold their types
+    // The RMS change of the other frames' energies if what stands apart is left out, and their RMSE
+    // then.
+    double shift, sound_rmse;
     Histogram plots[PLOTS];
     int64_t parity[PLOT_BINS][PLOT_BINS]; // by label and prediction
 } Findings;
+
+static inline bool findings_any_apart(const Findings *findings) {
+    return findings->systems_apart || findings->frames_apart;
+}
 
 typedef struct {
     Mode mode;

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "stats/outliers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -73,16 +74,20 @@ static void write_offenders(const Offender *list, int count, const char *unit, b
         if (!each->apart && !all)
             break;
         fprintf(out, "  %+14.6f  ", each->residual);
-        text_write_printable(out, each->path);
+        text_write_printable(out, each->name);
         fprintf(out, ", %s %" PRId64 "\n", unit, each->number);
     }
 }
 
-static void write_findings(const Findings *findings, bool all, FILE *out) {
-    if (!findings->systems_apart && !findings->frames_apart && !all) {
-        fputs("No system or frame stands apart.\n", out);
+static void write_remarked(const Remarked *remarked, const char *title, FILE *out) {
+    if (!remarked->systems)
         return;
-    }
+    fprintf(out, "%s: %" PRId64 ", such as ", title, remarked->systems);
+    text_write_printable(out, remarked->worst.name);
+    fputc('\n', out);
+}
+
+static void write_worst(const Findings *findings, bool all, FILE *out) {
     fprintf(out,
             "\nSystems that stand apart: %" PRId64 "; frames of other systems: %" PRId64
             ". They are in the fit; --outliers lists them.\n"
@@ -90,6 +95,27 @@ static void write_findings(const Findings *findings, bool all, FILE *out) {
             findings->systems_apart, findings->frames_apart, findings->spread);
     write_offenders(findings->systems, findings->system_count, "mean of", all, out);
     write_offenders(findings->frames, findings->frame_count, "frame", all, out);
+    if (findings_any_apart(findings))
+        fprintf(
+            out,
+            "They move the other frames by %.6f eV per atom; without them the RMSE is %.6f eV.\n",
+            findings->shift, findings->sound_rmse);
+}
+
+static void write_findings(const Result *result, bool all, FILE *out) {
+    const Findings *findings = result->findings;
+    if (findings_any_apart(findings) || all)
+        write_worst(findings, all, out);
+    else if (outliers_spoil_fit(result))
+        fputs("The labels contradict each other, and too few agree to tell which are wrong.\n",
+              out);
+    else if (!findings->varied.systems && !findings->unchecked.systems)
+        fputs("No system or frame stands apart.\n", out);
+    write_remarked(&findings->varied,
+                   "Systems far from the rest, as another phase or kind can be, and not listed",
+                   out);
+    write_remarked(&findings->unchecked,
+                   "Systems that could not be checked, since too few hold their types", out);
 }
 
 // In fixed point, since that command takes -2e-05 for an option.
@@ -126,6 +152,9 @@ void result_write_table(const Result *result, bool all_types, FILE *out) {
     if (result->unlabelled_frames)
         fprintf(out, "Frames left out for having no energy label: %" PRId64 "\n",
                 result->unlabelled_frames);
+    if (result->zero_weight_frames)
+        fprintf(out, "Frames left out for having zero weight: %" PRId64 "\n",
+                result->zero_weight_frames);
     if (result->cut_atoms)
         fprintf(out, "Atoms with more neighbours than the model's sel: %" PRId64 " (%.3g%%)\n",
                 result->cut_atoms, 100 * (double)result->cut_atoms / (double)result->atoms);
@@ -134,7 +163,7 @@ void result_write_table(const Result *result, bool all_types, FILE *out) {
         fprintf(out, "%.6f eV before, ", result->rmse_before);
     fprintf(out, "%.6f eV after\n", result->rmse_after);
     if (result->findings)
-        write_findings(result->findings, all_types, out);
+        write_findings(result, all_types, out);
     write_combinations(result, all_types, out);
     if (!isnan(result->types[0].old_bias))
         write_for_deepmd(result, out);
@@ -164,20 +193,25 @@ static json_t *combination_json(const Result *result, const Combination *combina
 static json_t *offenders_json(const Offender *list, int count, const char *key) {
     json_t *all = json_array();
     for (const Offender *each = list; each < list + count; each++)
-        all = json_appended(all, json_pack("{so sI sf sb}", "system", json_text(each->path), key,
+        all = json_appended(all, json_pack("{so sI sf sb}", "system", json_text(each->name), key,
                                            (json_int_t)each->number, "residual_per_atom",
                                            each->residual, "apart", each->apart));
     return all;
 }
 
-static json_t *findings_json(const Findings *findings) {
+static json_t *findings_json(const Result *result) {
+    const Findings *findings = result->findings;
     if (!findings)
         return json_null();
     return json_pack(
-        "{sf sI sI so so}", "spread_per_atom", findings->spread, "systems_apart",
+        "{sf sI sI so so sI sI so so sb}", "spread_per_atom", findings->spread, "systems_apart",
         (json_int_t)findings->systems_apart, "frames_apart", (json_int_t)findings->frames_apart,
         "worst_systems", offenders_json(findings->systems, findings->system_count, "frames"),
-        "worst_frames", offenders_json(findings->frames, findings->frame_count, "frame"));
+        "worst_frames", offenders_json(findings->frames, findings->frame_count, "frame"),
+        "systems_varied", (json_int_t)findings->varied.systems, "systems_unchecked",
+        (json_int_t)findings->unchecked.systems, "shift_per_atom",
+        json_number_or_null(findings->shift), "sound_rmse_per_atom",
+        json_number_or_null(findings->sound_rmse), "bent", outliers_spoil_fit(result));
 }
 
 const char *result_mode_name(Mode mode) {
@@ -195,13 +229,13 @@ json_t *result_json(const Result *result) {
     for (int i = 0; i < result->combination_count; i++)
         combinations =
             json_appended(combinations, combination_json(result, &result->combinations[i]));
-    return json_pack("{si ss ss sI sI sI si sf s{so so} so so sI so}", "version",
-                     RESULT_JSON_VERSION, "mode", MODES[result->mode], "device", result->device,
-                     "frames", (json_int_t)result->frames, "atoms", (json_int_t)result->atoms,
-                     "unlabelled_frames", (json_int_t)result->unlabelled_frames, "rank",
-                     result->rank, "std", result->std, "rmse_per_atom", "before",
-                     json_number_or_null(result->rmse_before), "after",
-                     json_number_or_null(result->rmse_after), "types", types, "determined",
-                     combinations, "atoms_cut_short", (json_int_t)result->cut_atoms, "outliers",
-                     findings_json(result->findings));
+    return json_pack(
+        "{si ss ss sI sI sI sI si sf s{so so} so so sI so}", "version", RESULT_JSON_VERSION, "mode",
+        MODES[result->mode], "device", result->device, "frames", (json_int_t)result->frames,
+        "atoms", (json_int_t)result->atoms, "unlabelled_frames",
+        (json_int_t)result->unlabelled_frames, "zero_weight_frames",
+        (json_int_t)result->zero_weight_frames, "rank", result->rank, "std", result->std,
+        "rmse_per_atom", "before", json_number_or_null(result->rmse_before), "after",
+        json_number_or_null(result->rmse_after), "types", types, "determined", combinations,
+        "atoms_cut_short", (json_int_t)result->cut_atoms, "outliers", findings_json(result));
 }

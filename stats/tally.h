@@ -46,6 +46,14 @@ static inline size_t composition_bytes(const Composition *composition) {
     return offsetof(Composition, types) + composition->type_count * sizeof composition->types[0];
 }
 
+// The sum over its atoms of a value for each type.
+static inline double composition_sum(const Composition *composition, const double *by_type) {
+    double sum = 0;
+    for (int i = 0; i < composition->type_count; i++)
+        sum += composition->types[i].count * by_type[composition->types[i].type];
+    return sum;
+}
+
 // Starts as zero but for `arena`, which owns its memory, and `excluded`.
 typedef struct {
     Arena *arena;

@@ -1,0 +1,246 @@
+// Least trimmed squares, from many starts, finds subsets that are free of faults. A forward search
+// grows the best of them, and the one that chance explains least is taken.
+#include "stats/robust_fit.h"
+
+#include "base/util.h"
+#include "stats/forward_search.h"
+#include "stats/median.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    FINALISTS = 4,
+    CONCENTRATION_STEPS = 3,
+    QUANTILE_STEPS = 16,
+    MOST_STARTS = 200,
+    LEAST_STARTS = 8,
+};
+#define STARTS_WORK 4e6 // about the multiply-adds of one step, summed over the starts of one kind
+
+typedef struct {
+    double trimmed; // the mean square of the residuals in its subset
+    double *shift;
+} Finalist;
+
+typedef struct {
+    SubsetFit *fit;
+    const Summary *items;
+    int count, rank;
+    Arena *arena;
+    Weighted *sizes;
+    double *plain; // the shift of the fit to all summaries
+    double scale;  // and its spread
+    Finalist finalists[FINALISTS];
+    bool *best_kept;
+    double best_chance;
+    uint64_t draws;
+} Starts;
+
+// The size of residual that a share of the systems stay within.
+static double size_within(Starts *starts, double share) {
+    for (int i = 0; i < starts->count; i++)
+        starts->sizes[i] = (Weighted){fabs(starts->fit->residuals[i]), starts->items[i].vote};
+    return weighted_quantile(starts->sizes, starts->count, share * starts->fit->summaries->systems);
+}
+
+// Keeps the nearest summaries: over half of the systems, and more than any fit can pass through.
+// Returns their mean square.
+static double trim(Starts *starts) {
+    SubsetFit *fit = starts->fit;
+    const double least = starts->rank + fmax(1, 0.3 * (fit->summaries->systems - starts->rank));
+    double limit = size_within(starts, 0.5 + 1e-9), squares = 0, votes = 0;
+    int within = 0;
+    for (int i = 0; i < starts->count; i++) {
+        within += starts->sizes[i].value <= limit;
+        starts->sizes[i].weight = 1;
+    }
+    if (within < least)
+        limit = weighted_quantile(starts->sizes, starts->count, least);
+    for (int i = 0; i < starts->count; i++) {
+        fit->kept[i] = fabs(fit->residuals[i]) <= limit;
+        fit->weights[i] = fit->kept[i] * starts->items[i].vote;
+        squares += fit->weights[i] * fit->residuals[i] * fit->residuals[i];
+        votes += fit->weights[i];
+    }
+    return squares / votes;
+}
+
+static double concentrate(Starts *starts) {
+    for (int step = 0; step < CONCENTRATION_STEPS; step++) {
+        trim(starts);
+        subset_fit_weighted(starts->fit);
+    }
+    return trim(starts);
+}
+
+// Concentrates the fit, and remembers it if it is among the best.
+static void enter(Starts *starts) {
+    const double trimmed = concentrate(starts);
+    Finalist *worst = starts->finalists;
+    for (Finalist *each = starts->finalists; each < starts->finalists + FINALISTS; each++) {
+        if (fabs(each->trimmed - trimmed) <= 1e-6 * trimmed)
+            return;
+        worst = each->trimmed > worst->trimmed ? each : worst;
+    }
+    if (trimmed < worst->trimmed) {
+        worst->trimmed = trimmed;
+        memcpy(worst->shift, starts->fit->shift, starts->fit->gram.size * sizeof(double));
+    }
+}
+
+// Grows what the fit keeps, and remembers the outcome if it is the best.
+static bool finish(Starts *starts, Error *error) {
+    SubsetFit *fit = starts->fit;
+    if (!forward_search(fit, starts->arena, error))
+        return false;
+    const double chance = subset_fit_chance(fit, starts->scale);
+    if (chance < starts->best_chance) {
+        starts->best_chance = chance;
+        memcpy(starts->best_kept, fit->kept, starts->count);
+    }
+    return true;
+}
+
+// Regression on a quantile, by reweighting. Faults of one kind all lie on one side, so a low or a
+// high quantile passes through the sound systems even for a type that has few of them.
+static void start_at_quantile(Starts *starts, double quantile) {
+    SubsetFit *fit = starts->fit;
+    subset_fit_move(fit, starts->plain);
+    for (int step = 0; step < QUANTILE_STEPS; step++) {
+        const double least = fmax(0.1 * size_within(starts, 0.5), LEAST_SPREAD);
+        for (int i = 0; i < starts->count; i++) {
+            const double residual = fit->residuals[i], size = fmax(fabs(residual), least);
+            const double side = 0.5 + (quantile - 0.5) * residual / size;
+            fit->weights[i] = starts->items[i].vote * side / size;
+        }
+        subset_fit_weighted(fit);
+    }
+}
+
+// A random subset that is about as small as can fix the types. It is the likeliest to be sound.
+static void start_at_random(Starts *starts) {
+    SubsetFit *fit = starts->fit;
+    for (int i = 0; i < starts->count; i++)
+        starts->sizes[i] = (Weighted){
+            fit->weights[i] = -log(1 - uniform_at(starts->draws++)) / starts->items[i].vote, 1};
+    const double limit = weighted_quantile(starts->sizes, starts->count, starts->rank);
+    for (int i = 0; i < starts->count; i++)
+        fit->weights[i] = fit->weights[i] <= limit;
+    subset_fit_weighted(fit);
+}
+
+// The half of the systems that is poorest in a type, or for -1 smallest. Faults that are rich in it
+// have the leverage to capture the other starts.
+static void start_without(Starts *starts, int column) {
+    SubsetFit *fit = starts->fit;
+    for (int i = 0; i < starts->count; i++) {
+        const Shares shares = starts->items[i].shares;
+        fit->weights[i] = column < 0 ? starts->items[i].atoms : 0;
+        for (int j = 0; j < shares.count; j++)
+            fit->weights[i] += (shares.terms[j].column == column) * shares.terms[j].share;
+        starts->sizes[i] = (Weighted){fit->weights[i], starts->items[i].vote};
+    }
+    const double limit =
+        weighted_quantile(starts->sizes, starts->count, 0.5 * fit->summaries->systems);
+    for (int i = 0; i < starts->count; i++)
+        fit->weights[i] = (fit->weights[i] <= limit) * starts->items[i].vote;
+    subset_fit_weighted(fit);
+}
+
+// The same shift for every type, as suits a model that is nearly right.
+static void start_at_median(Starts *starts) {
+    SubsetFit *fit = starts->fit;
+    for (int i = 0; i < starts->count; i++)
+        starts->sizes[i] = (Weighted){starts->items[i].target, starts->items[i].vote};
+    const double middle =
+        weighted_quantile(starts->sizes, starts->count, 0.5 * fit->summaries->systems);
+    for (int i = 0; i < fit->gram.size; i++)
+        fit->shift[i] = middle;
+    subset_fit_move(fit, fit->shift);
+}
+
+static void enter_many(Starts *starts) {
+    const int columns = starts->fit->gram.size;
+    double work = pow(columns, 3) / 6;
+    for (int i = 0; i < starts->count; i++)
+        work += 100 + pow(starts->items[i].shares.count, 2);
+    const int allowed = (int)CLAMP(STARTS_WORK / work, LEAST_STARTS, MOST_STARTS);
+    for (int column = -1; column < MIN(columns, allowed); column++) {
+        start_without(starts, column);
+        enter(starts);
+    }
+    for (int i = 0; i < allowed; i++) {
+        start_at_random(starts);
+        enter(starts);
+    }
+}
+
+// A subset of the best outcome would only grow into it again.
+static bool finish_if_new(Starts *starts, bool first, Error *error) {
+    bool is_new = first;
+    for (int i = 0; i < starts->count; i++)
+        is_new |= starts->fit->kept[i] && !starts->best_kept[i];
+    return !is_new || finish(starts, error);
+}
+
+static bool search(Starts *starts, Error *error) {
+    static const double QUANTILES[] = {0.5, 0.1, 0.9};
+    SubsetFit *fit = starts->fit;
+    if (!finish(starts, error))
+        return false;
+    for (int i = 0; i <= COUNT_OF(QUANTILES); i++) {
+        if (i < COUNT_OF(QUANTILES))
+            start_at_quantile(starts, QUANTILES[i]);
+        else
+            start_at_median(starts);
+        enter(starts);
+        if (!finish_if_new(starts, starts->fit->summaries->count < 1000 || i == 0, error))
+            return false;
+    }
+    enter_many(starts);
+    for (int i = 0; i < FINALISTS && isfinite(starts->finalists[i].trimmed); i++) {
+        subset_fit_move(fit, starts->finalists[i].shift);
+        trim(starts);
+        if (!finish(starts, error))
+            return false;
+    }
+    memcpy(fit->kept, starts->best_kept, starts->count);
+    return true;
+}
+
+// The second step recovers what rounding lost in a long first one.
+static void settle(SubsetFit *fit) {
+    subset_fit_kept(fit);
+    subset_fit_kept(fit);
+}
+
+bool robust_fit(SubsetFit *fit, const Summaries *summaries, Arena *arena, Error *error) {
+    if (!subset_fit_open(fit, summaries, arena, error))
+        return false;
+    memset(fit->kept, true, summaries->count);
+    settle(fit);
+    if (fit->freedom < 2) // any one summary could be the fault
+        return true;
+    const size_t shift_bytes = summaries->columns * sizeof(double);
+    Starts starts = {.fit = fit,
+                     .items = summaries->items,
+                     .count = summaries->count,
+                     .rank = fit->gram.rank,
+                     .arena = arena,
+                     .sizes = ARENA_ARRAY(arena, Weighted, summaries->count, error),
+                     .plain = arena_copy(arena, fit->shift, shift_bytes, error),
+                     .scale = fit->known.spread,
+                     .best_kept = arena_copy(arena, fit->kept, summaries->count, error),
+                     .best_chance = INFINITY};
+    bool ok = starts.sizes && starts.plain && starts.best_kept;
+    for (Finalist *each = starts.finalists; ok && each < starts.finalists + FINALISTS; each++) {
+        *each = (Finalist){INFINITY, arena_alloc(arena, shift_bytes, 1, error)};
+        ok = each->shift != NULL;
+    }
+    if (!ok || !search(&starts, error))
+        return false;
+    subset_fit_move(fit, starts.plain);
+    settle(fit);
+    return true;
+}

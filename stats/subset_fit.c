@@ -1,0 +1,147 @@
+#include "stats/subset_fit.h"
+
+#include "base/util.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FALSE_ALARMS 1e-3
+
+static int compare_formulas(const void *first, const void *second) {
+    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
+}
+
+// -1 if no summary has it.
+static int formula_number(const SubsetFit *fit, uint64_t formula) {
+    const uint64_t *found =
+        bsearch(&formula, fit->formulas, fit->formula_count, sizeof formula, compare_formulas);
+    return found ? (int)(found - fit->formulas) : -1;
+}
+
+bool subset_fit_open(SubsetFit *fit, const Summaries *summaries, Arena *arena, Error *error) {
+    const int count = summaries->count;
+    *fit = (SubsetFit){.summaries = summaries,
+                       .shift = ARENA_ZEROED(arena, double, summaries->columns, error),
+                       .weights = ARENA_ZEROED(arena, double, count, error),
+                       .residuals = ARENA_ARRAY(arena, double, count, error),
+                       .leverages = ARENA_ARRAY(arena, double, count, error),
+                       .kept = ARENA_ZEROED(arena, bool, count, error),
+                       .formula_numbers = ARENA_ARRAY(arena, int, count, error),
+                       .formulas = ARENA_ARRAY(arena, uint64_t, count, error),
+                       .formula_kept = ARENA_ARRAY(arena, bool, count, error)};
+    if (!fit->shift || !fit->weights || !fit->residuals || !fit->leverages || !fit->kept ||
+        !fit->formula_numbers || !fit->formulas || !fit->formula_kept ||
+        !gram_open(&fit->gram, summaries->columns, arena, error))
+        return false;
+    for (int i = 0; i < count; i++)
+        fit->formulas[i] = summaries->items[i].formula;
+    qsort(fit->formulas, count, sizeof *fit->formulas, compare_formulas);
+    for (int i = 0; i < count; i++)
+        if (i == 0 || fit->formulas[i] != fit->formulas[i - 1])
+            fit->formulas[fit->formula_count++] = fit->formulas[i];
+    for (int i = 0; i < count; i++)
+        fit->formula_numbers[i] = formula_number(fit, summaries->items[i].formula);
+    subset_fit_move(fit, fit->shift);
+    return true;
+}
+
+void subset_fit_move(SubsetFit *fit, const double *shift) {
+    const Summary *items = fit->summaries->items;
+    memmove(fit->shift, shift, fit->gram.size * sizeof *shift);
+    for (int i = 0; i < fit->summaries->count; i++)
+        fit->residuals[i] = items[i].target - shares_dot(items[i].shares, shift);
+}
+
+void subset_fit_weighted(SubsetFit *fit) {
+    Gram *gram = &fit->gram;
+    gram_clear(gram);
+    for (int i = 0; i < fit->summaries->count; i++)
+        if (fit->weights[i] > 0)
+            gram_add(gram, fit->summaries->items[i].shares, fit->residuals[i], fit->weights[i]);
+    gram_solve(gram);
+    for (int i = 0; i < gram->size; i++)
+        gram->vector[i] += fit->shift[i];
+    subset_fit_move(fit, gram->vector);
+}
+
+static double log_choose(double count, double chosen) {
+    return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1);
+}
+
+// The share of all squares that a given subset has follows a beta distribution. This bounds its
+// tail, times the number of subsets.
+double chance_limit(double count, double left_out, double freedom) {
+    if (freedom < 1)
+        return INFINITY;
+    double odds = log_choose(count, left_out) + log_choose((freedom + left_out) / 2, left_out / 2) -
+                  log(FALSE_ALARMS);
+    return sqrt(freedom / left_out * expm1(2 * odds / freedom));
+}
+
+static Tolerance tolerance_of(double squares, int kept, int left_out, int freedom) {
+    left_out = CLAMP(left_out, 1, MAX(kept, 1)); // one system may have most of the summaries
+    return (Tolerance){.spread = fmax(freedom > 0 ? sqrt(squares / freedom) : 0, LEAST_SPREAD),
+                       .limit =
+                           fmax(chance_limit(kept + left_out, left_out, freedom), SYSTEM_LIMIT)};
+}
+
+void subset_fit_kept(SubsetFit *fit) {
+    const int count = fit->summaries->count;
+    int formulas = 0;
+    for (int i = 0; i < count; i++)
+        fit->weights[i] = fit->kept[i];
+    subset_fit_weighted(fit);
+    gram_invert(&fit->gram);
+    memset(fit->formula_kept, 0, fit->formula_count);
+    fit->squares = fit->kept_count = 0;
+    for (int i = 0; i < count; i++) {
+        fit->leverages[i] = gram_leverage(&fit->gram, fit->summaries->items[i].shares);
+        if (!fit->kept[i])
+            continue;
+        fit->kept_count++;
+        fit->squares += fit->residuals[i] * fit->residuals[i];
+        formulas += !fit->formula_kept[fit->formula_numbers[i]];
+        fit->formula_kept[fit->formula_numbers[i]] = true;
+    }
+    fit->freedom = fit->kept_count - fit->gram.rank;
+    fit->known = tolerance_of(fit->squares, fit->kept_count, count - fit->kept_count, fit->freedom);
+    fit->unknown = tolerance_of(fit->squares * formulas / MAX(fit->kept_count, 1), formulas,
+                                fit->formula_count - formulas, formulas - fit->gram.rank);
+    fit->unknown.spread = fmax(fit->unknown.spread, fit->known.spread);
+}
+
+double size_allowance(const Summaries *summaries, int atoms) {
+    return fmax(1, summaries->typical_atoms / (1.5 * atoms));
+}
+
+Tolerance subset_fit_tolerance(const SubsetFit *fit, const Summary *summary, double leverage) {
+    const int number = formula_number(fit, summary->formula);
+    Tolerance tolerance = number >= 0 && fit->formula_kept[number] ? fit->known : fit->unknown;
+    tolerance.spread *= sqrt(1 + leverage) * size_allowance(fit->summaries, summary->atoms);
+    return tolerance;
+}
+
+double subset_fit_chance(const SubsetFit *fit, double scale) {
+    double votes = 0;
+    for (int i = 0; i < fit->summaries->count; i++)
+        votes += fit->kept[i] * fit->summaries->items[i].vote;
+    // Each system counts alike, however many summaries it has.
+    const double kept = votes / fit->summaries->systems * fit->summaries->count;
+    return fmax(kept - fit->gram.rank, 0) * log(fit->known.spread / scale) +
+           log_choose(fit->summaries->count, fmin(kept, fit->summaries->count));
+}
+
+bool is_known_mistake(double label, double residual, int atoms) {
+    // In eV: Hartree, Rydberg, kcal/mol, kJ/mol and meV.
+    const double factors[] = {
+        27.211386, 13.605693, 0.04336410, 0.01036427, 0.001, -1, atoms > 3 ? atoms : -1};
+    const double expected = label - residual;
+    if (fabs(residual) < 1 || atoms == 1) // free atoms are often given zero, or nearly
+        return false;
+    for (int i = 0; i < COUNT_OF(factors); i++)
+        if (fabs(label * factors[i] - expected) < 0.1 * fabs(expected))
+            return true;
+    return label == 0;
+}

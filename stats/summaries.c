@@ -1,0 +1,179 @@
+#include "stats/summaries.h"
+
+#include "base/util.h"
+#include "stats/median.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+enum {
+    EVEN_DRAWS = 1024,   // summaries that are drawn regardless of their composition
+    DRAWS_PER_TYPE = 16, // and those drawn by leverage, which brings in rare compositions
+    MOST_TERMS = 1 << 16,
+    LEAST_HOLDERS = 3, // summaries that hold a type, for them to check each other
+};
+
+typedef struct {
+    Summaries *summaries;
+    Spill *spill;
+    Gram gram;
+    Summary next;
+    int64_t systems, stretches, terms, holders[MAX_TYPES];
+    Reservoir targets, labels;
+} Drawing;
+
+static int most_summaries(int columns) {
+    return 3 * EVEN_DRAWS + 2 * DRAWS_PER_TYPE * columns;
+}
+
+size_t summaries_bytes(int types) {
+    return most_summaries(types) * sizeof(Summary) + 2 * sizeof(Term) * MOST_TERMS +
+           sizeof(Drawing) + 2 * sizeof(double) * types * types;
+}
+
+double summaries_describe(const Summaries *summaries, const Composition *composition,
+                          Summary *out) {
+    Term *terms = out->shares.terms;
+    double pinned = 0;
+    out->shares.count = 0;
+    out->atoms = MAX(composition->atoms, 1);
+    for (int i = 0; i < composition->type_count; i++) {
+        const int type = composition->types[i].type;
+        const Term term = {(double)composition->types[i].count / out->atoms,
+                           summaries->column_of[type]};
+        if (!isnan(summaries->pinned[type])) {
+            pinned += term.share * summaries->pinned[type];
+            continue;
+        }
+        int at = out->shares.count++;
+        for (; at > 0 && terms[at - 1].column > term.column; at--)
+            terms[at] = terms[at - 1];
+        terms[at] = term;
+    }
+    out->formula = XXH3_64bits(terms, out->shares.count * sizeof *terms);
+    return pinned;
+}
+
+static bool survey(Drawing *drawing, Error *error) {
+    Spill *spill = drawing->spill;
+    SpilledFrame frame;
+    for (; spill_next_system(spill); drawing->systems++)
+        for (bool changed = false; spill_next_frame(spill, &frame, &changed);) {
+            if (!changed)
+                continue;
+            summaries_describe(drawing->summaries, &spill->composition, &drawing->next);
+            gram_add(&drawing->gram, drawing->next.shares, 0, 1);
+            for (int i = 0; i < spill->composition.type_count; i++)
+                drawing->holders[spill->composition.types[i].type]++;
+            drawing->stretches++;
+            drawing->terms += drawing->next.shares.count;
+        }
+    gram_solve(&drawing->gram);
+    gram_invert(&drawing->gram);
+    return spill_rewind(spill, error);
+}
+
+static void pin_types(Drawing *drawing, const FitSpec *fit, const Result *result) {
+    for (int i = 0; i < result->type_count; i++) {
+        const TypeResult *type = &result->types[i];
+        const int number = fit->type_order[i];
+        if (drawing->holders[number] >= LEAST_HOLDERS)
+            continue;
+        if (fit->model && fit->model->excluded[number])
+            drawing->summaries->pinned[number] = 0;
+        else if (type->status == TYPE_PRESET)
+            drawing->summaries->pinned[number] = fit_shift(fit, type);
+    }
+}
+
+// Whether to take the stretch that `next` describes. Each system has a chance of its own, lest
+// those of many compositions crowd out the others.
+static bool is_drawn(const Drawing *drawing, int64_t number, bool starts_system) {
+    const double among = (double)(starts_system ? drawing->systems : drawing->stretches);
+    const double expected_terms =
+        fmin((double)drawing->stretches, EVEN_DRAWS + DRAWS_PER_TYPE * drawing->gram.size) *
+        (double)drawing->terms / (double)drawing->stretches;
+    const double draw = uniform_at(number) * fmax(1, expected_terms / MOST_TERMS);
+    return drawing->spill->composition.atoms > 0 &&
+           (draw < EVEN_DRAWS / among ||
+            draw < DRAWS_PER_TYPE * gram_leverage(&drawing->gram, drawing->next.shares));
+}
+
+static void finish_summary(Drawing *drawing, Summary *summary) {
+    if (!summary)
+        return;
+    summary->frames = reservoir_count(&drawing->targets);
+    summary->target = reservoir_centre(&drawing->targets, &summary->spread);
+    summary->label = median(drawing->labels.items, summary->frames);
+    drawing->targets.seen = drawing->labels.seen = 0;
+}
+
+static bool draw_system(Drawing *drawing, int64_t *number, Arena *arena, Error *error) {
+    Summaries *summaries = drawing->summaries;
+    Spill *spill = drawing->spill;
+    const int first = summaries->count;
+    const int64_t first_number = *number;
+    Summary *open = NULL;
+    SpilledFrame frame;
+    double pinned = 0;
+    for (bool changed = false; spill_next_frame(spill, &frame, &changed);) {
+        if (changed) {
+            finish_summary(drawing, open);
+            pinned = summaries_describe(summaries, &spill->composition, &drawing->next);
+            bool drawn = is_drawn(drawing, *number, *number == first_number) &&
+                         summaries->count < most_summaries(summaries->columns);
+            ++*number;
+            open = drawn ? &summaries->items[summaries->count++] : NULL;
+        }
+        if (changed && open) {
+            *open = drawing->next;
+            open->system = spill->system;
+            open->shares.terms =
+                arena_copy(arena, open->shares.terms, open->shares.count * sizeof(Term), error);
+            if (!open->shares.terms)
+                return false;
+        }
+        if (open) {
+            reservoir_add(&drawing->targets, frame.target / open->atoms - pinned);
+            reservoir_add(&drawing->labels, frame.label / open->atoms);
+        }
+    }
+    finish_summary(drawing, open);
+    for (int i = first; i < summaries->count; i++)
+        summaries->items[i].vote = 1.0 / (summaries->count - first);
+    summaries->systems += summaries->count > first;
+    return true;
+}
+
+bool summaries_draw(Summaries *summaries, const FitSpec *fit, const Result *result, Spill *spill,
+                    Arena *arena, Error *error) {
+    *summaries = (Summaries){0};
+    for (int i = 0; i < result->type_count; i++) {
+        summaries->pinned[fit->type_order[i]] = NAN;
+        if (result->types[i].atoms)
+            summaries->column_of[fit->type_order[i]] = summaries->columns++;
+    }
+    Drawing *drawing = ARENA_ZEROED(arena, Drawing, 1, error);
+    Term *terms = ARENA_ARRAY(arena, Term, summaries->columns, error);
+    if (!drawing || !terms || !gram_open(&drawing->gram, summaries->columns, arena, error))
+        return false;
+    drawing->summaries = summaries;
+    drawing->spill = spill;
+    drawing->next.shares.terms = terms;
+    if (!survey(drawing, error))
+        return false;
+    pin_types(drawing, fit, result);
+    summaries->items = ARENA_ARRAY(
+        arena, Summary, MIN(drawing->stretches, most_summaries(summaries->columns)), error);
+    if (!summaries->items)
+        return false;
+    for (int64_t number = 0; spill_next_system(spill);)
+        if (!draw_system(drawing, &number, arena, error))
+            return false;
+    for (int i = 0; i < summaries->count; i++)
+        reservoir_add(&drawing->targets, summaries->items[i].atoms);
+    if (summaries->count)
+        summaries->typical_atoms =
+            (int)median(drawing->targets.items, reservoir_count(&drawing->targets));
+    return spill_rewind(spill, error);
+}
