@@ -49,19 +49,39 @@ static void write_numbers(FILE *out, const Array *array, int64_t first, int64_t 
     }
 }
 
+// A partly periodic frame gets its own cell back. Returns the array for Lattice, or NULL.
+static const Array *find_cell(const Span *frame, const Array **pbc) {
+    const Array *given = span_array(frame, GIVEN_BOX);
+    *pbc = span_array(frame, GIVEN_PBC);
+    if (frame->periodic && given && given->width == 9 && *pbc && (*pbc)->width == 3)
+        return given;
+    *pbc = NULL;
+    return span_array(frame, "box");
+}
+
+static void write_pbc(FILE *out, const Span *frame, const Array *pbc) {
+    double flags[3] = {frame->periodic, frame->periodic, frame->periodic};
+    if (pbc)
+        numbers_to_double(pbc->type, pbc->data, 0, 3, flags);
+    fprintf(out, " pbc=\"%c %c %c\"\n", "FT"[flags[0] != 0], "FT"[flags[1] != 0],
+            "FT"[flags[2] != 0]);
+}
+
 // Fills in the arrays that are columns, the positions first, and returns their count.
 static int write_comment(FILE *out, const Span *frame, const Array **columns) {
     int count = 1;
+    const Array *pbc = NULL, *cell = find_cell(frame, &pbc);
     columns[0] = span_array(frame, "coord");
     for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++) {
-        if (array == columns[0] || !extxyz_can_hold(frame, array))
+        if (array == columns[0] || array == pbc ||
+            (array != cell && strcmp(array->name, "box") == 0) || !extxyz_can_hold(frame, array))
             continue;
         if (array_is_per_atom(array, frame->atoms)) {
             columns[count++] = array;
             continue;
         }
         const char *quote = array->width > 1 ? "\"" : "";
-        fprintf(out, "%s=%s", strcmp(array->name, "box") == 0 ? "Lattice" : array->name, quote);
+        fprintf(out, "%s=%s", array == cell ? "Lattice" : array->name, quote);
         write_numbers(out, array, 0, array->width);
         fprintf(out, "%s ", quote);
     }
@@ -70,7 +90,7 @@ static int write_comment(FILE *out, const Span *frame, const Array **columns) {
         fprintf(out, ":%s:%c:%" PRId64,
                 strcmp(columns[i]->name, "force") == 0 ? "forces" : columns[i]->name,
                 is_real(columns[i]) ? 'R' : 'I', columns[i]->width / frame->atoms);
-    fprintf(out, " pbc=\"%s\"\n", frame->periodic ? "T T T" : "F F F");
+    write_pbc(out, frame, pbc);
     return count;
 }
 

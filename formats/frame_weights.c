@@ -1,31 +1,53 @@
 #include "formats/frame_weights.h"
 
-#include <strings.h>
+#include "base/util.h"
+#include "formats/pack/array_kinds.h"
+#include "formats/source.h"
 
-const char *const WEIGHT_ARRAYS[] = {"numb_copy", "config_weight", "config_energy_weight",
-                                     "weight",    "energy_weight", NULL};
+#include <string.h>
 
-static bool is_weight(const Array *array) {
-    for (const char *const *name = WEIGHT_ARRAYS; array->width == 1 && *name; name++)
-        if (strcasecmp(array->name, *name) == 0)
+#define OF_FRAME "config_weight", "weight"
+#define OF_ENERGY OF_FRAME, "config_energy_weight", "energy_weight"
+
+const char *const WEIGHT_ARRAYS[] = {"numb_copy", OF_ENERGY, NULL};
+
+bool span_has_weights(const Span *span) {
+    for (int i = 0; i < span->array_count; i++)
+        if (source_is_key(&span->arrays[i], WEIGHT_ARRAYS))
             return true;
     return false;
 }
 
-bool span_has_weights(const Span *span) {
-    for (int i = 0; i < span->array_count; i++)
-        if (is_weight(&span->arrays[i]))
+static bool any_is_zero(const Span *span, int frame, const char *const *keys) {
+    for (const Array *array = span->arrays; array < span->arrays + span->array_count; array++) {
+        double weight = 1;
+        if (source_is_key(array, keys))
+            numbers_to_double(array->type, array->data, frame, 1, &weight);
+        if (weight == 0)
             return true;
+    }
     return false;
 }
 
 bool frame_has_weight(const Span *span, int frame) {
-    for (const Array *array = span->arrays; array < span->arrays + span->array_count; array++) {
-        double weight = 1;
-        if (is_weight(array))
-            numbers_to_double(array->type, array->data, frame, 1, &weight);
-        if (weight == 0)
-            return false;
+    return !any_is_zero(span, frame, WEIGHT_ARRAYS);
+}
+
+void frame_rename_weightless_labels(Span *frame, bool virial_is_stress) {
+    const struct {
+        const char *name, *keys[5];
+    } labels[] = {
+        {ZERO_WEIGHT "energy", {OF_ENERGY}},
+        {ZERO_WEIGHT "atom_ener", {OF_ENERGY}},
+        {ZERO_WEIGHT "force", {OF_FRAME, "config_forces_weight"}},
+        {ZERO_WEIGHT "virial",
+         {OF_FRAME, virial_is_stress ? "config_stress_weight" : "config_virials_weight"}},
+    };
+    for (int i = 0; i < COUNT_OF(labels); i++) {
+        if (!any_is_zero(frame, 0, labels[i].keys))
+            continue;
+        Array *label = (Array *)span_array(frame, labels[i].name + strlen(ZERO_WEIGHT));
+        if (label)
+            label->name = labels[i].name;
     }
-    return true;
 }

@@ -1,6 +1,7 @@
 #include "formats/source.h"
 
 #include "base/util.h"
+#include "formats/cell.h"
 
 #include <string.h>
 #include <strings.h>
@@ -28,10 +29,21 @@ bool source_knows(const char *array) {
     return find_known(array) != NULL;
 }
 
+// The first letters mostly settle it, and this is asked for each array of each XYZ frame.
+static bool same_but_for_case(const char *a, const char *b) {
+    return ((*a ^ *b) & ~0x20) == 0 && strcasecmp(a, b) == 0;
+}
+
+bool source_is_key(const Array *array, const char *const *keys) {
+    for (; array->width == 1 && *keys; keys++)
+        if (same_but_for_case(array->name, *keys))
+            return true;
+    return false;
+}
+
 bool source_wants(const ReaderOptions *options, const char *array) {
     for (const char *const *name = options->arrays; name && *name; name++)
-        if (((**name ^ *array) & ~0x20) == 0 && strcasecmp(*name, array) == 0 &&
-            (strcmp(*name, array) == 0 || !source_knows(*name)))
+        if (same_but_for_case(*name, array) && (strcmp(*name, array) == 0 || !source_knows(*name)))
             return true;
     return !options->arrays;
 }
@@ -42,7 +54,7 @@ int64_t source_expected_width(const char *array, int64_t atoms, bool *or_multipl
     return known ? known->values * (known->per_atom ? atoms : 1) : 0;
 }
 
-bool source_check_values(const Span *span, const Array *array, int *frame, Error *error) {
+bool source_check_finite(const Span *span, const Array *array, int *frame, Error *error) {
     const KnownArray *known = find_known(array->name);
     if (!known || (!span->periodic && strcmp(array->name, "box") == 0))
         return true;
@@ -59,6 +71,29 @@ bool source_check_values(const Span *span, const Array *array, int *frame, Error
             return FAIL(error, "expected a finite number for atom %d, found %g", atom, value);
     }
     return true;
+}
+
+static bool check_volumes(const Span *span, const Array *box, int *frame, Error *error) {
+    for (*frame = 0; span->periodic && *frame < span->frames; ++*frame) {
+        double vectors[9];
+        numbers_to_double(box->type, box->data, 9 * (size_t)*frame, 9, vectors);
+        if (!cell_has_volume(vectors))
+            return FAIL(error, "the cell has no volume; a system in open space needs a file named "
+                               "nopbc, and an XYZ frame needs F in pbc for each open side");
+    }
+    return true;
+}
+
+bool source_check_values(const Span *span, const Array *array, int *frame, Error *error) {
+    return source_check_finite(span, array, frame, error) &&
+           (strcmp(array->name, "box") != 0 || check_volumes(span, array, frame, error));
+}
+
+bool source_check_cells(const Span *span, Error *error) {
+    const Array *box = span_array(span, "box");
+    int frame = 0;
+    return !box || box->width != 9 || check_volumes(span, box, &frame, error) ||
+           span_blame(span, frame, error);
 }
 
 bool source_add_span(Batch *batch, const Span *span, size_t bytes, Error *error) {

@@ -45,9 +45,19 @@ bool source_read_types(const Array *array, size_t count, int type_count, int32_t
 // Whether DeePMD-kit gives this array a meaning that we check.
 bool source_knows(const char *array);
 
+// Whether the array has one value a frame, and one of these names in any case. They end in NULL.
+bool source_is_key(const Array *array, const char *const *keys);
+
 // Checks that the array, if it is one that DeePMD-kit knows, has finite values in all frames of the
 // span. On failure, `*frame` is the first bad one.
+bool source_check_finite(const Span *span, const Array *array, int *frame, Error *error);
+
+// The same, and that periodic cells have a volume.
 bool source_check_values(const Span *span, const Array *array, int *frame, Error *error);
+
+// Only the latter, with a message that names the frame. It is for the frames of a pack that are
+// chosen, since older packs can hold such cells, and must still verify and unpack.
+bool source_check_cells(const Span *span, Error *error);
 
 // The width that DeePMD-kit needs for this array: exactly that, or a multiple where it says so.
 // 0 for an array that it does not know.

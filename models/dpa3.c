@@ -133,6 +133,10 @@ static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     self->base.takes_charge_spin = setting_flag(scope, "add_chg_spin_ebd", false);
     if (!self->base.takes_charge_spin)
         return;
+    // DeePMD-kit saves every setting that it knows, and these two came after release 3.1.3.
+    self->base.predates_charge_spin =
+        !node_get(scope->settings, KEY) &&
+        !node_get(node_get(scope->settings, "repflow"), "sequential_update");
     self->charges =
         values_keep(scope, number_embedding_load(scope, "chg_embedding", CHARGES, width));
     self->spins = values_keep(scope, number_embedding_load(scope, "spin_embedding", SPINS, width));
@@ -140,14 +144,7 @@ static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     self->charge_spin_mix =
         (HostLayer){values_keep(scope, mix.matrix), values_keep(scope, mix.bias),
                     .activation = self->shape.activation};
-    double *values = fallback ? scope_keep(scope, 2, sizeof *values) : NULL;
-    for (int i = 0; values && i < 2; i++)
-        if (node_is(fallback, NODE_LIST) && fallback->count == 2 &&
-            node_is(fallback->entries[i].value, NODE_NUMBER))
-            values[i] = fallback->entries[i].value->number;
-        else
-            setting_fail(scope, KEY, "expected two numbers");
-    self->base.default_charge_spin = values;
+    self->base.default_charge_spin = fallback ? setting_numbers(scope, KEY, 2) : NULL;
 }
 
 static void load_environments(Dpa3 *self, const Scope *module, const Surroundings *surroundings) {

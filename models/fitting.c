@@ -22,9 +22,11 @@ static void load_parameters(Fitting *fitting, const Scope *scope) {
     fitting->inverse_spread = values_keep(scope, inverse);
     if (cases)
         fitting->case_vector = values_keep(scope, tensor_values(scope, "case_embd", 1, cases));
-    if (setting(scope, "default_fparam") && frame)
+    if (setting(scope, "default_fparam") && frame) // a .dp file has only the setting
         fitting->default_frame_parameters =
-            values_keep(scope, tensor_values(scope, "default_fparam_tensor", 1, frame)).data;
+            tensor_size(scope, "default_fparam_tensor")
+                ? values_keep(scope, tensor_values(scope, "default_fparam_tensor", 1, frame)).data
+                : setting_numbers(scope, "default_fparam", frame);
     tensors_pass(scope, "default_fparam_tensor");
 }
 

@@ -144,6 +144,18 @@ Integers setting_integers(const Scope *scope, const char *key, Integers fallback
     return scope_failed(scope) ? (Integers){0} : (Integers){count, values};
 }
 
+const double *setting_numbers(const Scope *scope, const char *key, int count) {
+    const Node *list = setting(scope, key);
+    double *values = scope_keep(scope, count, sizeof *values);
+    for (int i = 0; values && i < count; i++)
+        if (node_is(list, NODE_LIST) && list->count == count &&
+            node_is(list->entries[i].value, NODE_NUMBER))
+            values[i] = list->entries[i].value->number;
+        else
+            setting_fail(scope, key, "expected %d numbers", count);
+    return values;
+}
+
 const bool *setting_pairs(const Scope *scope, const char *key) {
     size_t types = scope->loader->type_count;
     Node *list = setting(scope, key);

@@ -71,6 +71,8 @@ typedef struct {
 // A single number counts as a list of one. A fallback without values makes it required.
 Integers setting_integers(const Scope *scope, const char *key, Integers fallback, int low,
                           int high);
+// A list of `count` numbers, in memory that outlives the loading.
+const double *setting_numbers(const Scope *scope, const char *key, int count);
 // A list of pairs of types, as a symmetric table of type_count^2 flags in the scratch.
 const bool *setting_pairs(const Scope *scope, const char *key);
 

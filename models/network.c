@@ -98,6 +98,10 @@ NetworkInput network_input(const Network *network, InputKind kind) {
                           descriptor->default_charge_spin};
 }
 
+bool network_has_charge_spin_in_fparam(const Network *network) {
+    return network->descriptor->predates_charge_spin && network->fitting.frame_parameters >= 2;
+}
+
 // On the CPU, message passing keeps its edges from stage to stage, so its passes are small; and
 // where each type has its own net, a pass must have enough atoms of each.
 int network_pass_atoms(const Network *network) {

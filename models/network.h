@@ -26,6 +26,9 @@ typedef struct {
 
 NetworkInput network_input(const Network *network, InputKind kind);
 
+// Whether the first two values of INPUT_FRAME are the charge and spin, as in release 3.1.3.
+bool network_has_charge_spin_in_fparam(const Network *network);
+
 // Its weights and tables.
 const Store *network_store(const Network *network);
 

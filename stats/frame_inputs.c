@@ -1,6 +1,10 @@
 #include "stats/frame_inputs.h"
 
+#include "formats/charge_spin.h"
+
 #include <inttypes.h>
+
+_Static_assert(2 + INPUT_COUNT + CHARGE_SPIN_KEY_COUNT <= MAX_INPUT_ARRAYS, "too many arrays");
 
 void frame_inputs_list_arrays(const Network *network, const char *arrays[MAX_INPUT_ARRAYS + 1]) {
     *arrays++ = "coord";
@@ -10,6 +14,8 @@ void frame_inputs_list_arrays(const Network *network, const char *arrays[MAX_INP
         if (input.width)
             *arrays++ = input.array;
     }
+    for (int i = 0; network_input(network, INPUT_CHARGE_SPIN).width && CHARGE_SPIN_KEYS[i]; i++)
+        *arrays++ = CHARGE_SPIN_KEYS[i];
     *arrays = NULL;
 }
 
@@ -31,6 +37,45 @@ static const double *read_input(Seat *seat, const Span *span, int frame, Network
     return array ? read_row(seat, array, frame) : input.fallback;
 }
 
+// An older pack, or a tree that came from one, has only the keys.
+static const double *read_charge_spin(Seat *seat, const Span *span, int frame, NetworkInput input) {
+    if (span_array(span, input.array) || !span_has_charge_or_spin(span))
+        return read_input(seat, span, frame, input, input.width);
+    double *values = lane_host(&seat->lane, &seat->pass, input.width, sizeof *values);
+    Error error;
+    if (values && !frame_charge_spin(span, frame, values, &error))
+        LANE_FAIL(&seat->lane, "the model needs a charge and a spin, but %s", error.message);
+    return values;
+}
+
+// Data without fparam can give its first two values as it would to any other model.
+static const double *read_fparam_with_charge_spin(const Network *network, Seat *seat,
+                                                  const Span *span, int frame) {
+    NetworkInput input = network_input(network, INPUT_FRAME);
+    NetworkInput own = network_input(network, INPUT_CHARGE_SPIN);
+    if (span_array(span, input.array) || (input.width > own.width && !input.fallback) ||
+        (!span_array(span, own.array) && !span_has_charge_or_spin(span)))
+        return read_input(seat, span, frame, input, input.width);
+    const double *given = read_charge_spin(seat, span, frame, own);
+    double *values = lane_host(&seat->lane, &seat->pass, input.width, sizeof *values);
+    for (int i = 0; values && !seat->lane.failed && i < input.width; i++)
+        values[i] = i < own.width ? given[i] : input.fallback[i];
+    return values;
+}
+
+static const double *read_kind(const Network *network, Seat *seat, const Span *span, int frame,
+                               InputKind kind) {
+    NetworkInput input = network_input(network, kind);
+    if (!input.width)
+        return NULL;
+    if (kind == INPUT_ATOM)
+        return read_input(seat, span, frame, input, (int64_t)input.width * span->atoms);
+    if (network_has_charge_spin_in_fparam(network))
+        return read_fparam_with_charge_spin(network, seat, span, frame);
+    return kind == INPUT_FRAME ? read_input(seat, span, frame, input, input.width)
+                               : read_charge_spin(seat, span, frame, input);
+}
+
 Frame frame_inputs_read(const Network *network, Seat *seat, const Span *span, int number,
                         const int32_t *numbering) {
     const int32_t *own = span_types(span, number);
@@ -43,12 +88,7 @@ Frame frame_inputs_read(const Network *network, Seat *seat, const Span *span, in
                                              3 * (int64_t)span->atoms)};
     if (span->periodic)
         frame.box = read_input(seat, span, number, (NetworkInput){.array = "box"}, 9);
-    for (int kind = 0; kind < INPUT_COUNT; kind++) {
-        NetworkInput input = network_input(network, kind);
-        if (input.width)
-            frame.inputs[kind] =
-                read_input(seat, span, number, input,
-                           (int64_t)input.width * (kind == INPUT_ATOM ? span->atoms : 1));
-    }
+    for (int kind = 0; kind < INPUT_COUNT; kind++)
+        frame.inputs[kind] = read_kind(network, seat, span, number, kind);
     return frame;
 }

@@ -289,11 +289,6 @@ def test_other_xyz_fields_are_kept_or_listed(read_xyz, tmp_path):
     assert "'id'" in said
 
 
-def test_a_slab_is_periodic_with_a_warning(read_xyz, tmp_path):
-    assert read_xyz(f'{CELL} pbc="T T F" energy=1')["pbc"]
-    assert "only some directions" in run("dpstats", tmp_path / "a.xyz").stderr
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -301,7 +296,7 @@ def test_a_slab_is_periodic_with_a_warning(read_xyz, tmp_path):
         ("2\n\nH 0 0 0\nH 0 0 1\nH 0 0 2", "after its 2 atoms"),
         ("2\n\nH 0 0 0\nH 0 0 1\n99999999999\n", "after its 2 atoms"),
         ("0\n\n", "it has no atoms"),
-        ("1\n\nH 0 0 0 0", "atom 0: expected the 4 columns of Properties, found 5"),
+        ("1\n\nH 0 0", "atom 0: expected the 4 columns of Properties, found 3"),
         ("1\n\nH 0 0 1,5", "atom 0: pos: expected a number, found '1,5'"),
         ("1\n\nH 0 0 nan", "coord: expected a finite number"),
         ("1\nenergy=-1,5\nH 0 0 0", "energy: expected 1 number, found '-1,5'"),

@@ -77,7 +77,7 @@ def test_impossible_geometry_names_the_frame(tmp_path, position, box, cause):
         arrays["box"] = [np.eye(3) * 9, box]
     write_system(tmp_path / "a", "OH", [0, 1], **arrays)
     message = refusal("dpstats", tmp_path, MODEL)
-    assert "/a, frame 1: " in message
+    assert ("/a/set.000/box.npy" if "no volume" in cause else "/a") + ", frame 1: " in message
     assert cause in message
 
 

@@ -27,6 +27,8 @@ SYSTEMS = FIXTURES / "options/systems"
 with tarfile.open(FIXTURES / "releases.tar.xz") as archive:
     FILES = {member.name: archive.extractfile(member).read() for member in archive}
 MODELS = sorted(name for name in FILES if not name.endswith((".json", ".compressed.pb")))
+CHARGE_IN_FPARAM = [name for name in MODELS if name.startswith("3.1.3")]
+MODELS = [name for name in MODELS if name not in CHARGE_IN_FPARAM]
 
 
 def answer(name):
@@ -45,6 +47,28 @@ def test_energies_are_those_of_the_release(name, tmp_path):
     _, rows = predict(SYSTEMS, *unpacked(name, tmp_path))
     rows = {key: row for key, row in rows.items() if key[0] != "padded"}
     assert_energies(rows, answer(name)["energies"], 1e-5)
+
+
+@pytest.mark.parametrize("name", CHARGE_IN_FPARAM)
+def test_release_3_1_3_takes_charge_and_spin_from_fparam(name, copy_of, tmp_path):
+    data, words = copy_of(SYSTEMS), [*unpacked(name, tmp_path), "--exclude", "padded"]
+
+    def check():
+        assert_energies(predict(data, *words)[1], answer(name)["energies"], 1e-5)
+
+    sets = list(data.glob("*/set.000"))
+    for folder in sets:
+        (folder / "charge_spin.npy").replace(folder / "fparam.npy")
+    check()
+    for folder in sets:
+        (folder / "fparam.npy").replace(folder / "charge_spin.npy")
+    check()
+    for folder in sets:
+        charge, spin = np.load(folder / "charge_spin.npy").T
+        np.save(folder / "charge.npy", charge)
+        np.save(folder / "spin.npy", spin)
+        (folder / "charge_spin.npy").unlink()
+    check()
 
 
 @pytest.mark.parametrize("name", ["3.2.0-pt-zbl.pt", "2.2.11-tf-se_atten_typed.pb"])

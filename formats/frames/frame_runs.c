@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/frames/frame_training.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,21 +15,27 @@ bool frame_array_name_is_usable(const char *name) {
            text_is_printable(name);
 }
 
-static bool check_array(const Frame *frame, const Array *array, Error *error) {
+Array *frame_array(const Frame *frame, const char *name) {
+    Span span = frame_span(frame);
+    return (Array *)span_array(&span, name);
+}
+
+// Also drops values that are not wanted. Of those, only a cell's are checked.
+static bool check_array(const Frame *frame, const ReaderOptions *options, Array *array,
+                        Error *error) {
     bool or_multiple = false;
     int64_t expected = source_expected_width(array->name, frame->atoms, &or_multiple);
     if (expected && (or_multiple ? array->width % expected != 0 : array->width != expected))
         return FAIL(error, "%s: expected %s%" PRId64 " value%s, found %" PRId64, array->name,
                     or_multiple ? "a multiple of " : "", expected, expected == 1 ? "" : "s",
                     array->width);
-    Span span = {.frames = 1,
-                 .atoms = frame->atoms,
-                 .periodic = frame->periodic,
-                 .types = frame->types,
-                 .same_types = true};
-    int bad = 0;
-    return !array->data || source_check_values(&span, array, &bad, error) ||
-           FAIL_IN(error, "%s", array->name);
+    Span span = frame_span(frame);
+    bool wanted = array->data == frame->types || source_wants(options, array->name);
+    if ((wanted || strcmp(array->name, "box") == 0) &&
+        !source_check_values(&span, array, &(int){0}, error))
+        return FAIL_IN(error, "%s", array->name);
+    array->data = wanted ? array->data : NULL;
+    return true;
 }
 
 static int compare_arrays(const void *a, const void *b) {
@@ -44,15 +51,17 @@ static bool add_padded_types(Frame *frame, Arena *arena, Error *error) {
     return !padded || ARENA_PUSH(arena, frame->arrays, frame->array_count, types, error);
 }
 
-static bool complete_frame(Frame *frame, Arena *arena, Error *error) {
-    if (!add_padded_types(frame, arena, error))
+static bool complete_frame(Frame *frame, const ReaderOptions *options, int input, Bundle *bundle,
+                           Error *error) {
+    if (!frame_restate_for_training(frame, options, options->inputs[input], bundle, error) ||
+        !add_padded_types(frame, &bundle->arena, error))
         return false;
     qsort(frame->arrays, frame->array_count, sizeof(Array), compare_arrays);
     size_t bytes = 0;
-    for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++) {
+    for (Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++) {
         if (array > frame->arrays && compare_arrays(array - 1, array) == 0)
             return FAIL(error, "%s is given twice", array->name);
-        if (!check_array(frame, array, error))
+        if (!check_array(frame, options, array, error))
             return false;
         bytes += array_row_bytes(array);
     }
@@ -146,7 +155,7 @@ bool frame_runs_scan(Finder *finder, int input, DecodeFrame decode, Bundle *bund
         if (stored[i].problem)
             error_set(error, "%s", stored[i].problem);
         else if (decode(finder, &stored[i], bundle, &frames[i], error) &&
-                 complete_frame(&frames[i], &bundle->arena, error))
+                 complete_frame(&frames[i], finder->options, input, bundle, error))
             continue;
         frames[i].atoms = 0;
         blame(finder->options->inputs[input], &stored[i], error);

@@ -21,14 +21,35 @@ typedef struct {
 typedef struct {
     int atoms;
     bool periodic;
-    int32_t *types; // in range, or PADDING_TYPE
+    bool open[3];          // the sides of a periodic cell that are not
+    bool virial_is_stress; // in the file
+    int32_t *types;        // in range, or PADDING_TYPE
     const char **type_names;
     int type_count;
-    Array *arrays; // in any order; `data` is NULL if the array is not wanted
+    Array *arrays; // in any order; `data` may be NULL if the array is not wanted
     int array_count;
 } Frame;
 
+static inline bool frame_has_open_side(const Frame *frame) {
+    return frame->periodic && (frame->open[0] || frame->open[1] || frame->open[2]);
+}
+
+// Shares the frame's types and arrays.
+static inline Span frame_span(const Frame *frame) {
+    return (Span){.frames = 1,
+                  .atoms = frame->atoms,
+                  .periodic = frame->periodic,
+                  .types = frame->types,
+                  .same_types = true,
+                  .arrays = frame->arrays,
+                  .array_count = frame->array_count};
+}
+
+// NULL if the frame has no such array.
+Array *frame_array(const Frame *frame, const char *name);
+
 // Fills in a zeroed frame from the bundle's arena. Messages need not name the file or the frame.
+// Wanted or not, the values that frame_restate_for_training needs must be there.
 typedef bool (*DecodeFrame)(Finder *finder, const StoredFrame *stored, Bundle *bundle, Frame *frame,
                             Error *error);
 

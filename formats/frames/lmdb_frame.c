@@ -73,6 +73,10 @@ static bool unpack(Blob value, size_t *offset, msgpack_unpacked *unpacked, Error
            FAIL(error, "damaged: not MessagePack");
 }
 
+static bool check_end(Blob value, size_t offset, Error *error) {
+    return offset == value.size || FAIL(error, "damaged: bytes follow its MessagePack map");
+}
+
 static bool add_type_name(const msgpack_object *item, Arena *arena, LmdbInfo *info, Error *error) {
     const char *name = copy_text(item, arena, error);
     if (info->type_count == MAX_TYPES)
@@ -123,6 +127,7 @@ bool lmdb_info_decode(Blob value, Arena *arena, LmdbInfo *info, Error *error) {
         ok = read_setting(value, &offset, &unpacked, arena, info, error);
     msgpack_unpacked_destroy(&unpacked);
     return ok && (info->frames || FAIL(error, "expected nframes above 0")) &&
+           check_end(value, offset, error) &&
            (info->type_names ||
             source_given_names(info->options, arena, &info->type_names, &info->type_count, error));
 }
@@ -181,6 +186,22 @@ static const char *name_array(const char *key, Arena *arena, Error *error) {
     return strncmp(key, "atomic_", 7) == 0 ? arena_printf(arena, error, "atom_%s", key + 7) : key;
 }
 
+// One flag for each side, or for all, in an array or a list.
+static bool read_pbc(const msgpack_object *object, const Array *array, Frame *frame, Error *error) {
+    bool is_list = object->type == MSGPACK_OBJECT_ARRAY;
+    int64_t count = is_list ? object->via.array.size : array->data ? array->width : 0;
+    for (int side = 0; side < 3; side++) {
+        double flag = 0;
+        if ((count != 1 && count != 3) ||
+            (is_list && !read_scalar(&object->via.array.ptr[side % count], &flag)))
+            return FAIL(error, "pbc: expected three flags");
+        if (!is_list)
+            numbers_to_double(array->type, array->data, side % count, 1, &flag);
+        frame->open[side] = flag == 0;
+    }
+    return true;
+}
+
 static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, Bundle *bundle,
                       Frame *frame, Error *error) {
     Arena *arena = &bundle->arena;
@@ -190,6 +211,8 @@ static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, Bund
         return false;
     if (!*array.name || entry->val.type == MSGPACK_OBJECT_NIL || (array.data && !array.width))
         return true;
+    if (strcmp(array.name, "pbc") == 0)
+        return read_pbc(&entry->val, &array, frame, error);
     if (array.data && frame_array_name_is_usable(array.name))
         return ARENA_PUSH(arena, frame->arrays, frame->array_count, array, error);
     if (source_knows(array.name))
@@ -198,11 +221,6 @@ static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, Bund
            bundle_note(bundle, NOTE_UNSTORED, error,
                        "%s: '%.100s' is not an array of numbers with a plain name", info->path,
                        key);
-}
-
-static Array *find_array(Frame *frame, const char *name) {
-    Span span = {.arrays = frame->arrays, .array_count = frame->array_count};
-    return (Array *)span_array(&span, name);
 }
 
 static void remove_array(Frame *frame, Array *array) {
@@ -228,7 +246,7 @@ static bool apply_flags(Frame *frame, Arena *arena, Error *error) {
             return false;
         remove_array(frame, &frame->arrays[i]);
         if (is_zero(&flag))
-            remove_array(frame, find_array(frame, name));
+            remove_array(frame, frame_array(frame, name));
         i = -1;
     }
     return true;
@@ -257,7 +275,7 @@ static bool keep_used_names(const LmdbInfo *info, Frame *frame, Arena *arena, Er
 }
 
 static bool take_types(const LmdbInfo *info, Frame *frame, Arena *arena, Error *error) {
-    Array *types = find_array(frame, "atype");
+    Array *types = frame_array(frame, "atype");
     if (!types || types->width > MAX_ATOMS)
         return FAIL(error, "expected atom_types for 1 to %d atoms", MAX_ATOMS);
     frame->atoms = (int)types->width;
@@ -284,16 +302,14 @@ bool lmdb_frame_decode(const LmdbInfo *info, Blob value, Bundle *bundle, Frame *
                        Error *error) {
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
-    bool ok = unpack(value, &(size_t){0}, &unpacked, error) &&
+    size_t offset = 0;
+    bool ok = unpack(value, &offset, &unpacked, error) && check_end(value, offset, error) &&
               read_entries(info, &unpacked.data, bundle, frame, error);
     msgpack_unpacked_destroy(&unpacked);
     if (!ok || !apply_flags(frame, &bundle->arena, error) ||
         !take_types(info, frame, &bundle->arena, error))
         return false;
-    const Array *box = find_array(frame, "box");
-    frame->periodic = box && !is_zero(box);
-    for (int i = 0; i < frame->array_count; i++)
-        if (!source_wants(info->options, frame->arrays[i].name))
-            frame->arrays[i].data = NULL;
-    return find_array(frame, "coord") || FAIL(error, "it has no coords");
+    const Array *box = frame_array(frame, "box");
+    frame->periodic = box && !is_zero(box) && !(frame->open[0] && frame->open[1] && frame->open[2]);
+    return frame_array(frame, "coord") || FAIL(error, "it has no coords");
 }

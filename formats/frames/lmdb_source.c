@@ -1,79 +1,41 @@
 #include "formats/frames/lmdb_source.h"
 
-#include "base/util.h"
+#include "formats/frames/lmdb_file.h"
 #include "formats/frames/lmdb_frame.h"
 
 #include <inttypes.h>
-#include <lmdb.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-// A part of the mapped file.
-typedef struct {
-    char *start, *end;
-} Range;
+enum { KEY_SIZE = 128 };
 
 typedef struct {
     Finder finder;
     LmdbInfo info;
     int input;
-    MDB_env *environment;
-    MDB_txn *transaction;
-    MDB_dbi database;
+    LmdbFile file;
     Arena arena;
     int64_t next;
-    Range earlier, touched; // by the last bundle, and by this one
 } LmdbFinder;
 
-static bool check(int status, Error *error) {
-    return status == MDB_SUCCESS || FAIL(error, "%s", mdb_strerror(status));
-}
-
-static Range join_ranges(Range a, Range b) {
-    return a.start && b.start ? (Range){MIN(a.start, b.start), MAX(a.end, b.end)} : a.start ? a : b;
-}
-
-// Pages of the map count as the process's memory until they are given back. The kernel also maps
-// the neighbours of a page, so those of the bundle before go again.
-static void release_pages(LmdbFinder *lmdb) {
-    Range range = join_ranges(lmdb->earlier, lmdb->touched);
-    if (range.start) {
-        range.start -= (uintptr_t)range.start % sysconf(_SC_PAGESIZE);
-        madvise(range.start, range.end - range.start, MADV_DONTNEED);
-    }
-    lmdb->earlier = lmdb->touched;
-    lmdb->touched = (Range){0};
-}
-
-static bool get(LmdbFinder *lmdb, const char *key, Blob *value, Error *error) {
-    MDB_val found;
-    int status =
-        mdb_get(lmdb->transaction, lmdb->database, &(MDB_val){strlen(key), (char *)key}, &found);
-    if (status == MDB_NOTFOUND)
-        return FAIL(error, "the key '%s' is missing", key);
-    if (!check(status, error))
-        return false;
-    *value = (Blob){found.mv_data, found.mv_size};
-    lmdb->touched =
-        join_ranges(lmdb->touched, (Range){found.mv_data, (char *)found.mv_data + found.mv_size});
-    return true;
+static const char *frame_key(const LmdbInfo *info, int64_t number, char key[KEY_SIZE]) {
+    snprintf(key, KEY_SIZE, info->zero_padded ? "%0*" PRId64 : "%*" PRId64, info->key_width,
+             number);
+    return key;
 }
 
 static bool read_frame(LmdbFinder *lmdb, StoredFrame *stored, Arena *arena, Error *error) {
-    const LmdbInfo *info = &lmdb->info;
-    char key[128];
+    char key[KEY_SIZE];
     Blob value;
-    snprintf(key, sizeof key, info->zero_padded ? "%0*" PRId64 : "%*" PRId64, info->key_width,
-             stored->number);
-    if (!get(lmdb, key, &value, error))
-        return (stored->problem = arena_printf(arena, error, "%s", error->message)) != NULL;
-    stored->bytes = value.size;
-    stored->data = arena_copy(arena, value.data, value.size, error);
-    return stored->data != NULL;
+    if (lmdb_file_get(&lmdb->file, frame_key(&lmdb->info, stored->number, key), arena, &value,
+                      error) &&
+        (value.data || FAIL(error, "the key '%s' is missing", key))) {
+        stored->data = (void *)value.data;
+        stored->bytes = value.size;
+        return true;
+    }
+    return !error->out_of_memory &&
+           (stored->problem = arena_printf(arena, error, "%s", error->message)) != NULL;
 }
 
 static Next find(Finder *finder, Bundle *bundle, Error *error) {
@@ -87,7 +49,6 @@ static Next find(Finder *finder, Bundle *bundle, Error *error) {
         bytes += stored.bytes;
     }
     bundle->found = frames;
-    release_pages(lmdb);
     return frames ? NEXT_READY : NEXT_END;
 }
 
@@ -104,57 +65,37 @@ static bool scan(Finder *finder, Bundle *bundle, Error *error) {
 static void close_lmdb(Finder *finder, bool complete) {
     (void)complete;
     LmdbFinder *lmdb = (LmdbFinder *)finder;
-    if (lmdb->transaction)
-        mdb_txn_abort(lmdb->transaction);
-    if (lmdb->environment)
-        mdb_env_close(lmdb->environment);
+    lmdb_file_close(&lmdb->file);
     arena_free(&lmdb->arena);
     free(lmdb);
 }
 
-// Reading past the end of a mapped file would kill the process.
-static bool check_length(MDB_env *environment, Error *error) {
-    MDB_envinfo info;
-    MDB_stat tree;
-    struct stat status;
-    int file = -1;
-    if (!check(mdb_env_info(environment, &info), error) ||
-        !check(mdb_env_stat(environment, &tree), error) ||
-        !check(mdb_env_get_fd(environment, &file), error))
-        return false;
-    if (fstat(file, &status) != 0)
-        return FAIL(error, "%m");
-    size_t needed = (info.me_last_pgno + 1) * tree.ms_psize;
-    return (size_t)status.st_size >= needed ||
-           FAIL(error, "truncated: expected %zu bytes, found %zu", needed, (size_t)status.st_size);
-}
-
-static bool open_database(LmdbFinder *lmdb, Error *error) {
-    const char *path = lmdb->info.path;
-    struct stat status;
-    unsigned flags = MDB_RDONLY | MDB_NOLOCK | MDB_NOTLS |
-                     (stat(path, &status) == 0 && S_ISREG(status.st_mode) ? MDB_NOSUBDIR : 0);
-    // Writers ask for a map of a terabyte. A size that is too small is raised to what is in use.
-    return check(mdb_env_create(&lmdb->environment), error) &&
-           check(mdb_env_set_mapsize(lmdb->environment, MIB), error) &&
-           check(mdb_env_open(lmdb->environment, path, flags, 0), error) &&
-           check_length(lmdb->environment, error) &&
-           check(mdb_txn_begin(lmdb->environment, NULL, MDB_RDONLY, &lmdb->transaction), error) &&
-           check(mdb_dbi_open(lmdb->transaction, NULL, 0, &lmdb->database), error);
-}
-
 static bool read_metadata(LmdbFinder *lmdb, Error *error) {
+    Arena scratch = {.budget = lmdb->arena.budget};
     Blob value;
-    MDB_stat tree;
-    if (!get(lmdb, "__metadata__", &value, error))
-        return FAIL_IN(error, "not in DeePMD's LMDB format");
-    if (!lmdb_info_decode(value, &lmdb->arena, &lmdb->info, error))
-        return FAIL_IN(error, "__metadata__");
-    if (!check(mdb_stat(lmdb->transaction, lmdb->database, &tree), error))
-        return false;
-    return (size_t)lmdb->info.frames < tree.ms_entries ||
-           FAIL(error, "expected %" PRId64 " frames, as __metadata__ says, found %zu",
-                lmdb->info.frames, tree.ms_entries - 1);
+    bool ok = lmdb_file_get(&lmdb->file, "__metadata__", &scratch, &value, error) &&
+              (value.data || FAIL(error, "not in DeePMD's LMDB format, or damaged: the key "
+                                         "'__metadata__' is missing")) &&
+              (lmdb_info_decode(value, &lmdb->arena, &lmdb->info, error) ||
+               FAIL_IN(error, "__metadata__"));
+    arena_free(&scratch);
+    return ok;
+}
+
+// Other keys may lie beside the frames, but no frame may be passed over.
+static bool check_frame_count(LmdbFinder *lmdb, Error *error) {
+    const int64_t frames = lmdb->info.frames, others = (int64_t)lmdb->file.entries - 1;
+    if (frames >= others)
+        return frames == others ||
+               FAIL(error, "expected %" PRId64 " frames, as __metadata__ says, found %" PRId64,
+                    frames, others);
+    char key[KEY_SIZE];
+    Blob next;
+    return lmdb_file_check_count(&lmdb->file, error) &&
+           lmdb_file_get(&lmdb->file, frame_key(&lmdb->info, frames, key), &lmdb->arena, &next,
+                         error) &&
+           (!next.data ||
+            FAIL(error, "expected %" PRId64 " frames, as __metadata__ says, found more", frames));
 }
 
 Source *lmdb_source_open(const ReaderOptions *options, int input, Error *error) {
@@ -167,7 +108,8 @@ Source *lmdb_source_open(const ReaderOptions *options, int input, Error *error) 
     lmdb->info = (LmdbInfo){.options = options, .path = options->inputs[input]};
     lmdb->input = input;
     lmdb->arena.budget = options->budget;
-    if (open_database(lmdb, error) && read_metadata(lmdb, error))
+    if (lmdb_file_open(&lmdb->file, lmdb->info.path, options->budget, error) &&
+        read_metadata(lmdb, error) && check_frame_count(lmdb, error))
         return system_source_open(&lmdb->finder, error);
     error_prefix(error, "%s", lmdb->info.path);
     close_lmdb(&lmdb->finder, false);

@@ -1,62 +1,23 @@
 #include "formats/frames/xyz_atoms.h"
 
-#include "base/elements.h"
 #include "formats/systems/lines.h"
-#include "formats/systems/type_files.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
-    const XyzField *columns, *end, *species;
+    const XyzField *columns, *end;
     int64_t width;
+    XyzAtoms *atoms;
     Frame *frame;
-    Arena *arena;
-    Names spellings;
-    int32_t types[MAX_TYPES]; // of each spelling
 } Table;
 
-// As in ASE, "CU" and "29" are Cu.
-static const char *name_species(const char *word, Error *error) {
-    char *end = NULL;
-    long number = strtol(word, &end, 10);
-    if (!*end && (number < 1 || number > ELEMENT_COUNT)) {
-        error_set(error, "expected an element, found %.40s", word);
-        return NULL;
-    }
-    if (*end && strlen(word) <= 2)
-        number = element_number((char[]){(char)toupper((unsigned char)word[0]),
-                                         (char)tolower((unsigned char)word[1]), '\0'});
-    else if (*end)
-        number = 0;
-    if (number)
-        return element_symbol((int)number);
-    return check_type_name(word, error) ? word : NULL;
-}
-
 static bool read_species(Table *table, const char *word, size_t length, int atom, Error *error) {
-    Frame *frame = table->frame;
-    int known = table->spellings.count;
-    int spelling = names_add_bytes(&table->spellings, word, length, error);
-    if (spelling < 0)
-        return false;
-    if (spelling == MAX_TYPES)
-        return FAIL(error, "more than %d species", MAX_TYPES);
-    if (spelling == known) {
-        const char *name = name_species(table->spellings.names[spelling].text, error);
-        int type = 0;
-        while (name && type < frame->type_count && strcmp(frame->type_names[type], name) != 0)
-            type++;
-        if (!name || (type == frame->type_count &&
-                      !ARENA_PUSH(table->arena, frame->type_names, frame->type_count, name, error)))
-            return false;
-        table->types[spelling] = type;
-    }
-    frame->types[atom] = table->types[spelling];
-    return true;
+    int spelling = names_add_bytes(&table->atoms->spellings, word, length, error);
+    table->frame->types[atom] = spelling;
+    return spelling >= 0 &&
+           (spelling < MAX_TYPES || FAIL(error, "more than %d species", MAX_TYPES));
 }
 
 // Returns the word's end, or NULL.
@@ -82,6 +43,7 @@ static bool wrong_width(const Table *table, const char *line, Error *error) {
 }
 
 static bool read_atom(Table *table, const char *line, int atom, Error *error) {
+    XyzAtoms *atoms = table->atoms;
     const char *word = skip_space(line);
     for (const XyzField *column = table->columns; column < table->end; column++)
         for (int i = 0; i < column->width; i++) {
@@ -94,21 +56,24 @@ static bool read_atom(Table *table, const char *line, int atom, Error *error) {
                             : column->kind == 'I' ? "a whole number"
                                                   : "T or F",
                             word_shown(word), word);
-            if (column == table->species && !read_species(table, word, end - word, atom, error))
+            if (column == atoms->species && !read_species(table, word, end - word, atom, error))
+                return false;
+            if (column == atoms->overruled &&
+                names_add_bytes(&atoms->other_names, word, end - word, error) < 0)
                 return false;
             word = skip_space(end);
         }
-    return !*word || wrong_width(table, line, error);
+    atoms->has_more_words |= *word != 0;
+    return true;
 }
 
-bool xyz_atoms_read(char *const *lines, const XyzHeader *header, const XyzField *species,
-                    Arena *arena, Frame *frame, Error *error) {
+bool xyz_atoms_read(char *const *lines, const XyzHeader *header, Arena *arena, XyzAtoms *atoms,
+                    Frame *frame, Error *error) {
     Table table = {.columns = header->fields + header->first_column,
                    .end = header->fields + header->count,
-                   .species = species,
-                   .frame = frame,
-                   .arena = arena,
-                   .spellings.arena = arena};
+                   .atoms = atoms,
+                   .frame = frame};
+    atoms->spellings = atoms->other_names = (Names){.arena = arena};
     for (const XyzField *column = table.columns; column < table.end; column++)
         table.width += column->width;
     frame->types = ARENA_ARRAY(arena, int32_t, frame->atoms, error);

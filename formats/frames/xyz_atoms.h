@@ -4,7 +4,17 @@
 #include "formats/frames/frame_runs.h"
 #include "formats/frames/xyz_header.h"
 
-// Reads `frame->atoms` lines: the `species` column into the frame's types, and each other column
-// into its `out`. That has room for float64 values, int64 for kind I, and bool for kind L.
-bool xyz_atoms_read(char *const *lines, const XyzHeader *header, const XyzField *species,
-                    Arena *arena, Frame *frame, Error *error);
+typedef struct {
+    const XyzField *species;   // the column that gives the types
+    const XyzField *overruled; // one that would, but for `species`; may be NULL
+
+    // Results, in the arena.
+    Names spellings;     // of the species; the frame's types are positions among them
+    Names other_names;   // in the overruled column
+    bool has_more_words; // than Properties has columns
+} XyzAtoms;
+
+// Reads `frame->atoms` lines: the species into the frame's types, and each column into its `out`.
+// That has room for float64 values, int64 for kind I, and bool for kind L.
+bool xyz_atoms_read(char *const *lines, const XyzHeader *header, Arena *arena, XyzAtoms *atoms,
+                    Frame *frame, Error *error);

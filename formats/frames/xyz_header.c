@@ -20,7 +20,7 @@ static char closer_of(char opener) {
 
 // Unquotes the key or value at `*from` in place, and moves past it. Returns the end of the result,
 // which the caller terminates. Sets `*open` to the text after a quote that is never closed.
-static char *take_token(char **from, bool is_key, const char **open) {
+static char *take_token(char **from, bool of_key, const char **open) {
     char *at = *from, *out = at;
     char opener = 0, closer = 0;
     for (int depth = 0; *at; at++) {
@@ -36,7 +36,7 @@ static char *take_token(char **from, bool is_key, const char **open) {
             opener = *at;
             depth = 1;
             *open = out;
-        } else if (space_length(at) || (is_key && *at == '=')) {
+        } else if (space_length(at) || (of_key && *at == '=')) {
             break;
         } else {
             *out++ = *at;
@@ -52,6 +52,15 @@ static bool add_field(XyzHeader *header, XyzField field, Arena *arena, Error *er
     return ARENA_PUSH(arena, header->fields, header->count, field, error);
 }
 
+// Whether a key and its = begin here, so that the key before has no value.
+static bool is_key(const char *at) {
+    const char *end = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+    end = end ? end + 1 : at;
+    while (*end && *end != '=' && !closer_of(*end) && !space_length(end))
+        end++;
+    return end > at && *skip_space(end) == '=';
+}
+
 static bool parse_pairs(char *at, Arena *arena, XyzHeader *header, Error *error) {
     for (at = (char *)skip_space(at); *at;) {
         const char *open = NULL;
@@ -59,7 +68,11 @@ static bool parse_pairs(char *at, Arena *arena, XyzHeader *header, Error *error)
         char *key_end = take_token(&at, true, &open), *end = key_end;
         at = (char *)skip_space(at);
         if (*at == '=') {
-            field.text = at = (char *)skip_space(at + 1);
+            bool spaced = space_length(at + 1) > 0;
+            at = (char *)skip_space(at + 1);
+            if (spaced && is_key(at))
+                continue;
+            field.text = at;
             end = take_token(&at, false, &open);
             at = (char *)skip_space(at);
         }
@@ -67,7 +80,7 @@ static bool parse_pairs(char *at, Arena *arena, XyzHeader *header, Error *error)
         if (open && strchr(open, '='))
             return FAIL(error, "a quote or bracket in the second line is not closed");
         header->has_words |= !field.text;
-        if (field.text && !add_field(header, field, arena, error))
+        if (field.text && *skip_space(field.text) && !add_field(header, field, arena, error))
             return false;
     }
     return true;
@@ -128,7 +141,7 @@ bool xyz_value_numbers(const char *text, Arena *arena, double **numbers, int64_t
 
 const char *xyz_read_truth(const char *word, bool *truth) {
     static const char *const WORDS[] = {"F", "T", "false", "true", "0", "1"};
-    size_t length = strcspn(word, " \t,");
+    size_t length = strcspn(word, " \t,]");
     for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++)
         if (strlen(WORDS[i]) == length && strncasecmp(word, WORDS[i], length) == 0) {
             *truth = i % 2;

@@ -10,11 +10,12 @@ enum { MAX_XYZ_FIELDS = 1024 }; // keys and columns together
 // A pair of the line, or an entry of its Properties.
 typedef struct {
     const char *name;
-    char *text; // of a pair; NULL for a column
-    char kind;  // of a column: R, I, L or S
-    int width;  // of a column
-    bool taken; // it has been given a meaning
-    void *out;  // where a column's values go, if anywhere
+    char *text;    // of a pair; NULL for a column
+    char kind;     // of a column: R, I, L or S
+    int width;     // of a column
+    bool taken;    // it has been given a meaning
+    void *out;     // where a column's values go, if anywhere
+    double factor; // by which they are still to be multiplied
 } XyzField;
 
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
     bool has_words; // without a value, as in the comment of a plain XYZ file
 } XyzHeader;
 
-// Changes the line, and points into it.
+// Changes the line, and points into it. A key with an empty value is left out.
 bool xyz_header_parse(char *line, Arena *arena, XyzHeader *header, Error *error);
 
 // The numbers of a value, in the order of writing. `*count` is 0 if it holds anything else.

@@ -3,6 +3,8 @@
 
 #include "base/util.h"
 #include "formats/frames/xyz_frame.h"
+#include "formats/frames/xyz_labels.h"
+#include "formats/frames/xyz_units.h"
 #include "formats/systems/lines.h"
 
 #include <ctype.h>
@@ -103,6 +105,16 @@ static void close_xyz(Finder *finder, bool complete) {
     free(xyz);
 }
 
+static bool read_unit_options(XyzFile *file, Error *error) {
+    for (int quantity = 0; quantity < XYZ_UNIT_COUNT; quantity++) {
+        const char *text = file->options->xyz_units[quantity];
+        if (text && !xyz_unit_check(quantity, text, error))
+            return false;
+        file->unit_options[quantity] = text ? xyz_unit_factor(quantity, text) : 0;
+    }
+    return true;
+}
+
 Source *xyz_source_open(const ReaderOptions *options, int input, Error *error) {
     XyzFinder *xyz = calloc(1, sizeof *xyz);
     if (!xyz) {
@@ -113,7 +125,7 @@ Source *xyz_source_open(const ReaderOptions *options, int input, Error *error) {
     xyz->file = (XyzFile){.options = options, .path = options->inputs[input]};
     xyz->input = input;
     if (lines_open(&xyz->lines, xyz->file.path, 0, options->budget, error) &&
-        read_count(xyz, error) &&
+        read_unit_options(&xyz->file, error) && read_count(xyz, error) &&
         (xyz->atoms >= 0 || FAIL(error, "%s: the file has no frames", xyz->file.path)))
         return system_source_open(&xyz->finder, error);
     close_xyz(&xyz->finder, false);

@@ -19,8 +19,10 @@ bool array_is_on_selected_atoms(const Array *array, int atoms) {
 }
 
 bool array_is_per_atom(const Array *array, int atoms) {
-    static const char *const NAMES[] = {"coord", "force", "aparam", "spin", "force_mag"};
+    static const char *const NAMES[] = {
+        "coord", "force", "aparam", "force_mag", ZERO_WEIGHT "force", ZERO_WEIGHT "atom_ener"};
     bool known = atomic_label(array->name) && !array_is_on_selected_atoms(array, atoms);
+    known |= strcmp(array->name, "spin") == 0 && array->width > 1; // else it is the frame's
     for (int i = 0; i < COUNT_OF(NAMES); i++)
         known |= strcmp(array->name, NAMES[i]) == 0;
     return known && array->width % atoms == 0;

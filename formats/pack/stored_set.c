@@ -73,7 +73,7 @@ static bool check_span(const Span *span, Error *error) {
         }
     for (int i = 0; i < span->array_count; i++) {
         int frame = 0;
-        if (!source_check_values(span, &span->arrays[i], &frame, error)) {
+        if (!source_check_finite(span, &span->arrays[i], &frame, error)) {
             error_prefix(error, "%s", span->arrays[i].name);
             return span_blame(span, frame, error);
         }

@@ -104,6 +104,23 @@ static const char *read_digits(const char *at, uint64_t *value) {
     return at;
 }
 
+double read_leading_number(const char *text, char **end) {
+    char copy[128], *stop = NULL;
+    double number = strtod(text, end);
+    size_t digits = *end - text;
+    if (**end != 'D' && **end != 'd')
+        return number;
+    size_t length = digits + 1 + strspn(*end + 1, "+-0123456789");
+    if (length >= sizeof copy)
+        return number;
+    memcpy(copy, text, length);
+    copy[digits] = 'e';
+    copy[length] = '\0';
+    number = strtod(copy, &stop);
+    *end = (char *)text + (stop - copy);
+    return number;
+}
+
 const char *read_number(const char *word, double *number) {
     static const double POWERS[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
                                     1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
@@ -120,6 +137,6 @@ const char *read_number(const char *word, double *number) {
         return end;
     }
     char *stop = NULL;
-    *number = strtod(word, &stop);
+    *number = read_leading_number(word, &stop);
     return stop > word && stop == skip_word(word) && *end != 'x' && *end != 'X' ? stop : NULL;
 }

@@ -53,5 +53,8 @@ static inline const char *skip_word(const char *at) {
 // How much of the word at `at` a message shows.
 int word_shown(const char *at);
 
+// As strtod, but the exponent may also begin with Fortran's D.
+double read_leading_number(const char *text, char **end);
+
 // Reads a word that is one number, correctly rounded, and returns its end. NULL for any other word.
 const char *read_number(const char *word, double *number);

@@ -62,7 +62,7 @@ bool read_type_numbers(const char *path, Arena *arena, int32_t **types, int *cou
         char *end = NULL;
         double value = (double)strtol(word, &end, 10);
         if (end != word + length)
-            value = strtod(word, &end); // np.savetxt writes 1.000000000000000000e+00
+            value = read_leading_number(word, &end); // np.savetxt writes 1.000000e+00
         if (end != word + length || !(value >= 0 && value < MAX_TYPES) || value != floor(value))
             return FAIL(error, "%s, line %d: expected a type number from 0 to %d, found '%.*s'",
                         path, words.line, MAX_TYPES - 1, MIN(length, 40), word);

@@ -86,7 +86,7 @@ def make_releases() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         models = Path(scratch, "models")
         models.mkdir()
-        for release in "3.0.0b3", "3.0.3", "3.1.0", "3.2.0":
+        for release in "3.0.0b3", "3.0.3", "3.1.0", "3.1.3", "3.2.0":
             folder = Path(scratch, release)
             if release != "3.2.0":
                 install = ["install", "--no-deps", "--target", folder, f"deepmd-kit=={release}"]

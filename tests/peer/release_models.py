@@ -44,6 +44,9 @@ def model(descriptor: dict, fitting: dict | None = None, **more) -> dict:
 
 def torch_models() -> dict:
     """For each name, the settings and the formats to keep."""
+    if release == "3.1.3":
+        fitting = {"numb_fparam": 2, "default_fparam": [0.0, 1.0]}
+        return {"charged": (model(DPA3 | {"add_chg_spin_ebd": True}, fitting), "pt pth dp")}
     shared = {"type_map": "types", "descriptor": "descriptor", "fitting_net": {"neuron": [4, 4]}}
     models = {
         "se_e2_a": (model(SE_A, {"numb_fparam": 2}), "pt pth dp"),
@@ -121,6 +124,8 @@ def energies(path: Path, systems: Path, branch: str | None) -> dict:
     for name in "crystal", "lone_atom", "molecule":
         arrays = {file.stem: np.load(file) for file in (systems / name).glob("set.000/*.npy")}
         types = np.loadtxt(systems / name / "type.raw", int, ndmin=1)
+        if release == "3.1.3":
+            arrays["fparam"] = arrays["charge_spin"]
         sizes = {"fparam": potential.get_dim_fparam(), "aparam": potential.get_dim_aparam()}
         given = {key: arrays[key] for key, size in sizes.items() if size}
         predicted = potential.eval(arrays["coord"], arrays.get("box"), types, **given)[0]
@@ -149,6 +154,10 @@ def make(backend: str, settings: dict, endings: list, systems: Path, stem: Path)
             work / "table.txt", np.column_stack([distances, np.outer(repulsion, range(1, 7))])
         )
         shutil.copytree(systems / "crystal", work / "crystal")
+        if release == "3.1.3":
+            shutil.copy(
+                work / "crystal/set.000/charge_spin.npy", work / "crystal/set.000/fparam.npy"
+            )
         (work / "input.json").write_text(json.dumps(training_input(settings, Path("crystal"))))
         dp("train", "input.json")
         branch = "Water" if "model_dict" in settings else None
