@@ -15,8 +15,13 @@ bool share_start(Share *share, Arena *arena, Error *error) {
     return share->loads != NULL;
 }
 
+void share_note_system(Share *share, DataHash hash) {
+    share->hash.brief = XXH3_64bits_withSeed(&hash.brief, sizeof hash.brief, share->hash.brief);
+    share->hash.whole = XXH3_64bits_withSeed(&hash.whole, sizeof hash.whole, share->hash.whole) | 1;
+}
+
 void share_note(Share *share, uint64_t hash) {
-    share->hash = XXH3_64bits_withSeed(&hash, sizeof hash, share->hash);
+    share_note_system(share, (DataHash){.whole = hash, .brief = hash});
 }
 
 // Pieces grow with the loads, so that small data are shared evenly too.
@@ -72,7 +77,7 @@ bool share_pass(Share *share, int64_t frames, Error *error) {
     *mark = (DataMark){mark->frames + frames, mark->own_frames + (share->piece_is_own ? frames : 0),
                        share->hash};
     if (mark->frames == done->frames)
-        return mark->hash == done->hash || other_data(share, error);
+        return data_hashes_agree(mark->hash, done->hash) || other_data(share, error);
     return mark->frames < done->frames || !(was_behind || share->done_is_end) ||
            other_data(share, error);
 }

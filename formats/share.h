@@ -9,10 +9,19 @@
 
 enum { MAX_SHARES = 10000 };
 
+typedef struct {
+    uint64_t whole; // 0 in a state file of version 1,
+    uint64_t brief; // which has only this: of the layout, the energies and each array's start
+} DataHash;
+
+static inline bool data_hashes_agree(DataHash a, DataHash b) {
+    return a.brief == b.brief && (a.whole == b.whole || !a.whole || !b.whole);
+}
+
 // A place in the data.
 typedef struct {
     int64_t frames, own_frames; // before it
-    uint64_t hash;              // of the data up to there
+    DataHash hash;              // of the data up to there
 } DataMark;
 
 typedef struct {
@@ -30,7 +39,7 @@ typedef struct {
     const struct PackSelection *pack;
 
     DataMark mark; // how far the reader has come
-    uint64_t hash;
+    DataHash hash;
     HeapEntry *loads;
     int64_t weight, piece_left;
     bool piece_is_own;
@@ -40,7 +49,8 @@ typedef struct {
 // The arena owns its memory.
 bool share_start(Share *share, Arena *arena, Error *error);
 
-// Takes in the hash of the data that come next.
+// Take in the hash of the data that come next: of a system, or of all that a pack holds.
+void share_note_system(Share *share, DataHash hash);
 void share_note(Share *share, uint64_t hash);
 
 // How many frames the next piece should have, where the source is free to choose.

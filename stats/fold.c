@@ -2,19 +2,24 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/frame_weights.h"
 #include "stats/foresight.h"
+#include "stats/numbered_types.h"
 #include "stats/tally_record.h"
 
 #include <inttypes.h>
 
 enum { MAX_READ_ARRAYS = 32 };
 
+// Why frames are in the fit or not. State files hold these numbers.
+typedef enum { FRAME_UNLABELLED, FRAME_FITTED, FRAME_OF_ZERO_WEIGHT } FrameUse;
+
 typedef struct {
     const FoldSpec *spec;
     Tally *tally;
     Volume foreseen;
     Composition composition;
-    bool labelled;       // the span at hand
+    FrameUse use;        // of the span at hand
     RecordWriter record; // of that span, for the journal
 } Folding;
 
@@ -26,18 +31,48 @@ typedef struct {
     const double *energies; // predicted, of each atom; may be NULL
 } View;
 
-static bool is_labelled(const Span *span) {
-    return span_array(span, "energy") || span_array(span, "atom_ener");
+// For a span whose frames all have the same use.
+static FrameUse use_of(const Span *span) {
+    if (!frame_has_weight(span, 0))
+        return FRAME_OF_ZERO_WEIGHT;
+    return span_array(span, "energy") || span_array(span, "atom_ener") ? FRAME_FITTED
+                                                                       : FRAME_UNLABELLED;
+}
+
+// Cuts the spans where a weight turns to zero or back, so that each has one use.
+static bool split_by_weight(StreamItem *item, Error *error) {
+    Batch *batch = &item->batch;
+    const int count = batch->span_count;
+    bool weighted = false;
+    for (int i = 0; i < count; i++)
+        weighted |= span_has_weights(&batch->spans[i]);
+    if (!weighted)
+        return true;
+    const int32_t **numbers = item->numbers;
+    const Span *spans = batch_take_spans(batch);
+    item->numbers = NULL;
+    for (int i = 0, pieces = 0; i < count; i++)
+        for (int first = 0, end = 0; first < spans[i].frames; first = end) {
+            const bool counts = frame_has_weight(&spans[i], first);
+            while (end < spans[i].frames && frame_has_weight(&spans[i], end) == counts)
+                end++;
+            if (!batch_add_slice(batch, &spans[i], first, end - first, error) ||
+                !ARENA_PUSH(&batch->arena, item->numbers, pieces, numbers[i], error))
+                return false;
+        }
+    return true;
 }
 
 static bool predict(void *context, StreamItem *item, Worker *worker, Error *error) {
     const FoldSpec *spec = ((Folding *)context)->spec;
     const bool wants_all = spec->energies || journal_saves_part(spec->source.journal);
     Batch *batch = &item->batch;
+    if (!split_by_weight(item, error))
+        return false;
     SpanPrediction *spans = ARENA_ZEROED(&batch->arena, SpanPrediction, batch->span_count, error);
     for (int i = 0; spans && i < batch->span_count; i++) {
         const Span *span = &batch->spans[i];
-        if (!wants_all && !is_labelled(span))
+        if (!wants_all && use_of(span) != FRAME_FITTED)
             continue;
         spans[i] = (SpanPrediction){
             item->numbers[i],
@@ -110,20 +145,23 @@ static void add_forces(Tally *tally, const View *view, const Array *forces) {
 // Frames that are read and frames that are replayed both go through these two, and so give the same
 // outputs. Of the span, only its place is used.
 static bool start_run(Folding *folding, const Span *span, int frame, int count, Error *error) {
-    if (folding->labelled && folding->spec->spill)
+    const bool fitted = folding->use == FRAME_FITTED;
+    if (fitted && folding->spec->spill)
         spill_start(folding->spec->spill, span, frame, count, &folding->composition);
-    return !folding->labelled || tally_start(folding->tally, &folding->composition, error);
+    return !fitted || tally_start(folding->tally, &folding->composition, error);
 }
 
 static inline void add_frame(Folding *folding, const Span *span, int frame, double label,
                              double energy) {
     const FoldSpec *spec = folding->spec;
     double target = spec->mode == MODE_CHANGE ? label - energy : label;
-    if (folding->labelled)
+    if (folding->use == FRAME_FITTED)
         tally_add(folding->tally, target);
+    else if (folding->use == FRAME_OF_ZERO_WEIGHT)
+        folding->tally->zero_weight_frames++;
     else
         folding->tally->unlabelled_frames++;
-    if (folding->labelled && spec->spill)
+    if (folding->use == FRAME_FITTED && spec->spill)
         spill_add(spec->spill, (SpilledFrame){label, target});
     if (spec->energies)
         write_row(spec->energies, span, frame, folding->composition.atoms, label, energy);
@@ -135,16 +173,16 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
     Tally *tally = folding->tally;
     RecordWriter *record = spec->source.journal ? &folding->record : NULL;
     const Array *labels = span_array(span, "energy"), *atomic = span_array(span, "atom_ener");
-    const Array *forces = span_array(span, "force");
-    const bool labelled = labels || atomic, predicted = prediction && prediction->energies;
+    folding->use = use_of(span);
+    const Array *forces = folding->use == FRAME_OF_ZERO_WEIGHT ? NULL : span_array(span, "force");
+    const bool labelled = folding->use == FRAME_FITTED, predicted = prediction && prediction->energies;
     const int run_frames = span->same_types ? span->frames : 1;
-    folding->labelled = labelled;
     if (record) {
         put_list(record, 4 + (span->same_types ? 1 : (size_t)span->frames));
         put_integer(record, span->system);
         put_path(record, span->name);
         put_integer(record, span->first_frame);
-        put_bool(record, labelled);
+        put_integer(record, folding->use);
     }
     for (int frame = 0; frame < span->frames; frame++) {
         View view = {span, frame, span_types(span, frame), numbers,
@@ -159,7 +197,7 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
             }
         }
         double energy = predicted ? add_predictions(tally, &view, labelled) : NAN;
-        double label = atomic ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
+        double label = atomic && labelled ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
         if (labels)
             numbers_to_double(labels->type, labels->data, frame, 1, &label);
         add_frame(folding, span, frame, label, energy);
@@ -179,7 +217,8 @@ static bool replay_span(void *context, Cursor *record, const SavedTypes *types, 
     Span span = {.system = take_count(record)};
     span.name = take_text(record);
     span.first_frame = take_count(record);
-    folding->labelled = take_bool(record);
+    const bool is_version_1 = record->left && record->next->type == MSGPACK_OBJECT_BOOLEAN;
+    folding->use = is_version_1 ? take_bool(record) : take_integer(record, 0, FRAME_OF_ZERO_WEIGHT);
     for (int frame = 0; record->left;) {
         Cursor run = take_list(record);
         take_composition(&run, types, &folding->composition);
@@ -204,6 +243,8 @@ static void restore(void *context, Cursor *sums, const SavedTypes *types) {
 
 static bool take(void *context, StreamItem *item, Error *error) {
     const SpanPrediction *spans = item->own;
+    if (!spans && !split_by_weight(item, error))
+        return false;
     for (int i = 0; i < item->batch.span_count; i++)
         if (!add_span(context, &item->batch.spans[i], item->numbers[i], spans ? &spans[i] : NULL,
                       error))
@@ -218,11 +259,15 @@ bool fold_frames(const FoldSpec *spec, Tally *tally, Error *error) {
         arrays[count++] = "atom_ener";
     if (spec->forces)
         arrays[count++] = "force";
+    for (int i = 0; WEIGHT_ARRAYS[i]; i++)
+        arrays[count++] = WEIGHT_ARRAYS[i];
     for (int i = 0; spec->predictor && predictor_arrays(spec->predictor)[i]; i++)
         arrays[count++] = predictor_arrays(spec->predictor)[i];
     StreamSource source = spec->source;
     source.data.arrays = arrays;
     source.data.batch_atoms = spec->predictor ? predictor_batch_atoms(spec->predictor) : 0;
+    if (!numbered_types_check(&spec->source, error))
+        return false;
     if (spec->energies)
         fputs("system,frame,atoms,label,prediction\n", spec->energies);
     Folding folding = {.spec = spec, .tally = tally};

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@ struct Journal {
     Reach reach;
     bool unsaved, had_ended;
     double saved_at;
+    int saved_warnings;
 };
 
 static Journal *new_journal(const JournalSpec *spec, Error *error) {
@@ -89,8 +91,8 @@ Journal *journal_open(const JournalSpec *spec, Error *error) {
     return NULL;
 }
 
-Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, Error *error) {
-    Journal *journal = new_journal(&(JournalSpec){.budget = budget}, error);
+Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, WarningLog warnings, Error *error) {
+    Journal *journal = new_journal(&(JournalSpec){.budget = budget, .warnings = warnings}, error);
     if (!journal)
         return NULL;
     machine_allow_open_files(count + OTHER_OPEN_FILES);
@@ -122,6 +124,14 @@ const json_t *journal_job(const Journal *journal) {
     return journal->spec.job;
 }
 
+static bool save_warnings(Journal *journal, StateFile *file, Error *error) {
+    for (const char *text; (text = journal->spec.warnings.at(journal->saved_warnings));
+         journal->saved_warnings++)
+        if (!state_file_write(file, RECORD_WARNING, 0, (Blob){text, strlen(text)}, error))
+            return false;
+    return true;
+}
+
 // Sums that later ones replaced stay behind.
 static bool copy_checkpoint(Journal *journal, Error *error) {
     StateFile *from = &journal->file;
@@ -137,14 +147,17 @@ static bool copy_checkpoint(Journal *journal, Error *error) {
         ok = state_file_take(from, &journal->arena, &content, error) &&
              (kind == RECORD_SUMS || state_file_write(&to, kind, position, content, error));
     }
-    return ok;
+    return ok && save_warnings(journal, &to, error);
 }
 
 bool journal_finish(Journal *journal, Error *error) {
     for (int i = 0; i < journal->part_count; i++)
-        if (journal->parts[i].head_bytes)
-            return state_file_damaged(&journal->parts[i], error);
-    return !journal->spec.save || !journal->spec.checkpoint || copy_checkpoint(journal, error);
+        if (!replay_last_warnings(&journal->parts[i], journal->spec.warnings.add,
+                                  journal->spec.budget, error))
+            return false;
+    return !journal->spec.save || (journal->spec.checkpoint
+                                       ? copy_checkpoint(journal, error)
+                                       : save_warnings(journal, &journal->file, error));
 }
 
 // An output of the same name may have taken its place.
@@ -179,6 +192,7 @@ static bool append(Journal *journal, RecordKind kind, int64_t position, RecordWr
     Blob content = {record->buffer.data, record->buffer.size};
     bool ok = (!record->failed || FAIL(error, "out of host memory")) &&
               (journal->writing || state_file_cut(file, file->place, error)) &&
+              (kind == RECORD_FRAMES || save_warnings(journal, file, error)) &&
               state_file_write(file, kind, position, content, error);
     journal->writing = true;
     msgpack_sbuffer_clear(&record->buffer);
@@ -210,13 +224,14 @@ bool journal_halt(Journal *journal, Error *error) {
 
 bool journal_begin(Journal *journal, const Replay *replay, Share *share, Reach *reach,
                    Error *error) {
+    Warn *warn = journal->spec.warnings.add;
     if (journal->parts)
-        return replay_parts(replay, journal->parts, journal->part_count, error);
+        return replay_parts(replay, warn, journal->parts, journal->part_count, error);
     journal->keeper = replay->keeper;
     journal->had_ended = false;
     *reach = (Reach){0};
     if (!journal->writing &&
-        !replay_checkpoint(replay, &journal->file, reach, &journal->had_ended, error))
+        !replay_checkpoint(replay, warn, &journal->file, reach, &journal->had_ended, error))
         return false;
     if (reach->mark.own_frames && journal->spec.resumed)
         journal->spec.resumed(reach->mark.own_frames);

@@ -9,9 +9,16 @@
 
 typedef struct Journal Journal;
 
+// The run's warnings, which files keep for a merge or a run that continues.
+typedef struct {
+    const char *(*at)(int index); // NULL past the last
+    Warn *add;
+} WarningLog;
+
 typedef struct {
     json_t *job; // from state_job_new
     Budget *budget;
+    WarningLog warnings;
     // The rest may be zero, but one of the first two is needed.
     const Output *save;
     const char *checkpoint;
@@ -21,7 +28,7 @@ typedef struct {
 
 // NULL on failure. What is passed must outlive the journal. A checkpoint is made if there is none.
 Journal *journal_open(const JournalSpec *spec, Error *error);
-Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, Error *error);
+Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, WarningLog warnings, Error *error);
 
 // These accept NULL.
 bool journal_saves_part(const Journal *journal);

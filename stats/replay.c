@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     const Replay *replay;
+    Warn *warn;
     Arena scratch; // for one record
     msgpack_unpacked unpacked;
     bool failed;
@@ -26,9 +27,9 @@ int take_type(Cursor *cursor, const SavedTypes *types) {
 }
 
 void reach_encode(const Reach *reach, const Keeper *keeper, RecordWriter *out) {
-    put_list(out, 7);
+    put_list(out, 8);
     put_integer(out, reach->mark.own_frames);
-    put_integer(out, reach->mark.hash);
+    put_integer(out, reach->mark.hash.brief);
     put_integer(out, reach->atoms);
     put_integer(out, reach->naming);
     put_list(out, reach->name_count);
@@ -38,6 +39,13 @@ void reach_encode(const Reach *reach, const Keeper *keeper, RecordWriter *out) {
     for (int i = 0; i < reach->seen_count; i++)
         put_integer(out, reach->seen[i]);
     keeper->save(keeper->context, out);
+    put_integer(out, reach->mark.hash.whole);
+}
+
+static void pass_on_warning(Warn *warn, Blob content) {
+    char text[4096];
+    snprintf(text, sizeof text, "%.*s", (int)content.size, (const char *)content.data);
+    warn(text);
 }
 
 // Checks every record on the way.
@@ -52,7 +60,9 @@ static bool find_end(Decoder *decoder, Section *section, Error *error) {
         Next next = state_file_read(file, &decoder->scratch, &content, error);
         if (next != NEXT_READY)
             return next == NEXT_END;
-        if (kind == RECORD_FRAMES)
+        if (kind == RECORD_WARNING)
+            pass_on_warning(decoder->warn, content);
+        if (kind == RECORD_FRAMES || kind == RECORD_WARNING)
             continue;
         section->last_sums = before;
         section->end = file->place;
@@ -61,10 +71,14 @@ static bool find_end(Decoder *decoder, Section *section, Error *error) {
     return true;
 }
 
+static bool take_content(Decoder *decoder, StateFile *file, Blob *content, Error *error) {
+    arena_reset(&decoder->scratch, MIB);
+    return state_file_take(file, &decoder->scratch, content, error);
+}
+
 static bool take_record(Decoder *decoder, StateFile *file, Cursor *record, Error *error) {
     Blob content;
-    arena_reset(&decoder->scratch, MIB);
-    if (!state_file_take(file, &decoder->scratch, &content, error))
+    if (!take_content(decoder, file, &content, error))
         return false;
     *record =
         record_read(content, &(size_t){0}, &decoder->unpacked, &decoder->scratch, &decoder->failed);
@@ -88,6 +102,10 @@ static bool take_types(const Replay *replay, Cursor *record, Section *section, E
     return true;
 }
 
+static bool other_data(const StateFile *file, const StateFile *first, Error *error) {
+    return FAIL(error, "%s does not go with %s: it is of other data", file->name, first->name);
+}
+
 // `first` is the section whose data it must be of.
 static bool restore_sums(Decoder *decoder, Section *section, const Section *first, Error *error) {
     const Keeper *keeper = decoder->replay->keeper;
@@ -100,7 +118,7 @@ static bool restore_sums(Decoder *decoder, Section *section, const Section *firs
     if (!take_record(decoder, file, &record, error))
         return false;
     reach->mark.own_frames = (int64_t)take_integer(&record, 0, INT64_MAX / MAX_SHARES);
-    reach->mark.hash = take_integer(&record, 0, UINT64_MAX);
+    reach->mark.hash.brief = take_integer(&record, 0, UINT64_MAX);
     reach->atoms = (int64_t)take_integer(&record, 0, INT64_MAX / 2);
     reach->naming = (int)take_integer(&record, 0, TYPES_NAMED | TYPES_UNNAMED);
     const DataMark *own = &reach->mark, *other = &first->reach.mark;
@@ -109,14 +127,16 @@ static bool restore_sums(Decoder *decoder, Section *section, const Section *firs
                     "%s does not go with %s: it is of other data (%" PRId64 " frames, not %" PRId64
                     ")",
                     file->name, first->file->name, own->frames, other->frames);
-    if (own->hash != other->hash)
-        return FAIL(error, "%s does not go with %s: it is of other data", file->name,
-                    first->file->name);
+    if (own->hash.brief != other->hash.brief)
+        return other_data(file, first->file, error);
     if (!take_types(decoder->replay, &record, section, error))
         return false;
     Cursor sums = take_list(&record);
     keeper->restore(keeper->context, &sums, &section->types);
-    return !decoder->failed || state_file_damaged(file, error);
+    reach->mark.hash.whole = record.left ? take_integer(&record, 0, UINT64_MAX) : 0;
+    if (decoder->failed)
+        return state_file_damaged(file, error);
+    return data_hashes_agree(own->hash, other->hash) || other_data(file, first->file, error);
 }
 
 static int64_t next_position(const Section *section) {
@@ -139,10 +159,11 @@ static bool replay_frames(Decoder *decoder, Section *sections, int count, Error 
     }
     while (keeper->replay && heap->key < INT64_MAX) {
         Section *section = &sections[heap->item];
-        bool has_frames = state_file_kind(section->file) == RECORD_FRAMES;
         Cursor record;
-        if (!take_record(decoder, section->file, &record, error) ||
-            (has_frames && !keeper->replay(keeper->context, &record, &section->types, error)))
+        if (state_file_kind(section->file) == RECORD_FRAMES
+                ? !take_record(decoder, section->file, &record, error) ||
+                      !keeper->replay(keeper->context, &record, &section->types, error)
+                : !take_content(decoder, section->file, &(Blob){0}, error))
             return false;
         if (decoder->failed)
             return state_file_damaged(section->file, error);
@@ -150,6 +171,20 @@ static bool replay_frames(Decoder *decoder, Section *sections, int count, Error 
         heap_sink(heap, count, 0);
     }
     return true;
+}
+
+bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget,
+                          Error *error) {
+    Decoder decoder = {.scratch.budget = budget};
+    bool ok = true;
+    for (Blob content; ok && file->head_bytes;) {
+        ok = (state_file_kind(file) == RECORD_WARNING || state_file_damaged(file, error)) &&
+             take_content(&decoder, file, &content, error);
+        if (ok)
+            pass_on_warning(warn, content);
+    }
+    arena_free(&decoder.scratch);
+    return ok;
 }
 
 bool replay_check_naming(int naming, Error *error) {
@@ -163,17 +198,19 @@ static void close_decoder(Decoder *decoder) {
     arena_free(&decoder->scratch);
 }
 
-bool replay_parts(const Replay *replay, StateFile *files, int count, Error *error) {
-    Decoder decoder = {replay, .scratch.budget = replay->arena->budget};
+bool replay_parts(const Replay *replay, Warn *warn, StateFile *files, int count, Error *error) {
+    Decoder decoder = {.replay = replay, .warn = warn, .scratch.budget = replay->arena->budget};
     Section *sections = ARENA_ZEROED(replay->arena, Section, count, error);
     bool ok = sections != NULL;
     int64_t frames = 0;
     int naming = 0;
+    const Section *first = sections; // or, once there is one, the first with a whole hash
     for (int i = 0; ok && i < count; i++) {
         sections[i].file = &files[i];
         ok = find_end(&decoder, &sections[i], error) &&
              (sections[i].ended || state_file_damaged(&files[i], error)) &&
-             restore_sums(&decoder, &sections[i], sections, error);
+             restore_sums(&decoder, &sections[i], first, error);
+        first = first->reach.mark.hash.whole ? first : &sections[i];
         frames += sections[i].reach.mark.own_frames;
         naming |= sections[i].reach.naming;
     }
@@ -186,9 +223,9 @@ bool replay_parts(const Replay *replay, StateFile *files, int count, Error *erro
     return ok;
 }
 
-bool replay_checkpoint(const Replay *replay, StateFile *file, Reach *reach, bool *ended,
+bool replay_checkpoint(const Replay *replay, Warn *warn, StateFile *file, Reach *reach, bool *ended,
                        Error *error) {
-    Decoder decoder = {replay, .scratch.budget = replay->arena->budget};
+    Decoder decoder = {.replay = replay, .warn = warn, .scratch.budget = replay->arena->budget};
     Section section = {.file = file};
     bool ok = find_end(&decoder, &section, error) &&
               (section.end.offset == section.start.offset ||

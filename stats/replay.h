@@ -47,13 +47,20 @@ typedef struct {
     Arena *arena; // owns the results
 } Replay;
 
+// Receives each warning that a file holds.
+typedef void Warn(const char *warning);
+
 // These hand the files' next reading to the keeper, with the frames in the order of the data, and
 // leave each file after it. Parts must be whole and of the same data.
-bool replay_parts(const Replay *replay, StateFile *files, int count, Error *error);
+bool replay_parts(const Replay *replay, Warn *warn, StateFile *files, int count, Error *error);
 
 // A checkpoint counts up to its last sound sums. Without any, `*reach` is zero. It has no names.
-bool replay_checkpoint(const Replay *replay, StateFile *file, Reach *reach, bool *ended,
+bool replay_checkpoint(const Replay *replay, Warn *warn, StateFile *file, Reach *reach, bool *ended,
                        Error *error);
+
+// Passes on the warnings that follow a saved part's last reading. Fails if anything else does.
+bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget,
+                          Error *error);
 
 // Fails if the systems of these files were of both kinds.
 bool replay_check_naming(int naming, Error *error);

@@ -133,8 +133,8 @@ static bool read_start(StateFile *file, Error *error) {
     if (bytes < sizeof start)
         return state_file_damaged(file, error);
     uint64_t version = fetch(start + MAGIC_BYTES, 4);
-    if (version != STATE_VERSION)
-        return FAIL(error, "%s is a state file of version %u, and this dpstats reads version %d",
+    if (version < 1 || version > STATE_VERSION)
+        return FAIL(error, "%s is a state file of version %u, and this dpstats reads versions up to %d",
                     file->name, (unsigned)version, STATE_VERSION);
     file->place = (StatePlace){START_BYTES, 0};
     return read_head(file, error);
@@ -159,8 +159,11 @@ bool state_file_seek(StateFile *file, StatePlace place, Error *error) {
 }
 
 bool state_file_cut(StateFile *file, StatePlace place, Error *error) {
+    unsigned char version[4];
+    store(version, STATE_VERSION, sizeof version);
     file->place = place;
-    return (fseeko(file->stream, place.offset, SEEK_SET) == 0 &&
+    return (pwrite(fileno(file->stream), version, sizeof version, MAGIC_BYTES) == sizeof version &&
+            fseeko(file->stream, place.offset, SEEK_SET) == 0 &&
             ftruncate(fileno(file->stream), place.offset) == 0) ||
            FAIL(error, "cannot write %s: %m", file->name);
 }

@@ -8,11 +8,12 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-enum { STATE_VERSION = 1 };
+enum { STATE_VERSION = 2 }; // it only adds to version 1
 
 typedef enum {
     RECORD_JOB = 'J',
     RECORD_FRAMES = 'F',
+    RECORD_WARNING = 'W',
     RECORD_SUMS = 'S',
     RECORD_END = 'E', // the sums of a reading that is complete
 } RecordKind;
@@ -58,7 +59,7 @@ bool state_file_take(StateFile *file, Arena *arena, Blob *content, Error *error)
 // Goes to a place, for reading.
 bool state_file_seek(StateFile *file, StatePlace place, Error *error);
 
-// Drops all from a place on, for writing there.
+// Drops all from a place on, for writing there in this version.
 bool state_file_cut(StateFile *file, StatePlace place, Error *error);
 
 // Says so, and returns false.

@@ -125,7 +125,7 @@ def prepared(folder: Path, *words, **options) -> dict:
 
 def records(data: bytes):
     """The kind, position, content and end of each record, as docs/state-format.md lays them out."""
-    assert data[:12] == b"DPSTATE\n\1\0\0\0"
+    assert data[:12] == b"DPSTATE\n\2\0\0\0"
     end = 12
     while end < len(data):
         kind, size, position = struct.unpack_from("<cIq", data, end)

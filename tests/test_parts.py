@@ -285,6 +285,8 @@ def refusal_of_odd_part(parts, folder, *words, part="2/3") -> str:
         ["--exclude", "long"],
         ["--skip-bad"],
         ["--energy-key", "e"],
+        ["--energy-unit", "hartree"],
+        ["--min-distance", 0.1],
     ],
     ids=lambda options: options[0],
 )
@@ -319,14 +321,25 @@ def test_a_part_of_other_data(data, parts, tmp_path):
     assert "frames, not" in refusal_of_odd_part(parts, tmp_path, copy, MODEL)
 
 
-@pytest.mark.parametrize("name", ["real_atom_types", "atom_ener"])
-def test_a_part_whose_last_atom_differs(tmp_path, rng, name):
-    types, energies = rng.integers(0, 2, (600, 10)), np.zeros((600, 10))
-    arrays = {"coord": scatter(rng, 600, 10), "atom_ener": energies}
-    saved = save_parts(tmp_path, 3, write_system(tmp_path / "a", NAMES, types, **arrays))
-    (types if name == "real_atom_types" else energies)[-1, -1] += 1
-    other = write_system(tmp_path / "b", NAMES, types, **arrays)
-    assert "other data" in refusal_of_odd_part(saved, tmp_path, other)
+@pytest.mark.parametrize("name", ["real_atom_types", "atom_ener", "coord", "force", "box"])
+def test_a_part_whose_last_value_differs(tmp_path, rng, name):
+    frames = 4000
+    arrays = {
+        "real_atom_types": rng.integers(0, 2, (frames, 10)),
+        "atom_ener": np.zeros((frames, 10)),
+        "coord": scatter(rng, frames, 10).reshape(frames, -1),
+        "force": np.zeros((frames, 30)),
+        "box": np.tile(20.0 * np.eye(3).ravel(), (frames, 1)),
+    }
+    options = ["--forces", "--min-distance", 0.1]
+
+    def write(folder):
+        others = {key: arrays[key] for key in arrays if key != "real_atom_types"}
+        return write_system(tmp_path / folder, NAMES, arrays["real_atom_types"], **others)
+
+    saved = save_parts(tmp_path, 3, write("a"), *options)
+    arrays[name][-1, -1] += 1
+    assert "other data" in refusal_of_odd_part(saved, tmp_path, write("b"), *options)
 
 
 def test_a_part_of_another_pack(data, tmp_path):
@@ -355,9 +368,9 @@ def test_a_damaged_part_is_named(parts, tmp_path, rng):
     for content in damaged:
         path.write_bytes(content)
         assert f"{path} is damaged" in refusal("dpstats", "merge", path, parts[0], parts[2])
-    path.write_bytes(whole[:8] + b"\2" + whole[9:])
+    path.write_bytes(whole[:8] + b"\3" + whole[9:])
     message = refusal("dpstats", "merge", parts[0], path, parts[2])
-    assert f"{path} is a state file of version 2, and this dpstats reads version 1" in message
+    assert f"{path} is a state file of version 3, and this dpstats reads versions up to 2" in message
 
 
 def test_the_file_is_as_specified(data, parts):
@@ -365,7 +378,7 @@ def test_the_file_is_as_specified(data, parts):
     for number, path in enumerate(parts, 1):
         (_, _, job, _), *frames, (kind, total, sums, _) = records(path.read_bytes())
         assert [json.loads(job)[key] for key in ("command", "part", "parts")] == ["bias", number, 3]
-        assert (kind, len(msgpack.unpackb(sums))) == ("E", 7)
+        assert (kind, len(msgpack.unpackb(sums))) == ("E", 8)
         for _, _, content, _ in frames:
             _, system, first, _, *runs = msgpack.unpackb(content)
             values = [value for each in runs for value in each[1::2]]

@@ -143,6 +143,13 @@ const char *cli_warning_at(int index) {
     return text;
 }
 
+void cli_repeat_warning(const char *text) {
+    if (!remember("", text))
+        return;
+    said.broken += strncmp(text, BROKEN_LABEL, strlen(BROKEN_LABEL)) == 0;
+    cli_print("warning: ", text);
+}
+
 static int compare_texts(const void *a, const void *b) {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }

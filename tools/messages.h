@@ -24,6 +24,9 @@ void cli_conclude_reading(void);
 // cli_finish.
 const char *cli_warning_at(int index);
 
+// Says again, and keeps, what cli_warning_at gave in an earlier run.
+void cli_repeat_warning(const char *text);
+
 // Concludes the reading, and lists the kept warnings. A new reference; NULL when memory runs out.
 json_t *cli_warnings_json(void);
 

@@ -2,11 +2,12 @@
 #include "formats/systems/system_hash.h"
 
 #include "base/util.h"
+#include "formats/frame_weights.h"
 
 #include <string.h>
 #include <xxhash.h>
 
-enum { HASHED_VALUES = 4096 };
+enum { BRIEF_VALUES = 4096, READ_VALUES = 8 * BRIEF_VALUES };
 
 static void add(uint64_t *hash, const void *data, size_t bytes) {
     *hash = XXH3_64bits_withSeed(data, bytes, *hash);
@@ -16,39 +17,62 @@ static void add_text(uint64_t *hash, const char *text) {
     add(hash, text, strlen(text));
 }
 
-// What the fit is made of.
-static bool is_hashed_whole(const char *name) {
+static bool is_whole_in_brief(const char *name) {
     return !strcmp(name, "energy") || !strcmp(name, "atom_ener") ||
            !strcmp(name, "real_atom_types");
 }
 
-static bool add_array(uint64_t *hash, const SetArray *array, int64_t frames, Error *error) {
-    double values[HASHED_VALUES];
-    int64_t count = frames * array->width;
-    if (!is_hashed_whole(array->name))
-        count = MIN(count, HASHED_VALUES);
-    add_text(hash, array->name);
-    add(hash, &array->width, sizeof array->width);
-    for (int64_t first = 0; first < count; first += HASHED_VALUES) {
-        int64_t step = MIN(count - first, HASHED_VALUES);
-        if (!npy_read(&array->file, first, step, values, error))
+// Version 1 read no weights. They enter the brief hash only if one is zero, so that its files go
+// with ours just where its result is right.
+static bool counts_in_brief(const SetArray *array, const void *values, int64_t frames) {
+    Array weights = {array->name, array->file.type, array->width, values};
+    Span span = {.arrays = &weights, .array_count = 1};
+    bool counts = !span_has_weights(&span);
+    for (int frame = 0; !counts && frame < frames; frame++)
+        counts = !frame_has_weight(&span, frame);
+    return counts;
+}
+
+static bool add_array(DataHash *hash, const SetArray *array, int64_t frames, char *values,
+                      Error *error) {
+    const size_t size = number_size(array->file.type);
+    const int64_t count = frames * array->width;
+    const int64_t brief_count = is_whole_in_brief(array->name) ? count : MIN(count, BRIEF_VALUES);
+    uint64_t brief = hash->brief;
+    bool counts = counts_in_brief(array, values, 0);
+    add_text(&brief, array->name);
+    add(&brief, &array->width, sizeof array->width);
+    add_text(&hash->whole, number_code(array->file.type));
+    for (int64_t first = 0; first < count; first += READ_VALUES) {
+        const int64_t read = MIN(count - first, READ_VALUES);
+        if (!npy_read(&array->file, first, read, values, error))
             return false;
-        add(hash, values, step * number_size(array->file.type));
+        add(&hash->whole, values, read * size);
+        counts = counts || counts_in_brief(array, values, read);
+        for (int64_t at = 0; at < read && first + at < brief_count; at += BRIEF_VALUES)
+            add(&brief, values + at * size, MIN(read - at, BRIEF_VALUES) * size);
     }
+    hash->brief = counts ? brief : hash->brief;
     return true;
 }
 
-bool system_hash(const System *system, uint64_t *hash, Error *error) {
-    *hash = system->periodic;
-    add_text(hash, system->relative_path);
-    add(hash, system->types, system->atoms * sizeof *system->types);
+bool system_hash(const System *system, Arena *arena, DataHash *hash, Error *error) {
+    const ArenaMark mark = arena->top;
+    *hash = (DataHash){.brief = system->periodic};
+    add_text(&hash->brief, system->relative_path);
+    add(&hash->brief, system->types, system->atoms * sizeof *system->types);
     for (int i = 0; system->type_names && i < system->type_count; i++)
-        add_text(hash, system->type_names[i]);
+        add_text(&hash->brief, system->type_names[i]);
+    bool ok = true;
     for (const SystemSet *set = system->sets; set < system->sets + system->set_count; set++) {
-        add(hash, &set->frames, sizeof set->frames);
-        for (int i = 0; i < set->array_count; i++)
-            if (!add_array(hash, &set->arrays[i], set->frames, error))
-                return false;
+        add(&hash->brief, &set->frames, sizeof set->frames);
+        for (const SetArray *array = set->arrays; ok && array < set->arrays + set->array_count;
+             array++) {
+            char *values = arena_alloc(arena, MIN(set->frames * array->width, READ_VALUES),
+                                       number_size(array->file.type), error);
+            ok = values && add_array(hash, array, set->frames, values, error);
+            arena_rewind(arena, mark);
+        }
     }
-    return true;
+    return ok;
 }

@@ -1,8 +1,8 @@
-// Tells systems apart without reading much of them.
+// Tells systems apart, for parts and checkpoints.
 #pragma once
 
 #include "formats/systems/system.h"
 
-// Of the relative path, the types, the shapes, every energy, and the start of each other array that
-// was scanned.
-bool system_hash(const System *system, uint64_t *hash, Error *error);
+// Of the relative path, the types, the shapes, and the arrays that were scanned. The arena is only
+// borrowed.
+bool system_hash(const System *system, Arena *arena, DataHash *hash, Error *error);

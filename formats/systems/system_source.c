@@ -120,9 +120,9 @@ static Next find(void *context, void *item, size_t *bytes, Error *error) {
 }
 
 static bool hash_systems(Bundle *bundle, Error *error) {
-    bundle->hashes = ARENA_ARRAY(&bundle->arena, uint64_t, bundle->count, error);
+    bundle->hashes = ARENA_ARRAY(&bundle->arena, DataHash, bundle->count, error);
     for (int i = 0; bundle->hashes && i < bundle->count; i++)
-        if (!system_hash(&bundle->systems[i], &bundle->hashes[i], error))
+        if (!system_hash(&bundle->systems[i], &bundle->arena, &bundle->hashes[i], error))
             return false;
     return bundle->hashes != NULL;
 }
@@ -232,7 +232,7 @@ static bool begin_system(SystemSource *source, const System *system, Batch *batc
     source->system_begun = true;
     source->source.system_count++;
     if (options->share)
-        share_note(options->share, source->bundle->hashes[source->system]);
+        share_note_system(options->share, source->bundle->hashes[source->system]);
     for (int i = 0; i < system->skipped_count; i++)
         source_tell(options, options->skipped, system->skipped[i]);
     if (!source->bundle->records)

@@ -13,7 +13,7 @@ typedef struct {
     int found_count;
     Names notes;
     Blob *records;
-    uint64_t *hashes; // of the systems, if there is a share
+    DataHash *hashes; // of the systems, if there is a share
 } Bundle;
 
 typedef struct Finder Finder;

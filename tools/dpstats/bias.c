@@ -50,7 +50,7 @@ static bool open_model(Command *command, Error *error) {
     if ((options->output && !model_file_check_writable(file, error)) ||
         (options->single_task && !single_task_check(file, error)))
         return false;
-    if (command->model.has_rcond && isnan(job->rcond))
+    if (command->model.has_rcond && isnan(job->rcond) && !options->parts.save)
         cli_warn("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
                  "--rcond sets one");
     job->model = &command->model;

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/frames/xyz_units.h"
 #include "stats/state_job.h"
 #include "tools/dpstats/halt.h"
 
@@ -9,6 +10,8 @@
 #include <string.h>
 
 enum { DEFAULT_SAVE_SECONDS = 60 };
+
+static const WarningLog WARNINGS = {.at = cli_warning_at, .add = cli_repeat_warning};
 
 static void check_usage(Parts *parts) {
     if (parts->merging && (parts->count || parts->save || parts->checkpoint))
@@ -53,7 +56,7 @@ bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, E
     if (files->input_count == 0)
         cli_usage_error("name the parts that --save wrote");
     parts->first_part = files->inputs[0];
-    parts->journal = journal_open_parts(files->inputs, files->input_count, &cli.budget, error);
+    parts->journal = journal_open_parts(files->inputs, files->input_count, &cli.budget, WARNINGS, error);
     if (!parts->journal)
         return false;
     const char *theirs = json_string_value(json_object_get(journal_job(parts->journal), "command"));
@@ -77,6 +80,8 @@ json_t *parts_hash_json(uint64_t hash) {
 static bool add_data_options(json_t *options) {
     static const char *const KEYS[XYZ_LABEL_COUNT] = {"--energy-key", "--forces-key",
                                                       "--virial-key", "--stress-key"};
+    static const char *const UNITS[XYZ_UNIT_COUNT] = {"--energy-unit", "--force-unit",
+                                                      "--stress-unit"};
     json_t *types = cli.type_map.count ? json_array() : json_null();
     for (int i = 0; i < cli.type_map.count; i++)
         types = json_appended(types, json_text(cli.type_map.names[i].text));
@@ -89,15 +94,22 @@ static bool add_data_options(json_t *options) {
     for (int i = 0; i < XYZ_LABEL_COUNT; i++)
         failed |= json_object_set_new(options, KEYS[i],
                                       cli.xyz_keys[i] ? json_text(cli.xyz_keys[i]) : json_null());
-    return !failed;
+    for (XyzUnit i = 0; i < XYZ_UNIT_COUNT; i++)
+        failed |= json_object_set_new(
+            options, UNITS[i],
+            cli.xyz_units[i] ? json_real(xyz_unit_factor(i, cli.xyz_units[i])) : json_null());
+    return !failed && json_object_set_new(options, "--min-distance",
+                                          cli.min_distance ? json_real(cli.min_distance)
+                                                           : json_null()) == 0;
 }
 
-// The type map orders the results. The selection was the parts' to apply, and to warn about.
+// The type map orders the results. The selection was the parts' to apply.
 static bool adopt_data_options(const Parts *parts, Error *error) {
     const json_t *types = parts_option(parts, "--type-map");
     cli.selection = (Selection){0};
-    if (json_is_true(parts_option(parts, "--skip-bad")))
-        cli_say("the parts ran with --skip-bad; their messages list what they left out");
+    cli.skip_bad = json_is_true(parts_option(parts, "--skip-bad"));
+    if (cli.skip_bad)
+        cli_say("the parts ran with --skip-bad");
     for (size_t i = 0; i < json_array_size(types) && i < MAX_TYPES; i++) {
         const char *name = json_string_value(json_array_get(types, i));
         if (name && names_add(&cli.type_map, name, error) < 0)
@@ -113,6 +125,7 @@ static void say_resumed(int64_t frames) {
 static bool open_journal(Parts *parts, json_t *job, Error *error) {
     JournalSpec spec = {.job = job,
                         .budget = &cli.budget,
+.warnings = WARNINGS,
                         .checkpoint = parts->checkpoint,
                         .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
                         .resumed = say_resumed};
@@ -137,6 +150,7 @@ bool parts_start(Parts *parts, const char *command, json_t *options, json_t *det
 }
 
 bool parts_finish(Parts *parts, Error *error) {
+    cli_conclude_reading();
     return !parts->journal || journal_finish(parts->journal, error);
 }
 
