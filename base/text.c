@@ -67,10 +67,6 @@ void text_write_csv_path(FILE *out, const char *text) {
 }
 
 const char *text_quote_for_shell(const char *text, Arena *arena, Error *error) {
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-,:@%";
-    if (*text && !text[strspn(text, PLAIN)])
-        return text;
     // Only $'...' can spell a byte that must not reach the terminal.
     const bool escapes = !text_is_printable(text);
     char *quoted = ARENA_ARRAY(arena, char, 4 * strlen(text) + sizeof "$''", error);

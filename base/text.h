@@ -18,7 +18,7 @@ void text_write_html(FILE *out, const char *text);
 // Writes a relative path as one CSV field, quoted where RFC 4180 asks for it.
 void text_write_csv_path(FILE *out, const char *text);
 
-// One word of a shell's command line, without control characters. It is `text` or in the arena;
+// One word of a shell's command line, without control characters. In the arena;
 // NULL on failure.
 const char *text_quote_for_shell(const char *text, Arena *arena, Error *error);
 

@@ -175,7 +175,8 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
     const Array *labels = span_array(span, "energy"), *atomic = span_array(span, "atom_ener");
     folding->use = use_of(span);
     const Array *forces = folding->use == FRAME_OF_ZERO_WEIGHT ? NULL : span_array(span, "force");
-    const bool labelled = folding->use == FRAME_FITTED, predicted = prediction && prediction->energies;
+    const bool labelled = folding->use == FRAME_FITTED,
+               predicted = prediction && prediction->energies;
     const int run_frames = span->same_types ? span->frames : 1;
     if (record) {
         put_list(record, 4 + (span->same_types ? 1 : (size_t)span->frames));
@@ -197,7 +198,8 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
             }
         }
         double energy = predicted ? add_predictions(tally, &view, labelled) : NAN;
-        double label = atomic && labelled ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
+        double label =
+            atomic && labelled ? add_atomic_labels(tally, &view, atomic, spec->mode) : NAN;
         if (labels)
             numbers_to_double(labels->type, labels->data, frame, 1, &label);
         add_frame(folding, span, frame, label, energy);

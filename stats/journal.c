@@ -91,7 +91,8 @@ Journal *journal_open(const JournalSpec *spec, Error *error) {
     return NULL;
 }
 
-Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, WarningLog warnings, Error *error) {
+Journal *journal_open_parts(const char *const *paths, int count, Budget *budget,
+                            WarningLog warnings, Error *error) {
     Journal *journal = new_journal(&(JournalSpec){.budget = budget, .warnings = warnings}, error);
     if (!journal)
         return NULL;
@@ -155,9 +156,9 @@ bool journal_finish(Journal *journal, Error *error) {
         if (!replay_last_warnings(&journal->parts[i], journal->spec.warnings.add,
                                   journal->spec.budget, error))
             return false;
-    return !journal->spec.save || (journal->spec.checkpoint
-                                       ? copy_checkpoint(journal, error)
-                                       : save_warnings(journal, &journal->file, error));
+    return !journal->spec.save ||
+           (journal->spec.checkpoint ? copy_checkpoint(journal, error)
+                                     : save_warnings(journal, &journal->file, error));
 }
 
 // An output of the same name may have taken its place.

@@ -28,7 +28,8 @@ typedef struct {
 
 // NULL on failure. What is passed must outlive the journal. A checkpoint is made if there is none.
 Journal *journal_open(const JournalSpec *spec, Error *error);
-Journal *journal_open_parts(const char *const *paths, int count, Budget *budget, WarningLog warnings, Error *error);
+Journal *journal_open_parts(const char *const *paths, int count, Budget *budget,
+                            WarningLog warnings, Error *error);
 
 // These accept NULL.
 bool journal_saves_part(const Journal *journal);

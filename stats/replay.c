@@ -173,8 +173,7 @@ static bool replay_frames(Decoder *decoder, Section *sections, int count, Error 
     return true;
 }
 
-bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget,
-                          Error *error) {
+bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget, Error *error) {
     Decoder decoder = {.scratch.budget = budget};
     bool ok = true;
     for (Blob content; ok && file->head_bytes;) {

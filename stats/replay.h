@@ -59,8 +59,7 @@ bool replay_checkpoint(const Replay *replay, Warn *warn, StateFile *file, Reach 
                        Error *error);
 
 // Passes on the warnings that follow a saved part's last reading. Fails if anything else does.
-bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget,
-                          Error *error);
+bool replay_last_warnings(StateFile *file, Warn *warn, Budget *budget, Error *error);
 
 // Fails if the systems of these files were of both kinds.
 bool replay_check_naming(int naming, Error *error);

@@ -134,7 +134,8 @@ static bool read_start(StateFile *file, Error *error) {
         return state_file_damaged(file, error);
     uint64_t version = fetch(start + MAGIC_BYTES, 4);
     if (version < 1 || version > STATE_VERSION)
-        return FAIL(error, "%s is a state file of version %u, and this dpstats reads versions up to %d",
+        return FAIL(error,
+                    "%s is a state file of version %u, and this dpstats reads versions up to %d",
                     file->name, (unsigned)version, STATE_VERSION);
     file->place = (StatePlace){START_BYTES, 0};
     return read_head(file, error);

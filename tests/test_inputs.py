@@ -53,11 +53,18 @@ def test_a_name_that_no_atom_has_does_no_harm(tmp_path, rng):
     assert stats(tmp_path, MODEL)["types"][0]["atoms"] == 2
 
 
-def test_types_without_names_are_the_models(tmp_path, rng):
-    write_system(tmp_path, None, [1, 3, 3], coord=scatter(rng, 1, 3), energy=[1.0])
-    assert_close(column(stats(tmp_path, MODEL), "atoms"), [0, 1, 0, 2, 0], 0)
-    named = stats(tmp_path, MODEL, "--type-map", "Cu,O,Li,H")
-    assert_close(column(named, "atoms"), [1, 2, 0, 0, 0], 0)
+def test_types_without_names_are_the_models_only_if_all_occur(tmp_path, rng):
+    tree = tmp_path / "tree"
+    write_system(tree / "a", None, [1, 3, 3], coord=scatter(rng, 1, 3), energy=[1.0])
+    run("dppack", tree, "-o", tmp_path / "packed.h5")
+    for data in tree, tmp_path / "packed.h5":
+        for more in [], ["--mode", "set"], ["--part", "1/2", "--save", tmp_path / "part"]:
+            assert "only 2 of the model's 5 types" in refusal("dpstats", data, MODEL, *more)
+        named = stats(data, MODEL, "--type-map", "Cu,O,Li,H")
+        assert_close(column(named, "atoms"), [1, 2, 0, 0, 0], 0)
+    write_system(tree / "b", None, [0, 2, 4], coord=scatter(rng, 1, 3), energy=[1.0])
+    assert_close(column(stats(tree, MODEL), "atoms"), [1, 1, 1, 2, 1], 0)
+    run("dpstats", tree, MODEL, "--part", "1/2", "--save", tmp_path / "part")
 
 
 @pytest.mark.parametrize(

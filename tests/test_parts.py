@@ -370,7 +370,9 @@ def test_a_damaged_part_is_named(parts, tmp_path, rng):
         assert f"{path} is damaged" in refusal("dpstats", "merge", path, parts[0], parts[2])
     path.write_bytes(whole[:8] + b"\3" + whole[9:])
     message = refusal("dpstats", "merge", parts[0], path, parts[2])
-    assert f"{path} is a state file of version 3, and this dpstats reads versions up to 2" in message
+    assert (
+        f"{path} is a state file of version 3, and this dpstats reads versions up to 2" in message
+    )
 
 
 def test_the_file_is_as_specified(data, parts):

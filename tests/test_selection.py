@@ -91,7 +91,9 @@ def test_files_from(tree, tmp_path, rng):
     assert found == ["a.xyz/000000000", "tree/a/x", "tree/a/y", "tree/b/x"]
     absolute = f"{tree}/ab\n{tree}/a/x\n"
     words = ["--files-from=-", tree / "c[1]", CONFORMANCE / "se_e2_a.pt"]
-    assert systems_read(*words, input=absolute) == [f"{tree}/{name}" for name in ("a/x", "ab", "c[1]")]
+    assert systems_read(*words, input=absolute) == [
+        f"{tree}/{name}" for name in ("a/x", "ab", "c[1]")
+    ]
     run("dppack", "--files-from", "-", "-o", tmp_path / "packed.h5", input=absolute)
     assert systems_read(tmp_path / "packed.h5") == ["a/x", "ab"]
     assert "line 3: 'typo': No such" in refusal(

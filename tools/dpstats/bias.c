@@ -2,11 +2,14 @@
 #include "base/json.h"
 #include "base/util.h"
 #include "formats/checkpoint/single_task.h"
+#include "stats/outliers.h"
 #include "stats/report.h"
 #include "stats/result_text.h"
 #include "tools/dpstats/bias_parts.h"
 #include "tools/dpstats/commands.h"
 #include "tools/progress_bar.h"
+
+#include <inttypes.h>
 
 enum { MOST_LISTED_INPUTS = 100, MOST_LISTED_ARGUMENTS = 200 };
 
@@ -119,7 +122,18 @@ static void say_what_comes_next(const Command *command) {
                 command->file.branch, cli_quoted(options->output));
 }
 
-static bool write_result(Command *command, Result *result, Error *error) {
+// A refusal names the faults itself, so then the warning is only for the files.
+static void warn_of_result(const Command *command, const Result *result, bool refused) {
+    char text[sizeof((Error *)NULL)->message];
+    if (result->unlabelled_frames)
+        cli_warn("%" PRId64 " frames have no energy, and are not in the fit",
+                 result->unlabelled_frames);
+    if ((!refused || command->json->stream || command->report->stream) &&
+        outliers_warning(result, text, sizeof text))
+        cli_warn("%s", text);
+}
+
+static bool write_result(Command *command, Result *result, bool refused, Error *error) {
     const Parts *parts = &command->options.parts;
     const bool with_text = command->json->stream != stdout && command->energies->stream != stdout &&
                            command->outliers->stream != stdout && command->report->stream != stdout;
@@ -128,7 +142,8 @@ static bool write_result(Command *command, Result *result, Error *error) {
                                    with_text, error);
     if (parts->merging)
         result->device = bias_parts_device(&command->options);
-    if (with_text)
+    warn_of_result(command, result, refused);
+    if (with_text && !refused)
         result_write_table(result, cli.verbose, stdout);
     json_t *warnings = cli_warnings_json();
     if (command->report->stream)
@@ -151,12 +166,20 @@ static bool run_job(Command *command, Error *error) {
     if (((has_state || command->json->stream || command->report->stream) &&
          !describe_run(command, error)) ||
         (has_state && !bias_parts_start(options, command->run, error)) ||
-        !job_run(job, &command->arena, &result, error) || !parts_finish(&options->parts, error) ||
-        (command->output->stream && !write_model(command, &result, error)))
+        !job_run(job, &command->arena, &result, error) || !parts_finish(&options->parts, error))
+        return false;
+    // The other outputs are still written, since they show what to leave out.
+    Error refusal;
+    const bool refused = command->output->stream && !outliers_check_fit(&result, &refusal);
+    if (refused)
+        output_close(command->output);
+    else if (command->output->stream && !write_model(command, &result, error))
         return false;
     progress_bar_clear();
-    if (!write_result(command, &result, error) || !cli_commit_outputs(error))
+    if (!write_result(command, &result, refused, error) || !cli_commit_outputs(error))
         return false;
+    if (refused)
+        return FAIL(error, "%s is not written: %s", options->output, refusal.message);
     if (cli.verbose && job->backend)
         cli_say("the network took %.4g multiply-adds and %.3f s, summed over threads",
                 result.effort.multiply_adds, result.effort.seconds);

@@ -56,7 +56,8 @@ bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, E
     if (files->input_count == 0)
         cli_usage_error("name the parts that --save wrote");
     parts->first_part = files->inputs[0];
-    parts->journal = journal_open_parts(files->inputs, files->input_count, &cli.budget, WARNINGS, error);
+    parts->journal =
+        journal_open_parts(files->inputs, files->input_count, &cli.budget, WARNINGS, error);
     if (!parts->journal)
         return false;
     const char *theirs = json_string_value(json_object_get(journal_job(parts->journal), "command"));
@@ -98,9 +99,9 @@ static bool add_data_options(json_t *options) {
         failed |= json_object_set_new(
             options, UNITS[i],
             cli.xyz_units[i] ? json_real(xyz_unit_factor(i, cli.xyz_units[i])) : json_null());
-    return !failed && json_object_set_new(options, "--min-distance",
-                                          cli.min_distance ? json_real(cli.min_distance)
-                                                           : json_null()) == 0;
+    return !failed &&
+           json_object_set_new(options, "--min-distance",
+                               cli.min_distance ? json_real(cli.min_distance) : json_null()) == 0;
 }
 
 // The type map orders the results. The selection was the parts' to apply.
@@ -125,7 +126,7 @@ static void say_resumed(int64_t frames) {
 static bool open_journal(Parts *parts, json_t *job, Error *error) {
     JournalSpec spec = {.job = job,
                         .budget = &cli.budget,
-.warnings = WARNINGS,
+                        .warnings = WARNINGS,
                         .checkpoint = parts->checkpoint,
                         .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
                         .resumed = say_resumed};
