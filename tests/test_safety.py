@@ -81,7 +81,8 @@ def test_a_bent_model_is_not_written_but_the_list_is(mode):
     assert "0007" in refusal("dpstats", "merge", *save_parts(Path(), 2, *words[:4]), *words[1:])
     assert not list(Path().glob("new.pt*"))
     run("dpstats", *words, "--exclude-from", "bad.txt")
-    assert_close(column(stats("data", "new.pt"), "old_bias")[:3], [*BIAS.values()], 1)
+    sound = stats(*words[:4], "--exclude", "0007")
+    assert_close(column(stats("data", "new.pt"), "old_bias"), column(sound, "bias"), 1e-9)
     run("dpstats", *words, "--no-outliers", "-f")
 
 
