@@ -74,9 +74,10 @@ def test_every_output_with_a_model(data, tmp_path, source, name, options):
     branch = json.loads(model.with_suffix(".json").read_text())["branch"]
     chosen = ["--model-branch", branch] if branch else []
     words = [data / source, model, *chosen, *options]
-    single = outputs(tmp_path / "single", *words, "-o", tmp_path / "single.pt")
+    single = outputs(tmp_path / "single", *words)
     saved = save_parts(tmp_path, 3, *words)
-    merged = outputs(tmp_path / "merged", "merge", *saved, model, "-o", tmp_path / "merged.pt")
+    merged = outputs(tmp_path / "merged", "merge", *saved, model)
+    run("dpstats", "merge", *saved, model, "-o", tmp_path / "merged.pt", "--no-outliers")
     assert_alike(merged["json"], single["json"], 1e-6)
     assert_same_rows(merged["energies"], single["energies"], 1e-6)
     assert merged["outliers"] == single["outliers"]
