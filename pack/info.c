@@ -135,7 +135,7 @@ static json_t *group_json(const GroupInfo *group, int shard, int index) {
                      group->sets, "frames", (json_int_t)group->frames, "arrays", arrays);
 }
 
-bool pack_info_write_json(const PackFile *pack, FILE *out, Error *error) {
+json_t *pack_info_json(const PackFile *pack) {
     const PackSummary *summary = &pack->summary;
     json_t *types = json_array();
     for (int i = 0; i < summary->type_count; i++) {
@@ -161,29 +161,34 @@ bool pack_info_write_json(const PackFile *pack, FILE *out, Error *error) {
     }
     char hash[32];
     snprintf(hash, sizeof hash, "%016" PRIx64, pack->head.hash);
-    return json_write(json_pack("{si ss ss ss sI sI sI sI so so so so}", "format_version",
-                                PACK_FORMAT_VERSION, "hash", hash, "compression",
-                                compression_name(summary->compression), "layout",
-                                layout_name(summary->layout), "bytes", (json_int_t)file_bytes(pack),
-                                "systems", (json_int_t)summary->systems, "frames",
-                                (json_int_t)add_up(summary, 0, summary->group_count).frames,
-                                "atoms", (json_int_t)count_atoms(summary), "types", types, "inputs",
-                                inputs, "shards", shards, "groups", groups),
-                      out, error);
+    return json_pack("{si ss ss ss sI sI sI sI so so so so}", "format_version", PACK_FORMAT_VERSION,
+                     "hash", hash, "compression", compression_name(summary->compression), "layout",
+                     layout_name(summary->layout), "bytes", (json_int_t)file_bytes(pack), "systems",
+                     (json_int_t)summary->systems, "frames",
+                     (json_int_t)add_up(summary, 0, summary->group_count).frames, "atoms",
+                     (json_int_t)count_atoms(summary), "types", types, "inputs", inputs, "shards",
+                     shards, "groups", groups);
 }
 
-static void write_rows(const PackFile *pack, const SetInfo *set, int64_t *row, FILE *out) {
+static bool write_rows(PackFile *pack, const SetInfo *set, int64_t *row, Arena *arena, FILE *out,
+                       Error *error) {
     char group[PACK_PATH_SIZE];
+    int input = pack_group(pack, set)->input;
     group_path(group, set->group, "");
-    for (const Run *run = set->runs; run < set->runs + set->run_count; run++)
+    for (const Run *run = set->runs; run < set->runs + set->run_count; run++) {
+        const char *name = pack_file_system_name(pack, input, run->path, arena, error);
+        if (!name)
+            return false;
         for (int frame = 0; frame < run->frames; frame++) {
             text_write_csv_path(out, pack->shards[set->shard].path);
             fprintf(out, ",%s,%" PRId64 ",", group, (*row)++);
-            text_write_csv_path(out, pack->summary.inputs[pack_group(pack, set)->input]);
+            text_write_csv_path(out, pack->summary.inputs[input]);
             fputc(',', out);
-            text_write_csv_path(out, run->path);
+            text_write_csv_path(out, name);
             fprintf(out, ",%" PRId64 "\n", run->first_frame + frame);
         }
+    }
+    return true;
 }
 
 bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error) {
@@ -200,7 +205,8 @@ bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error) {
         if (set.shard != shard)
             memset(rows, 0, pack->shards[set.shard].summary.group_count * sizeof *rows);
         shard = set.shard;
-        write_rows(pack, &set, &rows[set.group], out);
+        if (!write_rows(pack, &set, &rows[set.group], &arena, out, error))
+            next = NEXT_FAILED;
     }
     arena_free(&arena);
     return next == NEXT_END;

@@ -2,6 +2,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/util.h"
+#include "formats/origin.h"
 #include "formats/pack/pack_order.h"
 #include "pack/repeats.h"
 
@@ -17,7 +19,7 @@ typedef struct {
 
 typedef struct {
     int pack;
-    const char *input, *system;
+    const char *input, *system; // `system` is the name that outputs use
     int64_t frame;
 } Origin;
 
@@ -25,13 +27,21 @@ static int pack_of(const Overlap *overlap, int64_t frame) {
     return frame >= overlap->orders[0].frames;
 }
 
-static Origin origin_of(const Overlap *overlap, int64_t frame) {
+// The texts are valid until the next call.
+static bool find_origin(Overlap *overlap, int64_t frame, Origin *origin, Error *error) {
     int pack = pack_of(overlap, frame);
-    const PackOrder *order = &overlap->orders[pack];
+    PackOrder *order = &overlap->orders[pack];
     frame -= pack ? overlap->orders[0].frames : 0;
     const Piece *piece = pack_order_find(order, frame);
-    return (Origin){pack, order->pack->summary.inputs[pack_order_input(order, piece)],
-                    piece->run->path, piece->run->first_frame + frame - piece->first};
+    int input = pack_order_input(order, piece);
+    Arena *arena = &overlap->repeats.scratch;
+    arena_reset(arena, MIB);
+    *origin = (Origin){
+        .pack = pack,
+        .input = order->pack->summary.inputs[input],
+        .system = pack_file_system_name(order->pack, input, piece->run->path, arena, error),
+        .frame = piece->run->first_frame + frame - piece->first};
+    return origin->system != NULL;
 }
 
 static int64_t later_than(Overlap *overlap, int64_t frame) {
@@ -87,16 +97,22 @@ static bool count_all(Overlap *overlap, Error *error) {
     return check_arrays(overlap, error);
 }
 
-static void write_origin(const Overlap *overlap, Origin origin, FILE *out) {
-    char system[sizeof(Error)];
-    Span place = {.location = origin.input, .path = origin.system};
-    text_write_printable(out, overlap->orders[origin.pack].pack->name);
+static bool write_origin(Overlap *overlap, int64_t frame, FILE *out, Error *error) {
+    Origin origin;
+    if (!find_origin(overlap, frame, &origin, error))
+        return false;
+    char system[MAX_NAME_SIZE];
+    const PackFile *pack = overlap->orders[origin.pack].pack;
+    origin_join_into(pack->summary.input_count > 1 ? "" : origin.input, origin.system, system,
+                     sizeof system);
+    text_write_printable(out, pack->name);
     fputs(": ", out);
-    text_write_printable(out, span_system(&place, system, sizeof system));
+    text_write_printable(out, system);
     fprintf(out, ", frame %" PRId64 "\n", origin.frame);
+    return true;
 }
 
-static void write_text(Overlap *overlap, FILE *out) {
+static bool write_text(Overlap *overlap, FILE *out, Error *error) {
     for (int pack = 0; pack < overlap->count; pack++) {
         text_write_printable(out, overlap->orders[pack].pack->name);
         fprintf(out, ": %" PRId64 " frames, of which %" PRId64 " repeat an earlier one",
@@ -105,14 +121,16 @@ static void write_text(Overlap *overlap, FILE *out) {
             fprintf(out, " and %" PRId64 " are also in the other pack", overlap->shared[pack]);
         fputc('\n', out);
     }
-    for (int64_t first = 0, counts[2]; first < overlap->repeats.frames; first++) {
+    bool ok = true;
+    for (int64_t first = 0, counts[2]; ok && first < overlap->repeats.frames; first++) {
         if (!count_class(overlap, first, counts))
             continue;
         fputc('\n', out);
-        write_origin(overlap, origin_of(overlap, first), out);
-        for (int64_t frame = first; (frame = later_than(overlap, frame));)
-            write_origin(overlap, origin_of(overlap, frame), out);
+        ok = write_origin(overlap, first, out, error);
+        for (int64_t frame = first; ok && (frame = later_than(overlap, frame));)
+            ok = write_origin(overlap, frame, out, error);
     }
+    return ok;
 }
 
 // One value at a time, since the list can be as long as the data.
@@ -125,12 +143,17 @@ static bool write_value(json_t *value, const char *before, FILE *out, Error *err
     return true;
 }
 
-static json_t *origin_json(Origin origin) {
-    return json_pack("{si so so sI}", "pack", origin.pack, "input", json_text(origin.input),
-                     "system", json_text(origin.system), "frame", (json_int_t)origin.frame);
+static bool write_origin_json(Overlap *overlap, int64_t frame, const char *before, FILE *out,
+                              Error *error) {
+    Origin origin;
+    return find_origin(overlap, frame, &origin, error) &&
+           write_value(json_pack("{si so so sI}", "pack", origin.pack, "input",
+                                 json_text(origin.input), "system", json_text(origin.system),
+                                 "frame", (json_int_t)origin.frame),
+                       before, out, error);
 }
 
-static bool write_json(Overlap *overlap, FILE *out, Error *error) {
+static bool write_json(Overlap *overlap, json_t *warnings, FILE *out, Error *error) {
     json_t *packs = json_array();
     for (int i = 0; i < overlap->count; i++)
         packs = json_appended(packs, json_pack("{so sI sI sI}", "path",
@@ -140,14 +163,15 @@ static bool write_json(Overlap *overlap, FILE *out, Error *error) {
                                                (json_int_t)overlap->shared[i]));
     fprintf(out, "{\"version\": 1, \"tolerance\": %g, ", REPEAT_TOLERANCE);
     bool ok = write_value(packs, "\"packs\": ", out, error);
+    ok = write_value(warnings, ", \"warnings\": ", out, error) && ok;
     fputs(", \"matches\": [", out);
     for (int64_t first = 0, left = overlap->listed, counts[2];
          ok && left && first < overlap->repeats.frames; first++) {
         if (!count_class(overlap, first, counts))
             continue;
-        ok = write_value(origin_json(origin_of(overlap, first)), "\n[", out, error);
+        ok = write_origin_json(overlap, first, "\n[", out, error);
         for (int64_t frame = first; ok && (frame = later_than(overlap, frame));)
-            ok = write_value(origin_json(origin_of(overlap, frame)), ", ", out, error);
+            ok = write_origin_json(overlap, frame, ", ", out, error);
         fputs(--left ? "]," : "]\n", out);
     }
     fputs("]}\n", out);
@@ -155,7 +179,7 @@ static bool write_json(Overlap *overlap, FILE *out, Error *error) {
 }
 
 bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *text, FILE *json,
-                    Error *error) {
+                    json_t *(*warnings)(void), Error *error) {
     if (count == 2 && !packs[0].shards->type_names != !packs[1].shards->type_names)
         return FAIL(error, "%s: its types have only numbers; name them with --type-map",
                     packs[packs[0].shards->type_names != NULL].name);
@@ -168,9 +192,9 @@ bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *
         ok = pack_order_open(&overlap.orders[i], &packs[i], error) &&
              read_pack(&overlap, &overlap.orders[i], progress, error);
     ok = ok && repeats_find(&overlap.repeats, error) && count_all(&overlap, error);
-    if (ok && text)
-        write_text(&overlap, text);
-    ok = ok && (!json || write_json(&overlap, json, error)) && check_arrays(&overlap, error);
+    ok = ok && (!text || write_text(&overlap, text, error));
+    ok = ok && (!json || write_json(&overlap, warnings(), json, error)) &&
+         check_arrays(&overlap, error);
     disk_array_free(&overlap.later);
     for (int i = 0; i < count; i++)
         pack_order_close(&overlap.orders[i]);

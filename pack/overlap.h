@@ -4,8 +4,10 @@
 #include "base/progress.h"
 #include "formats/pack/pack_file.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
-// `count` is 1 or 2. Either stream may be NULL.
+// `count` is 1 or 2. Either stream may be NULL. `warnings` gives a new reference to the JSON's
+// list.
 bool overlap_report(PackFile *packs, int count, const Progress *progress, FILE *text, FILE *json,
-                    Error *error);
+                    json_t *(*warnings)(void), Error *error);

@@ -1,8 +1,9 @@
 #include "pack/parts.h"
 
+#include "formats/data_inputs.h"
 #include "formats/pack/pack_file.h"
 #include "formats/source.h"
-#include "formats/systems/walk.h"
+#include "formats/systems/passed_over.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -21,6 +22,7 @@ typedef struct {
     Arena *arena;
     Unit *units;
     int count;
+    PassedOver passed;
 } Plan;
 
 static bool holds(const Unit *unit, int input, const char *path) {
@@ -31,6 +33,9 @@ static bool holds(const Unit *unit, int input, const char *path) {
 
 static bool add_found(Plan *plan, const Walk *walk, Error *error) {
     const char *path = walk->relative_path;
+    if (walk->file) // the part that reads a system names the files in it
+        return walk->file != FILE_OUTSIDE_SYSTEMS ||
+               passed_over_data(&plan->passed, walk->input, path, walk->path, error);
     Unit *last = plan->count ? &plan->units[plan->count - 1] : NULL;
     bool is_system = walk->listing || walk->broken;
     if (last && holds(last, walk->input, path)) {
@@ -50,10 +55,7 @@ static bool add_found(Plan *plan, const Walk *walk, Error *error) {
     return ARENA_PUSH(plan->arena, plan->units, plan->count, unit, error);
 }
 
-static bool add_input(Plan *plan, Walk *walk, int input, Error *error) {
-    DataKind kind = DATA_FOLDER;
-    if (!input_identify(walk->inputs[input], walk->parts, &kind, &(int64_t){0}, error))
-        return false;
+static bool add_input(Plan *plan, Walk *walk, int input, DataKind kind, Error *error) {
     if (kind != DATA_FOLDER)
         return ARENA_PUSH(plan->arena, plan->units, plan->count, (Unit){.input = input}, error);
     walk->input = input;
@@ -87,12 +89,16 @@ static bool narrow(ReaderOptions *data, const Unit *unit, bool is_first, InputPa
 
 bool part_plan(ReaderOptions *data, PartInfo *part, int64_t *most_systems, Arena *arena,
                Error *error) {
-    Plan plan = {.data = data, .part = part, .arena = arena};
-    Walk walk = {.inputs = data->inputs, .parts = data->parts};
-    bool ok = true;
+    ReaderOptions all = *data;
+    Plan plan = {.data = data, .part = part, .arena = arena, .passed.options = &all};
+    Walk walk = walk_new(data, WALK_DATA_FILES);
+    DataInputs inputs;
+    bool ok = data_inputs_examine(data, arena, &inputs, error);
+    all.origins = inputs.origins;
     for (int input = 0; ok && input < data->input_count; input++)
-        ok = add_input(&plan, &walk, input, error);
+        ok = add_input(&plan, &walk, input, inputs.kinds[input], error);
     walk_close(&walk);
+    passed_over_finish(&plan.passed);
     if (!ok)
         return false;
     if (!plan.units || plan.count < part->count)
@@ -127,6 +133,9 @@ static bool add_shards(const PackFile *part, const Output *output, int64_t first
         return FAIL(error, "%s is one of the parts, which the manifest needs", output->name);
     for (const Shard *shard = part->shards; shard < part->shards + part->shard_count; shard++) {
         int folder = slash ? (int)(slash + 1 - output->target) : 0;
+        if (is_same_file(shard->path, output->target))
+            return FAIL(error, "%s is a shard of %s, which no output may replace", output->name,
+                        part->name);
         const char *path = arena_printf(&list->arena, error, "%.*s%s", folder, output->target,
                                         basename(shard->path));
         if (!path)

@@ -1,12 +1,16 @@
 #include "pack/verify.h"
 
+#include "base/disk_array.h"
 #include "base/util.h"
 #include "formats/pack/input_folders.h"
 #include "formats/pack/pack_order.h"
 #include "formats/pack/seal.h"
 #include "formats/pack/system_record.h"
+#include "formats/source.h"
 #include "pack/pack.h"
+#include "pack/unread.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static bool check_seals(const PackFile *pack, Error *error) {
@@ -55,6 +59,16 @@ typedef struct {
     const ReaderOptions *sources;
     const char **folders; // of the sources
     Arena *arena;
+
+    // The pack's next system and frames, which the sources have not come to yet.
+    Arena system_arena;
+    System system;
+    bool has_system;
+    Span span;
+    int row;
+
+    int64_t source_systems, packed_systems; // so far
+    DiskArray numbers; // of each source system in the pack, from 1; 0 if it is not there
 } Comparison;
 
 static bool same_bytes(Blob a, Blob b) {
@@ -90,9 +104,46 @@ static const char *difference(const System *a, const System *b) {
     return NULL;
 }
 
+// Paths come in the order of a walk, in which a folder's name ends before any other goes on.
+static int compare_paths(const char *a, const char *b) {
+    a += strcmp(a, ".") == 0;
+    b += strcmp(b, ".") == 0;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : 2 * (unsigned char)*a) - (*b == '/' ? 1 : 2 * (unsigned char)*b);
+}
+
+static bool advance_system(Comparison *job, Error *error) {
+    arena_reset(&job->system_arena, MIB);
+    Next next = pack_file_next_system(job->order.pack, &job->system_arena, &job->system, error);
+    job->has_system = next == NEXT_READY;
+    return next != NEXT_FAILED;
+}
+
+// `*order` is 0 if the source is the pack's next system, and negative if it comes before.
+static bool place_system(Comparison *job, const System *source, const char *name, int *order,
+                         Error *error) {
+    PackFile *pack = job->order.pack;
+    const System *packed = &job->system;
+    bool same_inputs = job->sources->input_count == pack->summary.input_count;
+    const char *ours = same_inputs ? packed->relative_path
+                                   : pack_file_full_path(pack, packed->input, packed->relative_path,
+                                                         job->arena, error);
+    const char *theirs = input_folder_join(same_inputs ? "" : job->folders[source->input],
+                                           source->relative_path, job->arena, error);
+    if (!ours || !theirs)
+        return false;
+    *order = same_inputs && source->input != packed->input ? source->input - packed->input
+                                                           : compare_paths(theirs, ours);
+    if (*order <= 0)
+        return true;
+    ours = pack_file_system_name(pack, packed->input, packed->relative_path, job->arena, error);
+    return ours && FAIL(error, "the sources go on with %s, but %s with %s", name, pack->name, ours);
+}
+
 static bool compare_system(Comparison *job, Blob record, Error *error) {
     PackFile *pack = job->order.pack;
-    System source, packed;
+    System source;
     bool failed = false;
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
@@ -104,22 +155,20 @@ static bool compare_system(Comparison *job, Blob record, Error *error) {
     char name[sizeof error->message / 2];
     Span place = {.location = job->sources->inputs[source.input], .path = source.relative_path};
     span_system(&place, name, sizeof name);
-    Next next = pack_file_next_system(pack, job->arena, &packed, error);
-    if (next != NEXT_READY)
-        return next == NEXT_END && FAIL(error, "%s is not in %s", name, pack->name);
-
-    bool same_inputs = job->sources->input_count == pack->summary.input_count;
-    const char *ours = same_inputs ? packed.relative_path
-                                   : pack_file_full_path(pack, packed.input, packed.relative_path,
-                                                         job->arena, error);
-    const char *theirs = input_folder_join(same_inputs ? "" : job->folders[source.input],
-                                           source.relative_path, job->arena, error);
-    if (!ours || !theirs)
+    int order = -1;
+    if (job->has_system && !place_system(job, &source, name, &order, error))
         return false;
-    if (strcmp(ours, theirs) != 0)
-        return FAIL(error, "the sources go on with %s, but %s with %s", name, pack->name, ours);
-    const char *part = difference(&source, &packed);
-    return !part || FAIL(error, "%s: %s differs from %s", name, part, pack->name);
+    disk_array_set(&job->numbers, job->source_systems++,
+                   &(int64_t){order ? 0 : ++job->packed_systems});
+    if (order) {
+        Error note;
+        error_set(&note, "%s is not in %s", name, pack->name);
+        source_tell(job->sources, job->sources->skipped, note.message);
+        return true;
+    }
+    const char *part = difference(&source, &job->system);
+    return part ? FAIL(error, "%s: %s differs from %s", name, part, pack->name)
+                : advance_system(job, error);
 }
 
 static bool same_types(const Span *a, int frame, const Span *b, int row) {
@@ -137,8 +186,9 @@ static Blob row_of(const Array *array, int row) {
 }
 
 // The name of what differs, or NULL.
-static const char *frame_difference(const Span *a, int frame, const Span *b, int row) {
-    if ((row == 0 || !a->same_types || !b->same_types) && !same_types(a, frame, b, row))
+static const char *frame_difference(const Span *a, int frame, const Span *b, int row,
+                                    bool is_first) {
+    if ((is_first || !a->same_types || !b->same_types) && !same_types(a, frame, b, row))
         return "the list of types";
     if (a->array_count != b->array_count)
         return "the list of arrays";
@@ -151,24 +201,54 @@ static const char *frame_difference(const Span *a, int frame, const Span *b, int
     return NULL;
 }
 
+// Makes `span` and `row` the pack's next frame.
+static Next peek_frame(Comparison *job, Error *error) {
+    if (job->row < job->span.frames)
+        return NEXT_READY;
+    job->row = job->span.frames = 0;
+    return pack_order_next(&job->order, INT32_MAX, &job->span, error);
+}
+
+static bool refuse_packed_frame(const Comparison *job, Error *error) {
+    return FAIL(error, "%s holds frame %" PRId64 " of %s, which the sources do not",
+                job->order.pack->name, job->span.first_frame + job->row, job->span.path);
+}
+
+static void report_frames(const Comparison *job, const Span *source, int first, int count) {
+    Error note;
+    error_set(&note, "it is not in %s", job->order.pack->name);
+    if (count > 1)
+        error_set(&note, "it and the next %d are not in %s", count - 1, job->order.pack->name);
+    span_blame(source, first, &note);
+    source_tell(job->sources, job->sources->skipped, note.message);
+}
+
 static bool compare_span(Comparison *job, const Span *source, Error *error) {
-    const char *pack = job->order.pack->name;
-    for (int frame = 0; frame < source->frames;) {
-        Span packed;
-        Next next = pack_order_next(&job->order, source->frames - frame, &packed, error);
+    const Span *packed = &job->span;
+    int64_t number = 0;
+    disk_array_get(&job->numbers, source->system, &number);
+    for (int frame = 0; number && frame < source->frames;) {
+        Next next = peek_frame(job, error);
         if (next == NEXT_FAILED)
             return false;
-        if (next == NEXT_END || packed.system != source->system ||
-            packed.first_frame != source->first_frame + frame)
-            return FAIL(error, "it is not in %s", pack) || span_blame(source, frame, error);
-        for (int row = 0; row < packed.frames; row++, frame++) {
-            const char *part = frame_difference(source, frame, &packed, row);
+        int64_t missing = next == NEXT_END || packed->system >= number
+                              ? source->frames
+                              : packed->first_frame + job->row - source->first_frame - frame;
+        if (missing < 0 || (next == NEXT_READY && packed->system < number - 1))
+            return refuse_packed_frame(job, error);
+        missing = MIN(missing, source->frames - frame);
+        if (missing)
+            report_frames(job, source, frame, (int)missing);
+        frame += (int)missing;
+        for (int first = frame; !missing && frame < source->frames && job->row < packed->frames;
+             frame++) {
+            const char *part = frame_difference(source, frame, packed, job->row++, frame == first);
             if (part)
-                return FAIL(error, "%s differs from %s", part, pack) ||
+                return FAIL(error, "%s differs from %s", part, job->order.pack->name) ||
                        span_blame(source, frame, error);
         }
     }
-    return true;
+    return disk_array_check(&job->numbers, error);
 }
 
 static bool compare_batch(Comparison *job, Batch *batch, Error *error) {
@@ -184,22 +264,26 @@ static bool compare_batch(Comparison *job, Batch *batch, Error *error) {
 
 static bool check_end(Comparison *job, Error *error) {
     PackFile *pack = job->order.pack;
-    System extra;
-    Next next = pack_file_next_system(pack, job->arena, &extra, error);
-    if (next == NEXT_READY)
-        return FAIL(error, "%s holds %s, which the sources do not", pack->name,
-                    extra.relative_path);
-    return next == NEXT_END &&
-           (job->order.piece == job->order.piece_count || pack_file_damaged(pack->name, error));
+    if (job->has_system) {
+        const char *name = pack_file_system_name(pack, job->system.input, job->system.relative_path,
+                                                 job->arena, error);
+        return name && FAIL(error, "%s holds %s, which the sources do not", pack->name, name);
+    }
+    Next next = peek_frame(job, error);
+    return next == NEXT_END || (next == NEXT_READY && refuse_packed_frame(job, error));
 }
 
 static bool compare(PackFile *pack, const ReaderOptions *sources, const Progress *progress,
                     int64_t *frames, Arena *arena, Error *error) {
     ReaderOptions options = pack_reader_options(sources);
-    Comparison job = {.sources = sources, .arena = arena};
+    Comparison job = {.sources = sources,
+                      .arena = arena,
+                      .system_arena.budget = arena->budget,
+                      .numbers = disk_array_new(sizeof(int64_t), 64 * KIB, arena->budget)};
     Batch batch = {.arena = *arena};
     job.folders = input_folders(sources->inputs, sources->input_count, &pack->arena, error);
-    bool ok = job.folders && pack_order_open(&job.order, pack, error);
+    bool ok =
+        job.folders && pack_order_open(&job.order, pack, error) && advance_system(&job, error);
     Reader *reader = ok ? reader_open(&options, error) : NULL;
     Next next = reader ? NEXT_READY : NEXT_FAILED;
     for (; next == NEXT_READY; pack_order_report(&job.order, progress)) {
@@ -211,8 +295,10 @@ static bool compare(PackFile *pack, const ReaderOptions *sources, const Progress
     *frames = job.order.frames;
     reader_close(reader);
     arena_free(&batch.arena);
+    arena_free(&job.system_arena);
+    disk_array_free(&job.numbers);
     pack_order_close(&job.order);
-    return ok;
+    return ok && unread_report(sources, error);
 }
 
 bool pack_verify(PackFile *pack, const ReaderOptions *sources, const Progress *progress,

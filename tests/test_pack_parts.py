@@ -31,6 +31,9 @@ def test_joined_parts_are_the_whole_pack(tmp_path, rng, count):
     for name in "all", "whole":
         path = joined if name == "all" else pack(inputs, tmp_path / "whole.h5")
         run("dppack", "unpack", path, "-o", tmp_path / name)
+    shard = info(joined)["shards"][0]
+    assert "replace" in refusal("dppack", joined, "-o", shard, "-f")
+    assert "which" in refusal("dppack", "join", *parts, "-o", shard, "-f")
     assert files_in(tmp_path / "all") == files_in(tmp_path / "whole")
     pack(inputs, joined, "-f")
     assert before.items() <= files_in(tmp_path).items()

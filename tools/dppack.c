@@ -10,7 +10,7 @@
 static const char HELP[] =
     "Usage: dppack INPUT... -o packed.h5 [options]\n"
     "       dppack info    packed.h5 [--json FILE] [--frames]\n"
-    "       dppack verify  packed.h5 [--against INPUT]...\n"
+    "       dppack verify  packed.h5 [--against INPUT]... [--allow-left-out]\n"
     "       dppack unpack  packed.h5 -o PATH [--format npy|mixed|lmdb|extxyz]\n"
     "       dppack split   packed.h5 --fraction 0.05 -o train.h5 --valid valid.h5\n"
     "                      [--by system|frame] [--seed N]\n"
@@ -32,6 +32,7 @@ static const char HELP[] =
     "      --json FILE         write JSON; '-' puts it in place of the text\n"
     "      --frames            list the source of each row of each group, as CSV\n"
     "      --against INPUT     also compare with the sources; once for each input\n"
+    "      --allow-left-out    with --against: accept that the sources hold more than the pack\n"
     "      --format npy|mixed|lmdb|extxyz\n"
     "                          npy (default) restores the original tree\n"
     "      --fraction X        the share of the frames that goes to --valid (default: 0.05)\n"
@@ -48,6 +49,7 @@ enum {
     OPTION_JSON,
     OPTION_FRAMES,
     OPTION_AGAINST,
+    OPTION_ALLOW_LEFT_OUT,
     OPTION_FORMAT,
     OPTION_FRACTION,
     OPTION_VALID,
@@ -66,6 +68,7 @@ static const struct option OPTIONS[] = {
     {"json", required_argument, NULL, OPTION_JSON},
     {"frames", no_argument, NULL, OPTION_FRAMES},
     {"against", required_argument, NULL, OPTION_AGAINST},
+    {"allow-left-out", no_argument, NULL, OPTION_ALLOW_LEFT_OUT},
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"fraction", required_argument, NULL, OPTION_FRACTION},
     {"valid", required_argument, NULL, OPTION_VALID},
@@ -90,7 +93,7 @@ static const Command PACK = {"packing", command_pack, INT_MAX, true,
                              WRITING | BIT(OPTION_DEDUP) | BIT(OPTION_PART)};
 static const Command COMMANDS[] = {
     {"info", command_info, 1, false, BIT(OPTION_JSON) | BIT(OPTION_FRAMES)},
-    {"verify", command_verify, 1, false, BIT(OPTION_AGAINST)},
+    {"verify", command_verify, 1, false, BIT(OPTION_AGAINST) | BIT(OPTION_ALLOW_LEFT_OUT)},
     {"unpack", command_unpack, 1, true, BIT(OPTION_FORMAT)},
     {"split", command_split, 1, true, WRITING | SPLITTING},
     {"join", command_join, INT_MAX, true, 0},
@@ -136,6 +139,7 @@ static void parse_option(int option, char *text, Request *request) {
     case OPTION_PART:
         cli_parse_part(text, MAX_PARTS, &request->pack.part.number, &request->pack.part.count);
         break;
+    case OPTION_ALLOW_LEFT_OUT: request->allow_left_out = true; break;
     case OPTION_FRAMES: request->frames = true; break;
     case OPTION_FORMAT: request->format = parse_format(text); break;
     case OPTION_SHARD_SIZE: request->pack.shard_bytes = cli_parse_size("--shard-size", text); break;
@@ -172,8 +176,11 @@ static void check_usage(const Command *command, const Request *request, unsigned
         if (given & ~command->options & BIT(option))
             cli_usage_error("--%s does not go with %s", OPTIONS[option - OPTION_FIRST_FREE].name,
                             command->name);
-    if (command != &PACK && !request->against && (cli_is_selective() || cli.skip_bad))
+    if (command != &PACK && !request->against &&
+        (cli_is_selective() || cli.skip_bad || cli.min_distance))
         cli_usage_error("%s takes a whole pack; pack the chosen systems first", command->name);
+    if (request->allow_left_out && !request->against)
+        cli_usage_error("--allow-left-out goes with --against");
     if (command == &PACK && request->count == 0)
         cli_usage_error("name at least one folder of systems");
     if (request->count == 0 || request->count > command->most_words)

@@ -17,7 +17,7 @@ typedef struct {
     char **against;
     int against_count;
     PackOptions pack;
-    bool has_compression, has_layout, dedup, frames;
+    bool has_compression, has_layout, dedup, frames, allow_left_out;
     const UnpackFormat *format;
     SplitOptions split;
 } Request;
@@ -33,5 +33,6 @@ bool command_verify(Request *request, Error *error);
 bool command_unpack(Request *request, Error *error);
 bool command_overlap(Request *request, Error *error);
 
-// Opens a pack and applies --type-map. Call pack_file_close also after a failure.
+// Opens a pack, keeps outputs off its files, and applies --type-map. Call pack_file_close also
+// after a failure.
 bool open_pack(PackFile *pack, const char *path, Error *error);

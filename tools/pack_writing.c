@@ -1,18 +1,49 @@
 #include "formats/pack/shard_files.h"
+#include "formats/systems/own_files.h"
 #include "pack/parts.h"
 #include "tools/cli.h"
 #include "tools/pack_commands.h"
 #include "tools/progress_bar.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 typedef struct {
     Output *output;
     PackTotals totals;
     ShardSwap swap;
 } NewPack;
+
+static Output *open_pack_output(const char *name, Error *error) {
+    Output *output = cli_open_output_as(name, OUTPUT_PACK, error);
+    return output && own_files_add_output(name, &cli.budget, error) ? output : NULL;
+}
+
+// A shard is a pack too, but its manifest is lost with it.
+static bool check_keeps_shards(const PackFile *pack, const Output *output, Error *error) {
+    for (int i = 0; pack_is_manifest(pack) && i < pack->shard_count; i++)
+        if (output_goes_to(output, pack->shards[i].path))
+            return FAIL(error, "%s is a shard of the input %s, which no output may replace",
+                        output->name, pack->name);
+    return true;
+}
+
+static bool check_inputs_keep_shards(const ReaderOptions *data, const Output *output,
+                                     Error *error) {
+    bool ok = true, replaces = access(output->target, F_OK) == 0;
+    for (int i = 0; ok && replaces && i < data->input_count; i++) {
+        DataKind kind = DATA_FOLDER;
+        Error ignored; // the reader says what is wrong
+        if (!input_identify(data->inputs[i], NULL, &kind, &(int64_t){0}, &ignored) ||
+            kind != DATA_PACK)
+            continue;
+        PackFile pack;
+        ok = !pack_file_open(&pack, data->inputs[i], &cli.budget, &ignored) ||
+             check_keeps_shards(&pack, output, error);
+        pack_file_close(&pack);
+    }
+    return ok;
+}
 
 static void say_written(const NewPack *pack) {
     const PackTotals *totals = &pack->totals;
@@ -62,14 +93,15 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
 bool command_pack(Request *request, Error *error) {
     PackOptions *options = &request->pack;
     options->data = cli_reader_options(request->words, request->count);
-    NewPack pack = {.output = cli_open_output(request->output, error)};
+    NewPack pack = {.output = open_pack_output(request->output, error)};
     Arena arena = {.budget = &cli.budget};
     Choice unrepeated = {0};
     options->inputs = options->data.inputs;
     options->input_count = options->data.input_count;
     int64_t most_systems = INT64_MAX;
-    bool ok = pack.output && (!options->part.count || part_plan(&options->data, &options->part,
-                                                                &most_systems, &arena, error));
+    bool ok = pack.output && check_inputs_keep_shards(&options->data, pack.output, error) &&
+              (!options->part.count ||
+               part_plan(&options->data, &options->part, &most_systems, &arena, error));
     if (ok && request->dedup) {
         ReaderOptions data = options->data;
         Progress progress = progress_bar_start(cli.program, cli.quiet);
@@ -92,12 +124,11 @@ bool command_pack(Request *request, Error *error) {
 
 // A kill between the two renames must not leave just one side in the place of the whole.
 static bool check_split_outputs(const PackFile *source, const NewPack packs[2], Error *error) {
-    char real[PATH_MAX];
-    for (int i = 0; i < 2 && realpath(source->name, real); i++)
-        if (strcmp(real, packs[i].output->target) == 0)
+    for (int i = 0; i < 2; i++)
+        if (output_goes_to(packs[i].output, source->name))
             return FAIL(error, "a split cannot replace %s, which it reads", source->name);
-    return !output_same_target(packs[0].output, packs[1].output) ||
-           FAIL(error, "two outputs cannot both go to %s", packs[1].output->name);
+    return check_keeps_shards(source, packs[0].output, error) &&
+           check_keeps_shards(source, packs[1].output, error);
 }
 
 bool command_split(Request *request, Error *error) {
@@ -107,9 +138,9 @@ bool command_split(Request *request, Error *error) {
     Choice sides[2] = {0};
     Progress progress = progress_bar_start(cli.program, cli.quiet);
     if (open_pack(&source, request->words[0], error))
-        packs[0].output = cli_open_output(request->output, error);
+        packs[0].output = open_pack_output(request->output, error);
     if (packs[0].output)
-        packs[1].output = cli_open_output(request->valid, error);
+        packs[1].output = open_pack_output(request->valid, error);
     bool ok = packs[1].output && check_split_outputs(&source, packs, error) &&
               choose_split(&source, &request->split, &progress, &sides[0], &sides[1], error);
     options->data = cli_reader_options(request->words, 1);
@@ -134,7 +165,7 @@ bool command_split(Request *request, Error *error) {
 bool command_join(Request *request, Error *error) {
     ShardList list = {0};
     ShardSwap swap = {0};
-    Output *output = cli_open_output(request->output, error);
+    Output *output = open_pack_output(request->output, error);
     bool ok = output &&
               parts_join((const char *const *)request->words, request->count, output, &list,
                          &cli.budget, error) &&

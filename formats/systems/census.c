@@ -53,7 +53,7 @@ Census *census_start(const ReaderOptions *options, const DataKind *kinds) {
     Census *census = malloc(sizeof *census);
     if (!census)
         return NULL;
-    *census = (Census){.walk = {.inputs = options->inputs, .parts = options->parts},
+    *census = (Census){.walk = walk_new(options, WALK_NO_FILES),
                        .kinds = kinds,
                        .input_count = options->input_count,
                        .result = -1};

@@ -12,9 +12,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// base/output.c names them "NAME.TAG.partial".
+static bool is_unfinished_output(const char *name) {
+    enum { TAG_DIGITS = 8 };
+    const char *ending = strstr(name, ".partial");
+    return ending && ending - name > TAG_DIGITS + 1 && ending[-TAG_DIGITS - 1] == '.' &&
+           strspn(ending - TAG_DIGITS, "0123456789abcdef") == TAG_DIGITS;
+}
+
 static bool is_clutter(const char *name) {
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strncmp(name, "._", 2) == 0 ||
-           strcmp(name, ".DS_Store") == 0 || strstr(name, ":Zone.Identifier");
+           strcmp(name, ".DS_Store") == 0 || strstr(name, ":Zone.Identifier") ||
+           is_unfinished_output(name);
 }
 
 static char kind_of(int folder, const struct dirent64 *entry) {
@@ -35,14 +44,17 @@ static int compare_entries(const void *a, const void *b, void *text) {
     return strcmp((char *)text + *(const uint32_t *)a + 1, (char *)text + *(const uint32_t *)b + 1);
 }
 
-bool listing_add(Listing *listing, char kind, const char *name) {
+bool listing_add(Listing *listing, char kind, const char *name, Arena *arena, Error *error) {
     size_t bytes = strlen(name) + 2;
     if (listing->text_bytes + bytes > listing->capacity) {
-        size_t capacity = MAX(2 * listing->capacity, 512) + bytes;
-        errno = EOVERFLOW;
-        char *larger = capacity <= 2 * GIB ? realloc(listing->text, capacity) : NULL;
+        size_t capacity = MAX(2 * listing->capacity, 128) + bytes;
+        if (capacity > 2 * GIB)
+            return FAIL(error, "a system's folder has too many entries, such as %s", name);
+        char *larger = arena_alloc(arena, capacity, 1, error);
         if (!larger)
             return false;
+        if (listing->text)
+            memcpy(larger, listing->text, listing->text_bytes);
         listing->text = larger;
         listing->capacity = capacity;
     }
@@ -53,10 +65,10 @@ bool listing_add(Listing *listing, char kind, const char *name) {
     return true;
 }
 
-bool listing_sort(Listing *listing) {
+bool listing_sort(Listing *listing, Arena *arena, Error *error) {
     if (!listing->count)
         return true;
-    listing->starts = malloc(listing->count * sizeof *listing->starts);
+    listing->starts = ARENA_ARRAY(arena, uint32_t, listing->count, error);
     if (!listing->starts)
         return false;
     size_t at = 0;
@@ -77,36 +89,41 @@ static int open_patiently(const char *path, int flags) {
     }
 }
 
-// Sets errno on failure. Beside readdir, this saves three system calls for each small folder.
-static bool read_entries(int folder, Listing *listing) {
+// Beside readdir, this saves three system calls for each small folder.
+bool folder_read(const char *path, VisitEntry *visit, void *context, Error *error) {
     _Alignas(struct dirent64) char entries[32 * KIB];
+    int folder = open_patiently(path, O_DIRECTORY);
+    if (folder < 0)
+        return FAIL(error, "%s: %m", path);
+    bool ok = true;
     ssize_t bytes = 0;
     // glibc has a wrapper only from 2.30.
-    while ((bytes = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0)
-        for (const char *at = entries; at < entries + bytes;) {
+    while (ok && (bytes = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0)
+        for (const char *at = entries; ok && at < entries + bytes;) {
             const struct dirent64 *entry = (const struct dirent64 *)at;
-            if (!is_clutter(entry->d_name) &&
-                !listing_add(listing, kind_of(folder, entry), entry->d_name))
-                return false;
+            ok = is_clutter(entry->d_name) ||
+                 visit(context, kind_of(folder, entry), entry->d_name, error);
             at += entry->d_reclen;
         }
-    return bytes == 0;
-}
-
-bool listing_read(const char *path, Listing *listing, Error *error) {
-    *listing = (Listing){0};
-    int folder = open_patiently(path, O_DIRECTORY);
-    bool ok = (folder >= 0 && read_entries(folder, listing) && listing_sort(listing)) ||
-              FAIL(error, "%s: %m", path);
-    if (folder >= 0)
-        close(folder);
+    ok = ok && (bytes == 0 || FAIL(error, "%s: %m", path));
+    close(folder);
     return ok;
 }
 
-void listing_free(Listing *listing) {
-    free(listing->text);
-    free(listing->starts);
+typedef struct {
+    Listing *listing;
+    Arena *arena;
+} Filling;
+
+static bool add_entry(void *context, char kind, const char *name, Error *error) {
+    const Filling *filling = context;
+    return listing_add(filling->listing, kind, name, filling->arena, error);
+}
+
+bool listing_read(const char *path, Arena *arena, Listing *listing, Error *error) {
     *listing = (Listing){0};
+    return folder_read(path, add_entry, &(Filling){listing, arena}, error) &&
+           listing_sort(listing, arena, error);
 }
 
 bool listing_copy(const Listing *listing, Arena *arena, Listing *copy, Error *error) {
@@ -123,9 +140,8 @@ bool listing_has(const Listing *listing, const char *name) {
     return false;
 }
 
-bool listing_is_set(const Listing *listing, int index) {
-    return listing_kind(listing, index) != ENTRY_FILE &&
-           strncmp(listing_name(listing, index), "set.", 4) == 0;
+bool entry_is_set(char kind, const char *name) {
+    return kind != ENTRY_FILE && strncmp(name, "set.", 4) == 0;
 }
 
 int file_open(const char *path, size_t *size, Error *error) {

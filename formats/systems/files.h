@@ -15,14 +15,18 @@ typedef struct {
     int count;
 } Listing;
 
-// Links count as what they lead to; a broken one is ENTRY_OTHER. The hidden files that macOS and
-// Windows leave in folders are left out. Call listing_free also after a failure.
-bool listing_read(const char *path, Listing *listing, Error *error);
-void listing_free(Listing *listing);
+// Calls `visit` for each entry, in no order. Links count as what they lead to; a broken one is
+// ENTRY_OTHER. The hidden files that macOS and Windows leave in folders are left out, and so are
+// our own unfinished outputs.
+typedef bool VisitEntry(void *context, char kind, const char *name, Error *error);
+bool folder_read(const char *path, VisitEntry *visit, void *context, Error *error);
 
-// For a listing from elsewhere: start from zero, add all entries, then sort. These set errno.
-bool listing_add(Listing *listing, char kind, const char *name);
-bool listing_sort(Listing *listing);
+// Those entries. They belong to the arena.
+bool listing_read(const char *path, Arena *arena, Listing *listing, Error *error);
+
+// For a listing from elsewhere: start from zero, add all entries, then sort.
+bool listing_add(Listing *listing, char kind, const char *name, Arena *arena, Error *error);
+bool listing_sort(Listing *listing, Arena *arena, Error *error);
 
 // The copy belongs to the arena.
 bool listing_copy(const Listing *listing, Arena *arena, Listing *copy, Error *error);
@@ -35,15 +39,22 @@ static inline char listing_kind(const Listing *listing, int index) {
     return listing->text[listing->starts[index]];
 }
 
+static inline bool entry_is_folder(char kind) {
+    return kind == ENTRY_FOLDER || kind == ENTRY_FOLDER_LINK;
+}
+
+// Whether the entry is a set.* folder, or a broken link in the place of one.
+bool entry_is_set(char kind, const char *name);
+
 static inline bool listing_is_folder(const Listing *listing, int index) {
-    return listing_kind(listing, index) == ENTRY_FOLDER ||
-           listing_kind(listing, index) == ENTRY_FOLDER_LINK;
+    return entry_is_folder(listing_kind(listing, index));
+}
+
+static inline bool listing_is_set(const Listing *listing, int index) {
+    return entry_is_set(listing_kind(listing, index), listing_name(listing, index));
 }
 
 bool listing_has(const Listing *listing, const char *name);
-
-// Whether the entry is a set.* folder, or a broken link in the place of one.
-bool listing_is_set(const Listing *listing, int index);
 
 // Opens a regular file. Returns its descriptor, or -1.
 int file_open(const char *path, size_t *size, Error *error);

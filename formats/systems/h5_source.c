@@ -46,23 +46,24 @@ static const char *inner_path(const H5Store *h5, const char *path) {
     return path[h5->prefix] ? path + h5->prefix : "/";
 }
 
-static bool make_listing(const H5Member *members, int count, Listing *listing, Error *error) {
+static bool make_listing(const H5Member *members, int count, Arena *arena, Listing *listing,
+                         Error *error) {
     bool ok = true;
     *listing = (Listing){0};
     for (int i = 0; ok && i < count; i++)
-        ok = listing_add(listing, members[i].is_group ? ENTRY_FOLDER : ENTRY_FILE, members[i].name);
-    return (ok && listing_sort(listing)) || FAIL(error, "out of host memory");
+        ok = listing_add(listing, members[i].is_group ? ENTRY_FOLDER : ENTRY_FILE, members[i].name,
+                         arena, error);
+    return ok && listing_sort(listing, arena, error);
 }
 
-static bool list(Store *store, const char *path, Listing *listing, Error *error) {
+static bool list(Store *store, const char *path, Arena *arena, Listing *listing, Error *error) {
     H5Store *h5 = (H5Store *)store;
-    Arena arena = {0};
+    Arena scratch = {.budget = arena->budget};
     H5Member *members = NULL;
     int count = 0;
-    *listing = (Listing){0};
-    bool ok = h5_list(&h5->file, inner_path(h5, path), &arena, &members, &count, error) &&
-              make_listing(members, count, listing, error);
-    arena_free(&arena);
+    bool ok = h5_list(&h5->file, inner_path(h5, path), &scratch, &members, &count, error) &&
+              make_listing(members, count, arena, listing, error);
+    arena_free(&scratch);
     return ok;
 }
 
@@ -156,10 +157,9 @@ static bool note_group(H5Finder *finder, Level *level, Bundle *bundle, Error *er
         error_set(error, "%s/type.raw is missing, but the group has sets", finder->path);
         return bundle_reject(&finder->finder, bundle, error);
     }
-    bool ok = make_listing(level->members, level->count, &system.listing, error) &&
-              bundle_add_folder(&finder->finder, bundle, &system, error);
-    listing_free(&system.listing);
-    return ok;
+    return make_listing(level->members, level->count, &finder->level_arena, &system.listing,
+                        error) &&
+           bundle_add_folder(&finder->finder, bundle, &system, error);
 }
 
 // Pushes the group at finder->path.
@@ -183,16 +183,18 @@ static bool step(H5Finder *finder, Bundle *bundle, Error *error) {
         return true;
     }
     const H5Member *member = &level->members[level->next++];
-    if (!member->is_group || is_set(member))
+    if (member->is_group ? is_set(member) : level->is_system || finder->finder.options->arrays)
         return true;
-    int known = finder->visited.count;
-    int index = names_add_bytes(&finder->visited, member->identity, sizeof member->identity, error);
-    if (index < known)
-        return index >= 0;
     size_t room = sizeof finder->path - level->path_length;
     if ((size_t)snprintf(finder->path + level->path_length, room, "/%s", member->name) >= room)
         return FAIL(error, "%.200s...: the path is too long", finder->path);
-    return enter(finder, bundle, error);
+    if (!member->is_group)
+        return !finder_selects(&finder->finder, finder->input,
+                               finder->path + finder->root_length + 1) ||
+               bundle_note(bundle, NOTE_SKIPPED, error, "%s: a dataset of no system", finder->path);
+    int known = finder->visited.count;
+    int index = names_add_bytes(&finder->visited, member->identity, sizeof member->identity, error);
+    return index < known ? index >= 0 : enter(finder, bundle, error);
 }
 
 static Next find(Finder *base, Bundle *bundle, Error *error) {

@@ -9,7 +9,7 @@ typedef struct Store Store;
 
 // These behave as listing_read, npy_open, read_type_numbers and read_type_names do.
 struct Store {
-    bool (*list)(Store *store, const char *path, Listing *listing, Error *error);
+    bool (*list)(Store *store, const char *path, Arena *arena, Listing *listing, Error *error);
     bool (*open_array)(Store *store, const char *path, size_t preload_bytes, Arena *arena,
                        NpyFile *file, Error *error);
     bool (*read_types)(Store *store, const char *path, Arena *arena, int32_t **types, int *count,

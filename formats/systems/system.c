@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/source.h"
+#include "formats/systems/file_names.h"
+#include "formats/systems/own_files.h"
 #include "formats/systems/raw_array.h"
 
 #include <inttypes.h>
@@ -10,7 +12,7 @@
 #include <sys/stat.h>
 
 // One read gets both the header and the values of a small file.
-enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024 };
+enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024, MAX_SET_DEPTH = 8 };
 
 typedef struct {
     System *system;
@@ -34,19 +36,83 @@ static const char *file_name_of(const Scan *scan, const char *array, char name[3
     return name;
 }
 
+// `message` is NULL after a failure.
+static bool leave_out(Scan *scan, const char *message) {
+    System *system = scan->system;
+    return message &&
+           ARENA_PUSH(scan->arena, system->skipped, system->skipped_count, message, scan->error);
+}
+
+static bool leave_file_out(Scan *scan, const char *path) {
+    OwnFile own = OWN_NONE;
+    if (scan->store->has_files && !own_files_find(scan->options, path, &own, scan->error))
+        return false;
+    return own >= OWN_INPUT || file_is_dispensable(path) ||
+           leave_out(scan,
+                     arena_printf(scan->arena, scan->error,
+                                  "%s: neither an array of frames nor a file of at most %d KiB",
+                                  path, MAX_KEPT_FILE_BYTES / 1024));
+}
+
+// Sets `*file` to the first in the folder or below it, unless there is none.
+static bool find_file(Scan *scan, const char *folder, int depth, const char **file) {
+    Listing listing;
+    if (!scan->store->list(scan->store, folder, scan->arena, &listing, scan->error))
+        return false;
+    for (int i = 0; !*file && i < listing.count; i++) {
+        const char *path = join(scan, folder, listing_name(&listing, i));
+        if (!path)
+            return false;
+        if (listing_kind(&listing, i) != ENTRY_FOLDER || depth == MAX_SET_DEPTH)
+            *file = path;
+        else if (!find_file(scan, path, depth + 1, file))
+            return false;
+    }
+    return true;
+}
+
+static bool leave_folder_out(Scan *scan, const char *path) {
+    const char *file = NULL;
+    Error *error = scan->error;
+    if (!path)
+        return false;
+    if (!find_file(scan, path, 0, &file)) // what cannot be listed does not break the system
+        return !error->out_of_memory &&
+               leave_out(scan, arena_printf(scan->arena, error, "%s", error->message));
+    return !file || leave_out(scan, arena_printf(scan->arena, error,
+                                                 "%s: a folder within a set, which holds %s", path,
+                                                 file + strlen(path) + 1));
+}
+
+// A pack keeps only whether the file is there.
+static bool check_nopbc(Scan *scan) {
+    enum { MOST_BLANKS = 16 };
+    const char *path = join(scan, scan->system->path, "nopbc");
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !status.st_size)
+        return path != NULL;
+    size_t size = 0;
+    Error ignored; // then it counts as a loss
+    const char *text = file_read_all(path, MOST_BLANKS, scan->arena, &size, &ignored);
+    return (text && strspn(text, " \t\r\n") == size) ||
+           leave_out(scan, arena_printf(scan->arena, scan->error, "%s: its content", path));
+}
+
+static bool check_array_end(Scan *scan, const NpyFile *file) {
+    size_t end = file->data_offset + file->count * number_size(file->type);
+    return !file->data_offset || end == file->file_bytes ||
+           leave_out(scan, arena_printf(scan->arena, scan->error, "%s: %zu bytes after the array",
+                                        file->path, file->file_bytes - end));
+}
+
 static bool keep_file(Scan *scan, const char *path) {
     System *system = scan->system;
     struct stat status;
     if (!path)
         return false;
     if (!scan->store->has_files || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > MAX_KEPT_FILE_BYTES) {
-        const char *message = arena_printf(
-            scan->arena, scan->error, "%s: neither an array of frames nor a file of at most %d KiB",
-            path, MAX_KEPT_FILE_BYTES / 1024);
-        return message && ARENA_PUSH(scan->arena, system->skipped, system->skipped_count, message,
-                                     scan->error);
-    }
+        status.st_size > MAX_KEPT_FILE_BYTES || own_files_has_output(&status))
+        return leave_file_out(scan, path);
     KeptFile file = {.name = path + strlen(system->path) + 1};
     file.content.data =
         file_read_all(path, MAX_KEPT_FILE_BYTES, scan->arena, &file.content.size, scan->error);
@@ -189,6 +255,8 @@ static bool scan_set_entry(Scan *scan, const char *folder, const char *file_name
         return false;
     if (array.width < 0)
         return !everything || keep_file(scan, array.file.path);
+    if (everything && !check_array_end(scan, &array.file))
+        return false;
     set->frame_bytes += array.width * number_size(array.file.type);
     if (set->frame_bytes > MAX_FRAME_BYTES || set->array_count == MAX_ARRAYS)
         return FAIL(scan->error, "%s: a frame may have up to %d arrays and %zu MiB", folder,
@@ -200,6 +268,16 @@ static bool is_extra_file(const Listing *listing, int index) {
     const char *name = listing_name(listing, index);
     return listing_kind(listing, index) == ENTRY_FILE && strcmp(name, "type.raw") != 0 &&
            strcmp(name, "type_map.raw") != 0 && strcmp(name, "nopbc") != 0;
+}
+
+// The walk sees those beside type.raw.
+static bool note_data_file(Scan *scan, const char *folder, const char *name) {
+    System *system = scan->system;
+    if (scan->raw || !scan->store->has_files || !file_looks_like_data(name))
+        return true;
+    const char *path = join(scan, folder, name);
+    return path &&
+           ARENA_PUSH(scan->arena, system->data_files, system->data_file_count, path, scan->error);
 }
 
 static bool scan_set_entries(Scan *scan, const char *folder, const Listing *listing,
@@ -221,10 +299,16 @@ static bool scan_set_entries(Scan *scan, const char *folder, const Listing *list
                     "%s/%s is missing; a system that is not periodic needs an empty file "
                     "named nopbc beside type.raw",
                     folder, name);
-    for (int i = 0; i < listing->count; i++)
-        if ((!scan->raw || is_extra_file(listing, i)) &&
-            !scan_set_entry(scan, folder, listing_name(listing, i), &coord, set))
+    for (int i = 0; i < listing->count; i++) {
+        const char *entry = listing_name(listing, i);
+        if (scan->raw && !is_extra_file(listing, i))
+            continue;
+        if (!note_data_file(scan, folder, entry) ||
+            !(listing_is_folder(listing, i) && !strstr(entry, ".npy")
+                  ? scan->options->arrays || leave_folder_out(scan, join(scan, folder, entry))
+                  : scan_set_entry(scan, folder, entry, &coord, set)))
             return false;
+    }
     return ARENA_PUSH(scan->arena, system->sets, system->set_count, *set, scan->error);
 }
 
@@ -235,10 +319,8 @@ static bool scan_set(Scan *scan, const char *name) {
         return false;
     SystemSet set = {.name = name};
     Listing listing;
-    bool ok = scan->store->list(scan->store, folder, &listing, scan->error) &&
-              scan_set_entries(scan, folder, &listing, &set);
-    listing_free(&listing);
-    return ok;
+    return scan->store->list(scan->store, folder, scan->arena, &listing, scan->error) &&
+           scan_set_entries(scan, folder, &listing, &set);
 }
 
 static bool scan_sets(Scan *scan) {
@@ -263,7 +345,8 @@ bool system_scan(System *system, Store *store, const ReaderOptions *options, Are
         has_sets |= listing_is_set(listing, i);
     Scan scan = {system, store, options, arena, error, PRELOAD_BYTES_PER_SYSTEM, !has_sets};
     system->periodic = !listing_has(listing, "nopbc");
-    if (!read_types(&scan))
+    if (!read_types(&scan) ||
+        (!options->arrays && store->has_files && !system->periodic && !check_nopbc(&scan)))
         return false;
     if (!has_sets && !(store->has_files && listing_has(listing, "coord.raw")))
         return FAIL(error, "%s: has a type.raw but no set.* %s", system->path,

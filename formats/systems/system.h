@@ -40,11 +40,13 @@ typedef struct {
     bool has_type_map, periodic, mixed;
     SystemSet *sets;
     int set_count;
+    const char **data_files; // the paths of those in its sets that look like data of other formats
+    int data_file_count;
 
     // Only if all arrays are read.
     KeptFile *files;
     int file_count;
-    const char **skipped; // a message for each file that is too large to keep
+    const char **skipped; // a message for each thing that a pack cannot keep
     int skipped_count;
 } System;
 

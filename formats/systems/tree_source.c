@@ -1,19 +1,23 @@
 #include "formats/systems/tree_source.h"
 
+#include "formats/systems/file_names.h"
+#include "formats/systems/passed_over.h"
 #include "formats/systems/system_source.h"
 #include "formats/systems/type_files.h"
 #include "formats/systems/walk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Finder finder;
     Walk walk;
+    PassedOver passed;
 } TreeFinder;
 
-static bool list(Store *store, const char *path, Listing *listing, Error *error) {
+static bool list(Store *store, const char *path, Arena *arena, Listing *listing, Error *error) {
     (void)store;
-    return listing_read(path, listing, error);
+    return listing_read(path, arena, listing, error);
 }
 
 static bool open_array(Store *store, const char *path, size_t preload_bytes, Arena *arena,
@@ -34,10 +38,27 @@ static bool read_names(Store *store, const char *path, Arena *arena, const char 
     return read_type_names(path, arena, names, count, error);
 }
 
+// Where all arrays are read, a pack is being made or checked, and it keeps no subfolders.
+static bool note_file(TreeFinder *tree, Bundle *bundle, Error *error) {
+    const Walk *walk = &tree->walk;
+    const ReaderOptions *options = tree->finder.options;
+    bool is_loss = false;
+    if (file_looks_like_data(walk->path) &&
+        !passed_over_data(&tree->passed, walk->input, walk->relative_path, walk->path, error))
+        return false;
+    if (!options->arrays && walk->file == FILE_BELOW_SYSTEM &&
+        !passed_over_is_loss(options, walk, &is_loss, error))
+        return false;
+    return !is_loss ||
+           bundle_note(bundle, NOTE_SKIPPED, error, "%s: in a subfolder of a system", walk->path);
+}
+
 static bool note_found(TreeFinder *tree, Next next, Bundle *bundle, Error *error) {
     const Walk *walk = &tree->walk;
     if (next == NEXT_FAILED && !walk->broken)
         return false;
+    if (walk->file)
+        return note_file(tree, bundle, error);
     if (walk->listing) {
         System system = {.input = walk->input,
                          .path = walk->path,
@@ -64,13 +85,28 @@ static Next find(Finder *finder, Bundle *bundle, Error *error) {
     return NEXT_READY;
 }
 
+static bool note_data_in_sets(TreeFinder *tree, const System *system, Arena *arena, Error *error) {
+    for (int i = 0; i < system->data_file_count; i++) {
+        const char *path = system->data_files[i];
+        const char *relative =
+            origin_join(system->relative_path, path + strlen(system->path) + 1, arena, error);
+        if (!relative || !passed_over_data(&tree->passed, system->input, relative, path, error))
+            return false;
+    }
+    return true;
+}
+
 static bool scan(Finder *finder, Bundle *bundle, Error *error) {
     Store folders = {list, open_array, read_types, read_names, .has_files = true};
-    return bundle_scan_folders(finder, &folders, bundle, error);
+    bool ok = bundle_scan_folders(finder, &folders, bundle, error);
+    for (int i = 0; ok && i < bundle->count; i++)
+        ok = note_data_in_sets((TreeFinder *)finder, &bundle->systems[i], &bundle->arena, error);
+    return ok;
 }
 
 static void close_tree(Finder *finder, bool complete) {
-    (void)complete;
+    if (complete)
+        passed_over_finish(&((TreeFinder *)finder)->passed);
     walk_close(&((TreeFinder *)finder)->walk);
     free(finder);
 }
@@ -82,7 +118,9 @@ Source *tree_source_open(const ReaderOptions *options, int first, int end, Error
         return NULL;
     }
     tree->finder = (Finder){options, find, scan, close_tree, .waits = true};
-    tree->walk =
-        (Walk){.inputs = options->inputs, .parts = options->parts, .input = first, .end = end};
+    tree->walk = walk_new(options, options->arrays ? WALK_DATA_FILES : WALK_ALL_FILES);
+    tree->walk.input = first;
+    tree->walk.end = end;
+    tree->passed.options = options;
     return system_source_open(&tree->finder, error);
 }

@@ -1,9 +1,19 @@
 #include "formats/systems/walk.h"
 
+#include "formats/systems/file_names.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+Walk walk_new(const ReaderOptions *options, WalkFiles files) {
+    return (Walk){.inputs = options->inputs,
+                  .parts = options->parts,
+                  .files = files,
+                  .arena.budget = options->budget,
+                  .level_arena.budget = options->budget};
+}
 
 // Whether the folder is, or lies in, one that has its own walk.
 static bool is_covered(const Walk *walk, const char *real_path) {
@@ -14,39 +24,62 @@ static bool is_covered(const Walk *walk, const char *real_path) {
     return false;
 }
 
-// Pushes the folder at walk->path, unless it is visited by another path.
-static bool enter(Walk *walk, const char *name, bool is_root, Error *error) {
-    if (walk->depth == MAX_FOLDER_DEPTH)
-        return FAIL(error, "%s: folders nest more than %d deep", walk->path, MAX_FOLDER_DEPTH);
-    char *real_path = NULL;
-    if (is_root)
-        real_path = realpath(walk->path, NULL);
-    else if (asprintf(&real_path, "%s/%s", walk->levels[walk->depth - 1].real_path, name) < 0)
-        real_path = NULL;
-    if (!real_path)
-        return FAIL(error, "%s: %m", walk->path);
-    if (is_root ? is_covered(walk, real_path) : names_find(&walk->roots, real_path) >= 0) {
-        free(real_path);
-        return true;
-    }
-    WalkLevel *level = &walk->levels[walk->depth++];
-    *level = (WalkLevel){.path_length = strlen(walk->path), .real_path = real_path};
-    if (is_root && names_add(&walk->roots, real_path, error) < 0)
-        return false;
-    if (!listing_read(walk->path, &level->listing, error)) {
-        listing_free(&level->listing);
-        walk->broken = true;
-        return false;
-    }
-    if (listing_has(&level->listing, "type.raw"))
-        walk->listing = &level->listing;
-    return true;
+// Whether this entry of a folder is a coord.raw, or a set with coordinates.
+static bool holds_frames(const char *folder, size_t length, char kind, const char *name) {
+    char coord[2 * PATH_MAX];
+    if (!entry_is_set(kind, name))
+        return kind == ENTRY_FILE && strcmp(name, "coord.raw") == 0;
+    snprintf(coord, sizeof coord, "%.*s/%s/coord.npy", (int)length, folder, name);
+    return access(coord, F_OK) == 0;
+}
+
+// The files of a broken system are not reported one by one.
+static bool is_stray(const Walk *walk, const WalkLevel *level) {
+    const Listing *listing = &level->entries.listing;
+    for (int i = 0; walk->files && !level->entries.is_system && i < listing->count; i++)
+        if (holds_frames(walk->path, level->path_length, listing_kind(listing, i),
+                         listing_name(listing, i)))
+            return true;
+    return false;
 }
 
 static void leave(Walk *walk) {
     WalkLevel *level = &walk->levels[--walk->depth];
-    listing_free(&level->listing);
-    free(level->real_path);
+    folder_entries_close(&level->entries);
+    arena_rewind(&walk->level_arena, level->mark);
+}
+
+// Pushes the folder at walk->path, unless it is visited by another path.
+static bool enter(Walk *walk, const char *name, bool is_root, Error *error) {
+    if (walk->depth == MAX_FOLDER_DEPTH)
+        return FAIL(error, "%s: folders nest more than %d deep", walk->path, MAX_FOLDER_DEPTH);
+    char real[PATH_MAX];
+    if (is_root && !realpath(walk->path, real))
+        return FAIL(error, "%s: %m", walk->path);
+    Arena *arena = &walk->level_arena;
+    WalkLevel *level = &walk->levels[walk->depth++];
+    *level = (WalkLevel){.mark = arena->top, .path_length = strlen(walk->path)};
+    level->real_path = is_root ? arena_printf(arena, error, "%s", real)
+                               : arena_printf(arena, error, "%s/%s", level[-1].real_path, name);
+    if (!level->real_path)
+        return false;
+    if (is_root ? is_covered(walk, real) : names_find(&walk->roots, level->real_path) >= 0) {
+        leave(walk);
+        return true;
+    }
+    if (is_root && names_add(&walk->roots, real, error) < 0)
+        return false;
+    if (!folder_entries_open(&level->entries, walk->path, arena, error)) {
+        folder_entries_close(&level->entries);
+        walk->broken = !error->out_of_memory;
+        return false;
+    }
+    level->in_system = level->entries.is_system || (walk->depth > 1 && level[-1].in_system);
+    level->in_stray = is_stray(walk, level) ||
+                      (walk->depth > 1 && level[-1].in_stray && !level->entries.is_system);
+    if (level->entries.is_system)
+        walk->listing = &level->entries.listing;
+    return true;
 }
 
 // Enters the input, or the next of its folders that a list names.
@@ -68,12 +101,12 @@ static bool start_root(Walk *walk, Error *error) {
         return false;
     walk->found_any = walk->depth == 0;
     walk->root_length = strlen(walk->path);
-    return walk->depth > 0 || walk->part ||
+    return walk->depth > 0 || walk->part || walk->is_lenient ||
            FAIL(error, "%s: an earlier input already includes it", input);
 }
 
 static bool end_root(Walk *walk, Error *error) {
-    if (!walk->found_any)
+    if (!walk->found_any && !walk->is_lenient)
         return FAIL(error, "%.*s: no systems found (folders with a type.raw)",
                     (int)walk->root_length, walk->path);
     walk->started = false;
@@ -85,44 +118,54 @@ static bool end_root(Walk *walk, Error *error) {
 }
 
 // DeePMD-kit would pass over these frames in silence. `path` is of a set or of a coord.raw.
-static bool check_stray_frames(Walk *walk, WalkLevel *level, bool is_set, Error *error) {
-    char coord[PATH_MAX + sizeof "/coord.npy"];
-    snprintf(coord, sizeof coord, "%s/coord.npy", walk->path);
-    if (level->stray || (is_set && access(coord, F_OK) != 0))
-        return true;
+static bool refuse_stray_frames(Walk *walk, WalkLevel *level, Error *error) {
     error_set(error, "%.*s/type.raw is missing, but there are frames in %s",
               (int)level->path_length, walk->path, walk->path);
     walk->path[level->path_length] = '\0';
-    walk->broken = level->stray = true;
+    walk->broken = level->stray_is_said = true;
     return false;
+}
+
+// NO_FILE if the walk does not stop at it.
+static FilePlace place_file(const Walk *walk, const WalkLevel *level, const char *name) {
+    bool is_wanted = walk->files && !level->in_stray &&
+                     ((walk->files == WALK_ALL_FILES && !level->entries.is_system) ||
+                      file_looks_like_data(name));
+    return !is_wanted                 ? NO_FILE
+           : level->entries.is_system ? FILE_OF_SYSTEM
+           : level->in_system         ? FILE_BELOW_SYSTEM
+                                      : FILE_OUTSIDE_SYSTEMS;
 }
 
 // Looks at the next entry of the deepest folder. Sets `*found` if there is something to report.
 static bool step(Walk *walk, bool *found, Error *error) {
     WalkLevel *level = &walk->levels[walk->depth - 1];
-    const Listing *listing = &level->listing;
-    if (level->next == listing->count) {
+    char kind = ENTRY_OTHER;
+    const char *name = NULL;
+    Next next = folder_entries_next(&level->entries, &kind, &name, error);
+    if (next != NEXT_READY) {
         leave(walk);
-        return true;
+        return next == NEXT_END;
     }
-    int index = level->next++;
-    char kind = listing_kind(listing, index);
-    bool is_set = listing_is_set(listing, index);
-    const char *name = listing_name(listing, index);
-    bool has_frames = is_set || (kind == ENTRY_FILE && strcmp(name, "coord.raw") == 0);
-    if (has_frames ? listing_has(listing, "type.raw") : kind == ENTRY_FILE)
+    bool is_system = level->entries.is_system;
+    bool stray = !is_system && !level->stray_is_said &&
+                 holds_frames(walk->path, level->path_length, kind, name);
+    if (kind == ENTRY_FILE && !stray)
+        walk->file = place_file(walk, level, name);
+    if (kind == ENTRY_FILE ? !stray && !walk->file : is_system && entry_is_set(kind, name))
         return true;
     size_t room = sizeof walk->path - level->path_length;
     if ((size_t)snprintf(walk->path + level->path_length, room, "/%s", name) >= room)
         return FAIL(error, "%.200s...: the path is too long", walk->path);
-    if (has_frames && !check_stray_frames(walk, level, is_set, error))
-        return false;
-    *found = kind == ENTRY_OTHER;
-    return *found || kind == ENTRY_FILE || enter(walk, name, kind == ENTRY_FOLDER_LINK, error);
+    if (stray)
+        return refuse_stray_frames(walk, level, error);
+    *found = !entry_is_folder(kind);
+    return *found || enter(walk, name, kind == ENTRY_FOLDER_LINK, error);
 }
 
 Next walk_next(Walk *walk, Error *error) {
     walk->listing = NULL;
+    walk->file = NO_FILE;
     walk->broken = false;
     bool ok = true;
     for (bool found = false; ok && !found && !walk->listing;) {
@@ -142,4 +185,5 @@ void walk_close(Walk *walk) {
     while (walk->depth > 0)
         leave(walk);
     arena_free(&walk->arena);
+    arena_free(&walk->level_arena);
 }

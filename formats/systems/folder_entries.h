@@ -1,0 +1,20 @@
+// Goes through a folder's entries in the order of their names. A very long list is sorted on disk.
+#pragma once
+
+#include "base/disk_sort.h"
+#include "formats/systems/files.h"
+
+typedef struct {
+    bool is_system;  // it has a type.raw
+    Listing listing; // empty if the entries are on disk, which those of a system never are
+    int next;
+    DiskSort sort;
+    char *record; // an entry's kind and name
+} FolderEntries;
+
+// Memory comes from the arena. Call folder_entries_close also after a failure.
+bool folder_entries_open(FolderEntries *entries, const char *path, Arena *arena, Error *error);
+void folder_entries_close(FolderEntries *entries);
+
+// The name is valid until the next call.
+Next folder_entries_next(FolderEntries *entries, char *kind, const char **name, Error *error);
