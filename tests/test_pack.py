@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -38,7 +37,7 @@ def test_every_array_is_stored_in_its_own_precision(copy_of, tmp_path, rng, comp
 @pytest.mark.plain
 def test_the_plugin_lets_plain_h5py_read_zstd(tmp_path):
     message = run("dppack", SYSTEMS, "-o", tmp_path / "a.h5").stderr
-    assert f"export HDF5_PLUGIN_PATH={shlex.quote(f'{BUILD}/lib/dpstats/plugin')}\n" in message
+    assert f"export HDF5_PLUGIN_PATH='{BUILD}/lib/dpstats/plugin'" in message
     name = "group.000000/set.000000/coord.npy"
     code = f"import h5py, sys; print(h5py.File(sys.argv[1])['{name}'][()].tobytes().hex())"
     env = os.environ | {"HDF5_PLUGIN_PATH": f"{BUILD}/lib/dpstats/plugin"}

@@ -92,7 +92,8 @@ def test_nothing_is_overwritten_without_force(tmp_path, rng):
         ["split", path, "-o", tmp_path / "b.h5", "--valid", path],
         ["overlap", path, "--json", path],
     ):
-        assert "use -f" in refusal("dppack", *words)
+        is_result = words[0] in ("unpack", "overlap")
+        assert ("only another may" if is_result else "use -f") in refusal("dppack", *words)
         assert files_in(tmp_path) == before
     pack([path, tree / "000"], path, "-f", *SHARDED)
     assert info(path)["frames"] == 100

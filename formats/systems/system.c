@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 // One read gets both the header and the values of a small file.
-enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024, MAX_SET_DEPTH = 8 };
+enum { PRELOAD_BYTES_PER_SYSTEM = 48 * 1024, MAX_EMPTY_FOLDERS = 100 };
 
 typedef struct {
     System *system;
@@ -54,19 +54,23 @@ static bool leave_file_out(Scan *scan, const char *path) {
                                   path, MAX_KEPT_FILE_BYTES / 1024));
 }
 
-// Sets `*file` to the first in the folder or below it, unless there is none.
-static bool find_file(Scan *scan, const char *folder, int depth, const char **file) {
-    Listing listing;
-    if (!scan->store->list(scan->store, folder, scan->arena, &listing, scan->error))
-        return false;
-    for (int i = 0; !*file && i < listing.count; i++) {
-        const char *path = join(scan, folder, listing_name(&listing, i));
-        if (!path)
+// Sets `*file` to one in the folder or below it, unless there is none. Groups of HDF5 can form a
+// loop, so beyond a limit a folder counts as a file.
+static bool find_file(Scan *scan, const char *folder, const char **file) {
+    const char *folders[MAX_EMPTY_FOLDERS] = {folder};
+    for (int next = 0, count = 1; !*file && next < count; next++) {
+        Listing listing;
+        if (!scan->store->list(scan->store, folders[next], scan->arena, &listing, scan->error))
             return false;
-        if (listing_kind(&listing, i) != ENTRY_FOLDER || depth == MAX_SET_DEPTH)
-            *file = path;
-        else if (!find_file(scan, path, depth + 1, file))
-            return false;
+        for (int i = 0; !*file && i < listing.count; i++) {
+            const char *path = join(scan, folders[next], listing_name(&listing, i));
+            if (!path)
+                return false;
+            if (listing_kind(&listing, i) == ENTRY_FOLDER && count < MAX_EMPTY_FOLDERS)
+                folders[count++] = path;
+            else
+                *file = path;
+        }
     }
     return true;
 }
@@ -76,7 +80,7 @@ static bool leave_folder_out(Scan *scan, const char *path) {
     Error *error = scan->error;
     if (!path)
         return false;
-    if (!find_file(scan, path, 0, &file)) // what cannot be listed does not break the system
+    if (!find_file(scan, path, &file)) // what cannot be listed does not break the system
         return !error->out_of_memory &&
                leave_out(scan, arena_printf(scan->arena, error, "%s", error->message));
     return !file || leave_out(scan, arena_printf(scan->arena, error,
