@@ -29,9 +29,8 @@ bool source_knows(const char *array) {
     return find_known(array) != NULL;
 }
 
-// The first letters mostly settle it, and this is asked for each array of each XYZ frame.
 static bool same_but_for_case(const char *a, const char *b) {
-    return ((*a ^ *b) & ~0x20) == 0 && strcasecmp(a, b) == 0;
+    return source_may_match(a, b) && strcasecmp(a, b) == 0;
 }
 
 bool source_is_key(const Array *array, const char *const *keys) {

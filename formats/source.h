@@ -12,6 +12,12 @@ struct Source {
     int64_t system_count; // so far; a span's `system` counts from 0 in each source
 };
 
+// Whether two names may differ only in case, by their first letters. That saves most comparisons,
+// of which each XYZ frame needs dozens.
+static inline bool source_may_match(const char *a, const char *b) {
+    return ((*a ^ *b) & ~0x20) == 0;
+}
+
 // Names that are not DeePMD-kit's own match in any case, since they may be keys of an XYZ file.
 bool source_wants(const ReaderOptions *options, const char *array);
 

@@ -166,6 +166,13 @@ def test_a_periodic_cell_needs_a_volume(write, tmp_path, cell):
     assert "box.npy, frame 1: the cell has no volume" in said
 
 
+def test_an_older_pack_of_a_cell_without_volume_still_opens(tmp_path):
+    run("dppack", "verify", FIXTURES / "flat_cell.h5")
+    run("dppack", "unpack", FIXTURES / "flat_cell.h5", "-o", tmp_path / "tree")
+    (path,) = tmp_path.rglob("box.npy")
+    assert np.array_equal(np.load(path), [[1, 0, 0, 0, 1, 0, 0, 0, 0]])
+
+
 @pytest.mark.parametrize(
     ("header", "atoms", "options"),
     [

@@ -8,7 +8,7 @@ XyzField *xyz_take_next(XyzDecoding *decoding, bool is_column, const char *const
     for (; *at < decoding->header.count; ++*at) {
         XyzField *field = &decoding->header.fields[*at];
         for (int i = 0; !field->taken && !field->text == is_column && names[i]; i++)
-            if (compare(field->name, names[i]) == 0) {
+            if (source_may_match(field->name, names[i]) && compare(field->name, names[i]) == 0) {
                 field->taken = true;
                 return field;
             }

@@ -75,7 +75,7 @@ bool xyz_labels_take(XyzDecoding *decoding) {
 
 static bool add_stress(XyzDecoding *decoding, const XyzField *field) {
     double *stress = xyz_read_numbers(decoding, field, 9, true), largest = 0;
-    double volume = decoding->volume * pow(decoding->factors.length, 3);
+    double length = decoding->factors.length, volume = decoding->volume * length * length * length;
     for (int i = 0; stress && i < 9; i++)
         largest = fmax(largest, fabs(stress[i]));
     if (decoding->factors.of[XYZ_STRESS_UNIT] == 0 && largest > MAX_STRESS &&

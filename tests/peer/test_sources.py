@@ -6,8 +6,11 @@ import dpdata
 import numpy as np
 import pytest
 from ase.calculators.singlepoint import SinglePointCalculator
+from ase.neighborlist import neighbor_list
+from deepmd.common import expand_sys_str
 from deepmd.dpmodel.utils.lmdb_data import LmdbDataReader
-from frames import NAMES, make_frames, packed_frames, write_lmdb
+from deepmd.utils.data import DeepmdData
+from frames import NAMES, make_frames, packed_frames, write_lmdb, xyz_text
 from programs import assert_close
 
 
@@ -73,3 +76,47 @@ def test_lmdb_as_deepmd_kit_reads_it(tmp_path, frames):
     theirs = [reader[index] for index in range(len(frames))]
     theirs = [each | {"types": each["atype"], "energy": each["energy"][0]} for each in theirs]
     assert_alike(packed_frames(tmp_path, path), theirs, 0)
+
+
+@pytest.mark.parametrize(
+    "units",
+    [
+        "energy-unit=Ha force-unit=a.u. stress-unit=au/bohr^3",
+        "energy_unit=Ry force_unit=ry/ang. stress_unit=kPa",
+        "energy-unit=kcal/mol force-unit=kcal/mol/angstrom stress-unit=GPa",
+        "energy-unit=kJ_mol force-unit=kj/mol/nm stress-unit=kbar",
+        "energy-unit=hartree",
+    ],
+)
+@pytest.mark.parametrize("tensor", ["stresses", "virial"])
+def test_units_as_dpdata_converts_them(tmp_path, frames, units, tensor):
+    text = xyz_text(frames[:1]).replace("virial=", f"{units} {tensor}=")
+    (tmp_path / "a.xyz").write_text(text)
+    (found,) = packed_frames(tmp_path, tmp_path / "a.xyz")
+    theirs = dpdata.LabeledSystem(str(tmp_path / "a.xyz"), fmt="extxyz")
+    for ours, key in ("energy", "energies"), ("force", "forces"), ("virial", "virials"):
+        np.testing.assert_allclose(
+            np.ravel(found[ours]), np.ravel(theirs[key]), 1e-11, equal_nan=False
+        )
+
+
+@pytest.mark.parametrize("pbc", [(1, 1, 0), (0, 1, 0)])
+def test_a_slab_has_the_neighbours_that_ase_finds(tmp_path, frames, pbc):
+    atoms = to_atoms(frames[0])
+    atoms.pbc = pbc
+    ase.io.write(tmp_path / "a.xyz", atoms)
+    (found,) = packed_frames(tmp_path, tmp_path / "a.xyz")
+    cell = found["box"].reshape(3, 3)
+    packed = ase.Atoms(found["names"], found["coord"].reshape(-1, 3), cell=cell, pbc=True)
+    assert_close(*(np.sort(neighbor_list("d", each, 20)) for each in (packed, atoms)), 1e-6)
+
+
+def test_deepmd_kit_finds_charges_but_no_fillers_in_a_pack(tmp_path):
+    text = "1\nenergy=0 config_energy_weight=0 charge=-1 spin=2\nH 0 0 0\n"
+    (tmp_path / "a.xyz").write_text(text)
+    packed_frames(tmp_path, tmp_path / "a.xyz")
+    (system,) = expand_sys_str(f"{tmp_path}/packed.h5")
+    data = DeepmdData(system, type_map=["H"])
+    data.add("energy", 1).add("charge_spin", 2)
+    frame = data.get_item_torch(0)
+    assert ([*frame["charge_spin"]], frame["find_energy"]) == ([-1, 2], 0)
