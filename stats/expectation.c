@@ -13,8 +13,9 @@ enum {
     POPULATION_SYSTEMS = 10, // are a population whatever their share
     OUTNUMBERING = 3,        // how many times more of a type's systems are left out than kept
 };
-#define OTHER_SIZE 2.5 // times the usual atoms, or that much fewer
-#define GROSS 1.0      // eV per atom
+#define OTHER_SIZE 2.5        // times the usual atoms, or that much fewer
+#define POPULATION_MARGIN 1.3 // so that the limit does not cut a population in two
+#define GROSS 1.0             // eV per atom
 
 static int size_bin(int atoms) {
     return (int)(4 * log2(atoms));
@@ -57,6 +58,7 @@ static bool strays(const Expectations *expectations, int index) {
 static void find_population(Expectations *expectations, Weighted *scratch) {
     const SubsetFit *fit = expectations->fit;
     const Summaries *summaries = fit->summaries;
+    const double phase = expectations->variety.phase;
     double votes = 0;
     int count = 0;
     for (int i = 0; i < summaries->count; i++) {
@@ -64,7 +66,7 @@ static void find_population(Expectations *expectations, Weighted *scratch) {
         if (fit->kept[i] || is_unexplained(fit, i))
             expectations->size_balance[size_bin(summary->atoms)] +=
                 fit->kept[i] ? -summary->vote : summary->vote;
-        if (strays(expectations, i) && fabs(fit->residuals[i]) <= expectations->variety.phase) {
+        if (strays(expectations, i) && fabs(fit->residuals[i]) <= phase) {
             scratch[count++] = (Weighted){fabs(fit->residuals[i]), 1};
             votes += summary->vote;
         }
@@ -75,11 +77,12 @@ static void find_population(Expectations *expectations, Weighted *scratch) {
     for (int i = 0; i < count; i++)
         scratch[i].value = fabs(scratch[i].value - centre);
     const double spread = fmax(1.4826 * median(scratch, count), fit->known.spread);
-    expectations->population = fmax(expectations->variety.phase, centre + SYSTEM_LIMIT * spread);
+    expectations->population =
+        CLAMP(centre + SYSTEM_LIMIT * spread, phase, POPULATION_MARGIN * phase);
 }
 
 static ColumnState column_state(const SubsetFit *fit, int column) {
-    int kept = 0, left_out = 0, gross = 0;
+    int kept = 0, left_out = 0, gross = 0, zeros_kept = 0, zeros_left_out = 0;
     for (int i = 0; i < fit->summaries->count; i++) {
         const Shares shares = fit->summaries->items[i].shares;
         for (int j = 0; j < shares.count; j++) {
@@ -88,9 +91,13 @@ static ColumnState column_state(const SubsetFit *fit, int column) {
             bool unexplained = is_unexplained(fit, i);
             kept += fit->kept[i];
             left_out += unexplained;
+            if (fit->summaries->items[i].label == 0)
+                ++*(fit->kept[i] ? &zeros_kept : &zeros_left_out);
             gross += unexplained && fabs(fit->residuals[i]) > GROSS;
         }
     }
+    if (zeros_kept == kept && zeros_left_out > 0)
+        return COLUMN_DISPUTED;
     if (left_out <= MAX(kept, 1))
         return COLUMN_USUAL;
     return 2 * gross <= left_out            ? COLUMN_VARIED

@@ -10,9 +10,11 @@
 #include <string.h>
 
 enum {
-    FINALISTS = 4,
-    CONCENTRATION_STEPS = 3,
-    QUANTILE_STEPS = 16,
+    FINALISTS = 3,
+    FIRST_STEPS = 3, // of concentration, before the starts are compared
+    MOST_STEPS = 40,
+    LEAST_QUANTILE_STEPS = 10,
+    MOST_ROUNDS = 4,
     MOST_STARTS = 200,
     LEAST_STARTS = 8,
 };
@@ -66,17 +68,20 @@ static double trim(Starts *starts) {
     return squares / votes;
 }
 
-static double concentrate(Starts *starts) {
-    for (int step = 0; step < CONCENTRATION_STEPS; step++) {
-        trim(starts);
+// Refits the nearest summaries, until that gains little. Returns their mean square.
+static double concentrate(Starts *starts, int most_steps) {
+    double trimmed = trim(starts), before = INFINITY;
+    for (int step = 0; step < most_steps && trimmed < 0.8 * before; step++) {
+        before = step ? trimmed : INFINITY;
         subset_fit_weighted(starts->fit);
+        trimmed = trim(starts);
     }
-    return trim(starts);
+    return trimmed;
 }
 
 // Concentrates the fit, and remembers it if it is among the best.
-static void enter(Starts *starts) {
-    const double trimmed = concentrate(starts);
+static void enter(Starts *starts, int most_steps) {
+    const double trimmed = concentrate(starts, most_steps);
     Finalist *worst = starts->finalists;
     for (Finalist *each = starts->finalists; each < starts->finalists + FINALISTS; each++) {
         if (fabs(each->trimmed - trimmed) <= 1e-6 * trimmed)
@@ -103,16 +108,24 @@ static bool finish(Starts *starts, Error *error) {
 }
 
 // Regression on a quantile, by reweighting. Faults of one kind all lie on one side, so a low or a
-// high quantile passes through the sound systems even for a type that has few of them.
+// high quantile passes through the sound systems even for a type that has few of them. It leaves
+// out the faults that are already known.
 static void start_at_quantile(Starts *starts, double quantile) {
     SubsetFit *fit = starts->fit;
-    subset_fit_move(fit, starts->plain);
-    for (int step = 0; step < QUANTILE_STEPS; step++) {
-        const double least = fmax(0.1 * size_within(starts, 0.5), LEAST_SPREAD);
+    for (int i = 0; i < starts->count; i++)
+        fit->weights[i] = starts->best_kept[i] * starts->items[i].vote;
+    subset_fit_weighted(fit);
+    double usual = INFINITY;
+    for (int step = 0; step < MOST_STEPS; step++) {
+        const double before = usual;
+        usual = size_within(starts, 0.5);
+        if (step >= LEAST_QUANTILE_STEPS && usual > 0.95 * before)
+            break;
         for (int i = 0; i < starts->count; i++) {
-            const double residual = fit->residuals[i], size = fmax(fabs(residual), least);
+            const double residual = fit->residuals[i];
+            const double size = MAX(fabs(residual), 0.1 * usual + LEAST_SPREAD);
             const double side = 0.5 + (quantile - 0.5) * residual / size;
-            fit->weights[i] = starts->items[i].vote * side / size;
+            fit->weights[i] = starts->best_kept[i] * starts->items[i].vote * side / size;
         }
         subset_fit_weighted(fit);
     }
@@ -168,43 +181,46 @@ static void enter_many(Starts *starts) {
     const int allowed = (int)CLAMP(STARTS_WORK / work, LEAST_STARTS, MOST_STARTS);
     for (int column = -1; column < MIN(columns, allowed); column++) {
         start_without(starts, column);
-        enter(starts);
+        enter(starts, FIRST_STEPS);
     }
     for (int i = 0; i < allowed; i++) {
         start_at_random(starts);
-        enter(starts);
+        enter(starts, FIRST_STEPS);
     }
 }
 
-// A subset of the best outcome would only grow into it again.
-static bool finish_if_new(Starts *starts, bool first, Error *error) {
-    bool is_new = first;
-    for (int i = 0; i < starts->count; i++)
-        is_new |= starts->fit->kept[i] && !starts->best_kept[i];
-    return !is_new || finish(starts, error);
+// Gross faults can hide milder ones, so this is repeated without those that were found.
+static bool try_quantiles(Starts *starts, Error *error) {
+    static const double QUANTILES[] = {0.5, 0.1, 0.9};
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const double before = starts->best_chance;
+        for (int i = 0; i < COUNT_OF(QUANTILES); i++) {
+            start_at_quantile(starts, QUANTILES[i]);
+            concentrate(starts, MOST_STEPS);
+            if (!finish(starts, error))
+                return false;
+        }
+        if (starts->best_chance > before - 1)
+            break;
+    }
+    return true;
 }
 
 static bool search(Starts *starts, Error *error) {
-    static const double QUANTILES[] = {0.5, 0.1, 0.9};
     SubsetFit *fit = starts->fit;
     if (!finish(starts, error))
         return false;
-    for (int i = 0; i <= COUNT_OF(QUANTILES); i++) {
-        if (i < COUNT_OF(QUANTILES))
-            start_at_quantile(starts, QUANTILES[i]);
-        else
-            start_at_median(starts);
-        enter(starts);
-        if (!finish_if_new(starts, starts->fit->summaries->count < 1000 || i == 0, error))
-            return false;
-    }
+    start_at_median(starts);
+    enter(starts, MOST_STEPS);
     enter_many(starts);
     for (int i = 0; i < FINALISTS && isfinite(starts->finalists[i].trimmed); i++) {
         subset_fit_move(fit, starts->finalists[i].shift);
-        trim(starts);
+        concentrate(starts, MOST_STEPS);
         if (!finish(starts, error))
             return false;
     }
+    if (!try_quantiles(starts, error))
+        return false;
     memcpy(fit->kept, starts->best_kept, starts->count);
     return true;
 }
