@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -19,14 +20,15 @@ typedef struct {
     const Summary *items;
     int count;
     double *scores, *direction;
-    bool *pruned, *moved, *column_taken;
+    bool *pruned, *moved, *taken;
     int *balance; // for each column: the summaries left out, less those kept
     Dependent *dependents;
     int dependent_count;
 } Search;
 
-// Takes in the nearest summaries that chance could have put where they are.
-static bool grow(Search *search) {
+// Takes in the nearest summaries that chance could have put where they are, if their studentised
+// residuals are at most `most`.
+static bool grow(Search *search, double most) {
     SubsetFit *fit = search->fit;
     double nearest = INFINITY;
     for (int i = 0; i < search->count; i++) {
@@ -38,7 +40,7 @@ static bool grow(Search *search) {
         double score = fabs(fit->residuals[i]) / tolerance.spread;
         if (fit->freedom > 0 && is_known_mistake(summary->label, fit->residuals[i], summary->atoms))
             tolerance.limit = SYSTEM_LIMIT;
-        if (score <= tolerance.limit)
+        if (score <= fmin(tolerance.limit, most))
             nearest = fmin(nearest, search->scores[i] = score);
     }
     for (int i = 0; isfinite(nearest) && i < search->count; i++)
@@ -46,18 +48,20 @@ static bool grow(Search *search) {
     return isfinite(nearest);
 }
 
-// Takes in summaries of which the fit says nothing. They share no type, so none bends another.
+// Takes in summaries of which the fit says nothing. Each fixes other directions, so none bends
+// another.
 static bool widen(Search *search) {
     SubsetFit *fit = search->fit;
+    const Gram *gram = &fit->gram;
     bool any = false;
-    memset(search->column_taken, 0, fit->gram.size);
+    memset(search->taken, 0, gram->size);
     for (int i = 0; i < search->count; i++) {
         const Shares shares = search->items[i].shares;
         bool joins = !fit->kept[i] && isinf(fit->leverages[i]);
-        for (int j = 0; joins && j < shares.count; j++)
-            joins = !search->column_taken[shares.terms[j].column];
-        for (int j = 0; joins && j < shares.count; j++)
-            search->column_taken[shares.terms[j].column] = true;
+        for (int j = 0; joins && j < gram->size - gram->rank; j++)
+            joins = !search->taken[j] || !gram_is_open_along(gram, shares, j);
+        for (int j = 0; joins && j < gram->size - gram->rank; j++)
+            search->taken[j] |= gram_is_open_along(gram, shares, j);
         fit->kept[i] |= joins;
         any |= joins;
     }
@@ -178,20 +182,22 @@ bool forward_search(SubsetFit *fit, Arena *arena, Error *error) {
                      .direction = ARENA_ARRAY(arena, double, columns, error),
                      .pruned = ARENA_ZEROED(arena, bool, count, error),
                      .moved = ARENA_ARRAY(arena, bool, count, error),
-                     .column_taken = ARENA_ARRAY(arena, bool, columns, error),
+                     .taken = ARENA_ARRAY(arena, bool, columns, error),
                      .balance = ARENA_ARRAY(arena, int, columns, error),
                      .dependents = ARENA_ARRAY(arena, Dependent, count, error)};
-    if (!search.scores || !search.direction || !search.pruned || !search.moved ||
-        !search.column_taken || !search.balance || !search.dependents)
+    if (!search.scores || !search.direction || !search.pruned || !search.moved || !search.taken ||
+        !search.balance || !search.dependents)
         return false;
-    // The other two steps only add summaries, so the search ends.
+    // Doubtful summaries come last, since each widens the spread for the next. Only corrections
+    // leave any out, so the search ends.
     for (int corrections = MOST_CORRECTIONS;;) {
         subset_fit_kept(fit);
-        if (grow(&search))
+        const bool pruned = corrections && prune(&search);
+        if (!pruned && grow(&search, SURE_LIMIT))
             continue;
-        if (corrections && (exchange(&search) || prune(&search)))
+        if (pruned || (corrections && exchange(&search)))
             corrections--;
-        else if (!widen(&search))
+        else if (!widen(&search) && !grow(&search, DBL_MAX))
             break;
     }
     arena_rewind(arena, mark);

@@ -107,9 +107,14 @@ void gram_invert(Gram *gram) {
             row_of(gram, gram->matrix, i)[j] = row_of(gram, gram->matrix, j)[i];
 }
 
+bool gram_is_open_along(const Gram *gram, Shares shares, int direction) {
+    return fabs(shares_dot(shares, row_of(gram, gram->lower, gram->dependent[direction]))) >
+           LEAST_SHARE;
+}
+
 double gram_leverage(const Gram *gram, Shares shares) {
     for (int i = 0; i < gram->size - gram->rank; i++)
-        if (fabs(shares_dot(shares, row_of(gram, gram->lower, gram->dependent[i]))) > LEAST_SHARE)
+        if (gram_is_open_along(gram, shares, i))
             return INFINITY;
     double sum = 0;
     for (const Term *term = shares.terms; term < shares.terms + shares.count; term++)

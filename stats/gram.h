@@ -44,6 +44,9 @@ void gram_solve(Gram *gram);
 // After solving, prepares for the functions below.
 void gram_invert(Gram *gram);
 
+// Whether the value for these shares depends on one of the size - rank undetermined directions.
+bool gram_is_open_along(const Gram *gram, Shares shares, int direction);
+
 // The variance of the fit's value for these shares, in units of one row's. It is infinite if the
 // rows do not determine that value.
 double gram_leverage(const Gram *gram, Shares shares);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define FALSE_ALARMS 1e-3
+enum { AMPLE_FREEDOM = 24 };
 
 static int compare_formulas(const void *first, const void *second) {
     const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
@@ -81,7 +82,9 @@ double chance_limit(double count, double left_out, double freedom) {
 }
 
 static Tolerance tolerance_of(double squares, int kept, int left_out, int freedom) {
-    left_out = CLAMP(left_out, 1, MAX(kept, 1)); // one system may have most of the summaries
+    // One system may have most of the summaries. And many normal values leave no gap around a
+    // subset, however it is chosen, so there the bound on all subsets would be far too wide.
+    left_out = freedom >= AMPLE_FREEDOM ? 1 : CLAMP(left_out, 1, MAX(kept, 1));
     return (Tolerance){.spread = fmax(freedom > 0 ? sqrt(squares / freedom) : 0, LEAST_SPREAD),
                        .limit =
                            fmax(chance_limit(kept + left_out, left_out, freedom), SYSTEM_LIMIT)};
