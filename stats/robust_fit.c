@@ -1,5 +1,5 @@
 // Least trimmed squares, from many starts, finds subsets that are free of faults. A forward search
-// grows the best of them, and the one that chance explains least is taken.
+// grows the best of them, and the one that explains the data best is taken.
 #include "stats/robust_fit.h"
 
 #include "base/util.h"
@@ -32,10 +32,9 @@ typedef struct {
     Arena *arena;
     Weighted *sizes;
     double *plain; // the shift of the fit to all summaries
-    double scale;  // and its spread
     Finalist finalists[FINALISTS];
     bool *best_kept;
-    double best_chance;
+    double best_cost;
     uint64_t draws;
 } Starts;
 
@@ -99,9 +98,9 @@ static bool finish(Starts *starts, Error *error) {
     SubsetFit *fit = starts->fit;
     if (!forward_search(fit, starts->arena, error))
         return false;
-    const double chance = subset_fit_chance(fit, starts->scale);
-    if (chance < starts->best_chance) {
-        starts->best_chance = chance;
+    const double cost = subset_fit_cost(fit);
+    if (cost < starts->best_cost) {
+        starts->best_cost = cost;
         memcpy(starts->best_kept, fit->kept, starts->count);
     }
     return true;
@@ -193,14 +192,14 @@ static void enter_many(Starts *starts) {
 static bool try_quantiles(Starts *starts, Error *error) {
     static const double QUANTILES[] = {0.5, 0.1, 0.9};
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        const double before = starts->best_chance;
+        const double before = starts->best_cost;
         for (int i = 0; i < COUNT_OF(QUANTILES); i++) {
             start_at_quantile(starts, QUANTILES[i]);
             concentrate(starts, MOST_STEPS);
             if (!finish(starts, error))
                 return false;
         }
-        if (starts->best_chance > before - 1)
+        if (starts->best_cost > before - 1)
             break;
     }
     return true;
@@ -246,9 +245,8 @@ bool robust_fit(SubsetFit *fit, const Summaries *summaries, Arena *arena, Error 
                      .arena = arena,
                      .sizes = ARENA_ARRAY(arena, Weighted, summaries->count, error),
                      .plain = arena_copy(arena, fit->shift, shift_bytes, error),
-                     .scale = fit->known.spread,
                      .best_kept = arena_copy(arena, fit->kept, summaries->count, error),
-                     .best_chance = INFINITY};
+                     .best_cost = INFINITY};
     bool ok = starts.sizes && starts.plain && starts.best_kept;
     for (Finalist *each = starts.finalists; ok && each < starts.finalists + FINALISTS; each++) {
         *each = (Finalist){INFINITY, arena_alloc(arena, shift_bytes, 1, error)};

@@ -126,14 +126,19 @@ Tolerance subset_fit_tolerance(const SubsetFit *fit, const Summary *summary, dou
     return tolerance;
 }
 
-double subset_fit_chance(const SubsetFit *fit, double scale) {
-    double votes = 0;
-    for (int i = 0; i < fit->summaries->count; i++)
-        votes += fit->kept[i] * fit->summaries->items[i].vote;
-    // Each system counts alike, however many summaries it has.
-    const double kept = votes / fit->summaries->systems * fit->summaries->count;
-    return fmax(kept - fit->gram.rank, 0) * log(fit->known.spread / scale) +
-           log_choose(fit->summaries->count, fmin(kept, fit->summaries->count));
+double subset_fit_cost(const SubsetFit *fit) {
+    const Summaries *summaries = fit->summaries;
+    const double spread = fit->known.spread;
+    double cost = (summaries->count - fit->gram.rank) * log(spread), left_out = 0;
+    for (int i = 0; i < summaries->count; i++) {
+        if (fit->kept[i])
+            continue;
+        // Each system counts alike, however many summaries it has.
+        const double weight = summaries->items[i].vote * summaries->count / summaries->systems;
+        cost += weight * log(fmax(fabs(fit->residuals[i]) / spread, 1));
+        left_out += weight;
+    }
+    return cost + log_choose(summaries->count, fmin(left_out, summaries->count));
 }
 
 bool is_known_mistake(double label, double residual, int atoms) {

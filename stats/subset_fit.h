@@ -48,9 +48,9 @@ void subset_fit_kept(SubsetFit *fit);
 // For a summary that is not in the fit.
 Tolerance subset_fit_tolerance(const SubsetFit *fit, const Summary *summary, double leverage);
 
-// The logarithm of how many subsets would fit so well by chance, less a constant. `scale` is the
-// spread of the fit to all summaries.
-double subset_fit_chance(const SubsetFit *fit, double scale);
+// What it takes to describe the residuals, in nats: the kept ones by their spread, and the others
+// by which they are and by their own sizes. Of two subsets, the cheaper explains the data better.
+double subset_fit_cost(const SubsetFit *fit);
 
 // How much more a small frame's energy per atom varies than that of a typical one.
 double size_allowance(const Summaries *summaries, int atoms);
