@@ -9,7 +9,6 @@
 #include "stats/robust_fit.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     Summaries summaries;
@@ -18,9 +17,10 @@ typedef struct {
     Judge judge;
 } Search;
 
-// The spill's order is sorted before the search begins, in memory that is free again by then.
+// The squares are the normal equations and the refits. Sorting the spill takes less, and comes
+// first.
 size_t outliers_bytes(int types) {
-    return MAX(4 * MIB, MIB + summaries_bytes(types) + 24 * sizeof(double) * types * types);
+    return MIB + summaries_bytes(types) + 24 * sizeof(double) * types * types;
 }
 
 // Puts the offender, with the name of the spill's system, among the `room` worst. Each place in the

@@ -99,7 +99,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path, rng):
     change(data / name, in_hartree(0))
     result = stats(data, CONFORMANCE / "dpa1.pt", "--report", tmp_path / "a.html")
     page = Page(tmp_path / "a.html")
-    assert page.text.count(name) == 1
+    assert page.text.count(name) == 2  # in the warning, and among the worst frames
     assert f"{result['types'][0]['bias']:.6f}" in page.text
     assert page.tags.count("svg") == 3
     assert not {"script", "img", "link", "iframe"} & set(page.tags)

@@ -141,10 +141,11 @@ def test_what_cannot_be_checked_gets_no_all_clear(tmp_path, rng):
     counts[7, 3] = 2
     listed, found = search(tmp_path, counts, spoiled(counts, labels(rng, counts), {7}, "hartree"))
     assert (listed, found["systems_unchecked"]) == (set(), 1)
-    text = run("dpstats", tmp_path / "in.xyz").stdout
-    assert "could not be checked" in text
-    assert "000000021" in text
-    assert "No system or frame stands apart" not in text
+    done = run("dpstats", tmp_path / "in.xyz", "-q")
+    for text in done.stdout, done.stderr:
+        assert "could not be checked" in text
+        assert "000000021" in text
+    assert "No system or frame stands apart" not in done.stdout
 
 
 def test_of_an_elements_two_systems_the_one_in_another_unit_is_found(tmp_path, rng):
@@ -191,6 +192,15 @@ def test_bad_frames_of_a_single_system_are_found(tmp_path, rng, mixed, frames):
     bad = np.arange(frames) % 10 < 3
     write_frames(tmp_path / "data/s", rng, types, lambda e: np.where(bad, e / HARTREE, e))
     assert entries_of(tmp_path, tmp_path / "data")[0] == [f"s\t{i}" for i in np.flatnonzero(bad)]
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_second_phase_within_a_system_is_not_listed(tmp_path, rng, mixed):
+    types = rng.integers(0, 3, (100, 9)) if mixed else np.tile([0, 0, 2] * 3, (100, 1))
+    offsets = 9 * 0.3 * (np.arange(100) < 25) + 9 * 3 * (np.arange(100) == 60)
+    write_frames(tmp_path / "data/s", rng, types, lambda energy: energy + offsets)
+    entries, found = entries_of(tmp_path, tmp_path / "data")
+    assert (entries, found["systems_varied"]) == (["s\t60"], 1)
 
 
 def test_a_tree_and_its_pack_have_the_same_findings(tmp_path, rng):
@@ -262,14 +272,9 @@ def write_for_model(root, rng, offset):
 def test_the_shift_is_what_leaving_the_faults_out_changes(tmp_path, rng):
     counts = write_for_model(tmp_path, rng, 0.5)
     bent, sound = stats(tmp_path, MODEL), stats(tmp_path, MODEL, "--exclude", "1[89]")
-    moves = dict(
-        zip(
-            [each["name"] for each in bent["types"]],
-            column(bent, "bias") - column(sound, "bias"),
-            strict=True,
-        )
-    )
-    shifts = counts @ [moves[name] for name in "HCO"] / 8
+    names = [each["name"] for each in bent["types"]]
+    moves = column(bent, "bias") - column(sound, "bias")
+    shifts = counts @ moves[[names.index(name) for name in "HCO"]] / 8
     assert_close(bent["outliers"]["shift_per_atom"], np.sqrt(np.mean(shifts**2)), 1e-9)
     assert_close(bent["outliers"]["sound_rmse_per_atom"], sound["rmse_per_atom"]["after"], 1e-9)
     assert sound["outliers"]["shift_per_atom"] == 0
