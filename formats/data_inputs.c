@@ -130,6 +130,20 @@ static bool note_folder_names(const Naming *naming, const DataKind *kinds, Error
     return true;
 }
 
+// Labels would otherwise be taken for eV against the user's word.
+static bool check_units(const ReaderOptions *options, const DataKind *kinds, Error *error) {
+    bool given = false, applied = options->command_input_count > options->input_count;
+    for (int i = 0; i < XYZ_UNIT_COUNT; i++)
+        given |= options->xyz_units[i] != NULL;
+    for (int i = 0; i < options->input_count; i++)
+        applied |= kinds[i] == DATA_XYZ;
+    return !given || applied ||
+           FAIL(error,
+                "units can be given only for extended XYZ, and no input is that; %s must be "
+                "in eV and Å",
+                options->inputs[0]);
+}
+
 bool data_inputs_examine(const ReaderOptions *options, Arena *arena, DataInputs *inputs,
                          Error *error) {
     Naming naming = {.options = options, .arena = arena};
@@ -145,5 +159,6 @@ bool data_inputs_examine(const ReaderOptions *options, Arena *arena, DataInputs 
         inputs->file_work =
             inputs->kinds[i] == DATA_HDF5 || inputs->file_work < 0 ? -1 : inputs->file_work + work;
     }
-    return note_folder_names(&naming, inputs->kinds, error);
+    return check_units(options, inputs->kinds, error) &&
+           note_folder_names(&naming, inputs->kinds, error);
 }

@@ -38,6 +38,7 @@ typedef struct {
     const PackSelection *pack;
     void *pending;
     int64_t number;
+    bool is_pack;
     const char *file; // if it is one of single frames
 } Loading;
 
@@ -139,6 +140,7 @@ static bool adopt(Reader *reader, Batch *batch, Error *error) {
                        .pack = reader->pack,
                        .pending = batch->pending,
                        .number = reader->batches++,
+                       .is_pack = kind == DATA_PACK,
                        .file = kind == DATA_XYZ || kind == DATA_LMDB ? reader->options.inputs[input]
                                                                      : NULL};
     if (reader->pack && !pack_selection_drop_records(reader->pack, batch, error))
@@ -186,6 +188,14 @@ Next reader_next(Reader *reader, Batch *batch, Error *error) {
     }
 }
 
+// Other sources check their own. A pack of format 1 may hold such a cell, and must still unpack.
+static bool check_cells(const Batch *batch, const Loading *loading, Error *error) {
+    for (int i = 0; loading->is_pack && i < batch->span_count; i++)
+        if (!source_check_cells(&batch->spans[i], error))
+            return false;
+    return true;
+}
+
 bool reader_load(Batch *batch, Error *error) {
     const Loading *loading = batch->pending;
     if (!loading)
@@ -200,6 +210,7 @@ bool reader_load(Batch *batch, Error *error) {
     }
     return (!loading->pack || pack_selection_cut_spans(loading->pack, batch, error)) &&
            selection_check(reader->options.selection, error) &&
+           check_cells(batch, loading, error) &&
            frame_checks_run(&reader->checks, batch, loading->number, loading->file, error);
 }
 

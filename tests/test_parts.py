@@ -286,7 +286,6 @@ def refusal_of_odd_part(parts, folder, *words, part="2/3") -> str:
         ["--exclude", "long"],
         ["--skip-bad"],
         ["--energy-key", "e"],
-        ["--energy-unit", "hartree"],
         ["--min-distance", 0.1],
     ],
     ids=lambda options: options[0],
@@ -296,6 +295,13 @@ def test_a_part_with_other_options(data, parts, tmp_path, options):
     assert options[0] in message.split("other options")[1]
     if options[0] not in ("--preset", "--rcond"):
         assert options[0] in refusal("dpstats", "merge", *parts, *options)
+
+
+def test_a_part_with_other_units(tmp_path):
+    (tmp_path / "in.xyz").write_text("1\nenergy=-0.5\nH 0 0 0\n" * 3)
+    saved = save_parts(tmp_path, 3, tmp_path / "in.xyz", "--energy-unit", "Ha")
+    assert "--energy-unit" in refusal_of_odd_part(saved, tmp_path, tmp_path / "in.xyz")
+    assert stats("merge", *saved, "--energy-unit", "hartree")["frames"] == 3
 
 
 def test_a_part_of_another_model_command_or_count(data, parts, tmp_path):

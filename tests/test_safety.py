@@ -10,7 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import CONFORMANCE, assert_close, column, fault, predict, refusal, run, stats
+from programs import (
+    CONFORMANCE,
+    FIXTURES,
+    assert_close,
+    column,
+    fault,
+    predict,
+    refusal,
+    run,
+    stats,
+)
 from states import save_parts
 from systems import scatter, write_molecules, write_system
 
@@ -195,3 +205,11 @@ def test_a_full_disk_is_reported_when_a_pack_is_packed():
         "No space left"
         in run("dppack", "p.h5", "-o", "q.h5", env=fault("full", 1), status=1).stderr
     )
+
+
+def test_a_unit_is_never_ignored():
+    assert "only for extended XYZ" in refusal("dpstats", "data", "--energy-unit", "hartree")
+
+
+def test_a_released_pack_with_a_flat_cell_is_not_packed_again():
+    assert "no volume" in refusal("dppack", FIXTURES / "flat_cell.h5", "-o", "p.h5")

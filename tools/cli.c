@@ -20,7 +20,7 @@ enum { MAX_THREADS = 1024 };
 #define UNCOUNTED_BYTES (8 * MIB)
 
 static const char COMMON_HELP[] =
-    "      --type-map A,B,...  names for the types of systems that have no type_map.raw\n"
+    "      --type-map A,B,...  names for types that have only numbers\n"
     "      --files-from FILE   more inputs, one a line; '-' is standard input\n"
     "      --include PATTERN   read only systems whose path matches; may be repeated\n"
     "      --exclude PATTERN   leave out systems whose path matches; may be repeated\n"
