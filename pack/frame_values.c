@@ -3,6 +3,7 @@
 #include "base/temporary_file.h"
 #include "base/util.h"
 #include "formats/pack/array_kinds.h"
+#include "formats/source.h"
 
 #include <math.h>
 #include <string.h>
@@ -36,6 +37,12 @@ static bool is_compared(const ValueFile *file, const Span *span, const Array *ar
 
 static bool is_column(const Span *span, const Array *array) {
     return span->atoms && array_is_per_atom(array, span->atoms);
+}
+
+// Whether an array of unknown meaning may have a value for each atom, in their order.
+static bool may_follow_atoms(const Span *span, const Array *array) {
+    return !source_knows(array->name) &&
+           (array->width >= span->atoms || array_is_on_selected_atoms(array, span->atoms));
 }
 
 // A large integer has more digits than its double.
@@ -73,6 +80,7 @@ static bool gather(const ValueFile *file, const Span *span, Arena *arena, FrameV
                    uint64_t *kind, Error *error) {
     const Array *end = span->arrays + span->array_count;
     *frame = (FrameValues){.atoms = span->atoms, .width = ATOM_LABELS};
+    bool keeps_order = false;
     for (const Array *array = span->arrays; array < end; array++) {
         if (!is_compared(file, span, array))
             continue;
@@ -80,11 +88,15 @@ static bool gather(const ValueFile *file, const Span *span, Arena *arena, FrameV
             frame->width += array->width / span->atoms;
         else
             frame->shared += array->width;
+        keeps_order |= !is_column(span, array) && may_follow_atoms(span, array);
     }
+    frame->width += keeps_order;
     // The spare row keeps the starts of the columns in bounds where there are no atoms.
     frame->values = ARENA_ARRAY(arena, double, frame_value_count(frame) + ATOM_LABELS, error);
     if (!frame->values)
         return false;
+    for (int atom = 0; keeps_order && atom < span->atoms; atom++)
+        frame_atom(frame, atom)[frame->width - 1] = atom;
     double *shared = frame->values, *column = frame_atom(frame, 0) + ATOM_LABELS;
     bool ok = put_values(span_array(span, "coord"), span->atoms, frame->width,
                          frame_atom(frame, 0) + ATOM_POSITION, kind, arena, error);

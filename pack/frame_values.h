@@ -4,7 +4,8 @@
 #include "base/disk_array.h"
 #include "base/frames.h"
 
-// An atom's values begin with its type and position; its labels follow.
+// An atom's values begin with its type and position; its labels follow, and its number if the
+// order of the atoms matters.
 enum { ATOM_TYPE, ATOM_POSITION, ATOM_LABELS = ATOM_POSITION + 3 };
 
 // `shared` values of the whole frame, then `width` for each atom.

@@ -144,6 +144,12 @@ def test_dedup_compares_labels_as_they_are_stored(tmp_path, first, second, same)
     assert kept_by_dedup(tmp_path) == [("a", 0), ("b", 0)][: 1 if same else 2]
 
 
+def test_dedup_keeps_atoms_that_an_unknown_array_labels_otherwise(tmp_path):
+    coord = [SITES[:2], SITES[1::-1], SITES[:2] + 1e-5]
+    write_system(tmp_path / "data", ["Fe"], [0, 0], coord=coord, magmoms=[[2.0, -2]] * 3)
+    assert kept_by_dedup(tmp_path) == [(".", 0), (".", 1)]
+
+
 @pytest.mark.plain
 def test_a_crowd_larger_than_the_memory_is_searched(tmp_path, rng):
     frames = 30_000
