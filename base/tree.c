@@ -1,7 +1,10 @@
 #include "base/tree.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { MAX_COPY_DEPTH = 100 };
 
 Node *node_new(Arena *arena, NodeKind kind, Error *error) {
     Node *node = ARENA_ZEROED(arena, Node, 1, error);
@@ -20,7 +23,7 @@ Node *node_number(Arena *arena, NodeKind kind, double number, Error *error) {
 Node *node_integer(Arena *arena, double number, Error *error) {
     Node *node = node_number(arena, NODE_NUMBER, number, error);
     if (node)
-        node->count = 1;
+        node->count = WRITTEN_AS_INTEGER;
     return node;
 }
 
@@ -31,6 +34,22 @@ Node *node_text(Arena *arena, const void *text, size_t length, Error *error) {
         return NULL;
     node->text = memcpy(copy, text, length);
     return node;
+}
+
+// The text follows the node, so that other nodes need no room for one.
+Node *node_spelled(Arena *arena, Node value, const char *text, size_t length, Error *error) {
+    Node *node = arena_zeroed(arena, 1, sizeof *node + length + 1, error);
+    if (!node)
+        return NULL;
+    *node = value;
+    node->count |= WRITTEN_TEXT_KEPT;
+    memcpy(node + 1, text, length);
+    return node;
+}
+
+const char *node_spelling(const Node *node) {
+    bool has_flags = node_is(node, NODE_NUMBER) || node_is(node, NODE_BOOL);
+    return has_flags && (node->count & WRITTEN_TEXT_KEPT) ? (const char *)(node + 1) : NULL;
 }
 
 static bool read_from_memory(const Tensor *tensor, double *out, Error *error) {
@@ -66,6 +85,57 @@ bool node_set(Arena *arena, Node *map, const char *key, Node *value, Error *erro
             return true;
         }
     return node_add(arena, map, key, value, error);
+}
+
+static int by_key_and_place(const void *a, const void *b) {
+    const Entry *first = *(Entry *const *)a, *second = *(Entry *const *)b;
+    int order = strcmp(first->key, second->key);
+    return order ? order : (first > second) - (first < second);
+}
+
+bool node_drop_repeated_keys(Arena *arena, Node *map, Error *error) {
+    if (map->count < 2)
+        return true;
+    const ArenaMark mark = arena->top;
+    Entry **sorted = ARENA_ARRAY(arena, Entry *, map->count, error);
+    if (!sorted)
+        return false;
+    for (int i = 0; i < map->count; i++)
+        sorted[i] = &map->entries[i];
+    qsort(sorted, map->count, sizeof(Entry *), by_key_and_place);
+    for (int i = map->count - 1; i > 0; i--)
+        if (strcmp(sorted[i - 1]->key, sorted[i]->key) == 0) {
+            sorted[i - 1]->value = sorted[i]->value;
+            sorted[i]->value = NULL;
+        }
+    arena_rewind(arena, mark);
+    int kept = 0;
+    for (int i = 0; i < map->count; i++)
+        if (map->entries[i].value)
+            map->entries[kept++] = map->entries[i];
+    map->count = kept;
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static Node *copy_of(Arena *arena, Node *node, int depth, int64_t *left, Error *error) {
+    if (node->kind != NODE_LIST && node->kind != NODE_MAP)
+        return node;
+    *left -= node->count;
+    if (depth > MAX_COPY_DEPTH || *left < 0) {
+        error_set(error, "the settings are too large, or nested more than %d deep", MAX_COPY_DEPTH);
+        return NULL;
+    }
+    Node *copy = node_new(arena, node->kind, error);
+    for (int i = 0; copy && i < node->count; i++)
+        if (!node_add(arena, copy, node->entries[i].key,
+                      copy_of(arena, node->entries[i].value, depth + 1, left, error), error))
+            return NULL;
+    return copy;
+}
+
+Node *node_copy(Arena *arena, Node *node, int64_t most_entries, Error *error) {
+    return copy_of(arena, node, 0, &most_entries, error);
 }
 
 Node *node_get(const Node *map, const char *key) {

@@ -29,6 +29,8 @@ typedef enum {
     NODE_FOREIGN, // something that is not data, such as a Python object; `text` names it
 } NodeKind;
 
+enum { WRITTEN_AS_INTEGER = 1, WRITTEN_TEXT_KEPT = 2 };
+
 typedef struct Node Node;
 
 typedef struct {
@@ -41,7 +43,7 @@ typedef struct {
 // them only to a fixed depth.
 struct Node {
     NodeKind kind;
-    int count; // of a list's or a map's entries; 1 for a number that was written as an integer
+    int count; // of a list's or a map's entries; for a number or a bool, its WRITTEN_ flags
     union {
         double number; // also 0 or 1 for a bool
         const char *text;
@@ -55,6 +57,8 @@ Node *node_new(Arena *arena, NodeKind kind, Error *error);
 Node *node_number(Arena *arena, NodeKind kind, double number, Error *error);
 Node *node_integer(Arena *arena, double number, Error *error);
 Node *node_text(Arena *arena, const void *text, size_t length, Error *error);
+// A number or a bool that also keeps a text: how it was written, or all digits of a large integer.
+Node *node_spelled(Arena *arena, Node value, const char *text, size_t length, Error *error);
 // Copies the tensor and sets its source. Without a `read`, that is its values in its number type.
 Node *node_tensor(Arena *arena, const Tensor *tensor, const void *source, Error *error);
 
@@ -63,6 +67,13 @@ bool node_add(Arena *arena, Node *parent, const char *key, Node *value, Error *e
 
 // The same for a map, but replaces the key's value if it has one.
 bool node_set(Arena *arena, Node *map, const char *key, Node *value, Error *error);
+
+// Leaves each key of a map once, as Python's dict does: in its first place, with its last value.
+bool node_drop_repeated_keys(Arena *arena, Node *map, Error *error);
+
+// A copy that shares no list or map with the node, nor within itself. Fails at a cycle, or if that
+// takes more than `most_entries`.
+Node *node_copy(Arena *arena, Node *node, int64_t most_entries, Error *error);
 
 // The last value under `key`; NULL if there is none, or if `map` is NULL or not a map.
 Node *node_get(const Node *map, const char *key);
@@ -75,10 +86,17 @@ static inline bool node_is(const Node *node, NodeKind kind) {
     return node && node->kind == kind;
 }
 
+static inline bool node_is_true(const Node *node) {
+    return node_is(node, NODE_BOOL) && node->number != 0;
+}
+
 // Python tells 1 from 1.0, so what is written back must too.
 static inline bool node_was_integer(const Node *number) {
-    return number->count && number->number > -0x1p63 && number->number < 0x1p63;
+    return (number->count & WRITTEN_AS_INTEGER) && number->number > -0x1p63 && number->number < 0x1p63;
 }
+
+// What node_spelled kept; NULL for any other node.
+const char *node_spelling(const Node *node);
 
 // Whether the node is that text.
 bool node_says(const Node *node, const char *text);

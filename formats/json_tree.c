@@ -2,14 +2,19 @@
 
 #include "base/json.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Jansson refuses nesting deeper than 2,048.
 Node *json_tree_from(json_t *value, Arena *arena, Error *error) { // NOLINT(misc-no-recursion)
     if (json_is_string(value))
         return node_text(arena, json_string_value(value), json_string_length(value), error);
-    if (json_is_integer(value))
-        return node_integer(arena, json_number_value(value), error);
+    if (json_is_integer(value)) {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        return json_tree_parse(digits, strlen(digits), arena, error);
+    }
     if (json_is_number(value))
         return node_number(arena, NODE_NUMBER, json_number_value(value), error);
     if (!json_is_array(value) && !json_is_object(value))
@@ -30,32 +35,29 @@ Node *json_tree_from(json_t *value, Arena *arena, Error *error) { // NOLINT(misc
     return node;
 }
 
-Node *json_tree_parse(const char *text, size_t length, Arena *arena, Error *error) {
-    json_error_t cause;
-    json_t *value = json_loadb(text, length, 0, &cause);
-    if (!value) {
-        error_set(error, "line %d, column %d: %s", cause.line, cause.column, cause.text);
-        return NULL;
-    }
-    Node *node = json_tree_from(value, arena, error);
-    json_decref(value);
-    return node;
+static json_t *number_of(const Node *node, bool *exact) {
+    const char *digits = json_tree_digits(node);
+    if (node_was_integer(node))
+        return json_integer(digits ? strtoll(digits, NULL, 10) : (json_int_t)node->number);
+    if (!digits && isfinite(node->number))
+        return json_real(node->number);
+    *exact = false;
+    return digits ? json_string(digits) : json_sprintf("%g", node->number);
 }
 
-// YAML's aliases can make a tree cyclic, or far larger than its text.
-static json_t *value_of(const Node *node, int depth, int *steps) { // NOLINT(misc-no-recursion)
-    if (depth > 100 || ++*steps > 10 * 1000 * 1000)
-        return NULL;
+static json_t *value_of(const Node *node, bool *exact) { // NOLINT(misc-no-recursion)
     if (node->kind == NODE_NUMBER)
-        return node_was_integer(node) ? json_integer((json_int_t)node->number)
-                                      : json_real(node->number);
+        return number_of(node, exact);
+    if (node->kind == NODE_TEXT) {
+        json_t *text = json_text(node->text);
+        *exact &= json_string_length(text) == strlen(node->text);
+        return text;
+    }
     if (node->kind != NODE_LIST && node->kind != NODE_MAP)
-        return node->kind == NODE_TEXT   ? json_text(node->text)
-               : node->kind == NODE_BOOL ? json_boolean(node->number)
-                                         : json_null();
+        return node->kind == NODE_BOOL ? json_boolean(node->number) : json_null();
     json_t *all = node->kind == NODE_MAP ? json_object() : json_array();
     for (const Entry *each = node->entries; all && each < node->entries + node->count; each++) {
-        json_t *item = value_of(each->value, depth + 1, steps);
+        json_t *item = value_of(each->value, exact);
         if ((each->key ? json_object_set_new(all, each->key, item)
                        : json_array_append_new(all, item)) != 0) {
             json_decref(all);
@@ -65,10 +67,10 @@ static json_t *value_of(const Node *node, int depth, int *steps) { // NOLINT(mis
     return all;
 }
 
-json_t *json_tree_value(const Node *node, Error *error) {
-    int steps = 0;
-    json_t *value = value_of(node, 0, &steps);
+json_t *json_tree_value(const Node *node, bool *exact, Error *error) {
+    *exact = true;
+    json_t *value = value_of(node, exact);
     if (!value)
-        error_set(error, "the settings are too large, or nested more than 100 deep");
+        error_set(error, "out of host memory, or a key that is not UTF-8");
     return value;
 }

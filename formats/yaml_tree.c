@@ -2,10 +2,10 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "formats/yaml_scalar.h"
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 #include <yaml.h>
 
 enum { MAX_DEPTH = 100 };
@@ -38,21 +38,39 @@ static const char *scalar_text(const Parser *parser) {
     return (const char *)parser->event.data.scalar.value;
 }
 
-// "No" and "on" stay text, unlike in YAML 1.1: No is an element.
+// Whether the tag is one of YAML's own, such as !!str.
+static bool tag_is(const yaml_char_t *tag, const char *name) {
+    static const char START[] = "tag:yaml.org,2002:";
+    return tag && strncmp((const char *)tag, START, sizeof START - 1) == 0 &&
+           strcmp((const char *)tag + sizeof START - 1, name) == 0;
+}
+
+static bool refuse_tag(Parser *parser, const yaml_char_t *tag) {
+    error_set(parser->error, "line %zu: the tag %s is not implemented, or does not fit its value",
+              parser->event.start_mark.line + 1, (const char *)tag);
+    return false;
+}
+
 static Node *read_scalar(Parser *parser) {
     const char *text = scalar_text(parser);
-    double number = 0;
-    if (parser->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+    const yaml_char_t *tag = parser->event.data.scalar.tag;
+    if (strlen(text) != parser->event.data.scalar.length) {
+        fail(parser, "a text holds a NUL");
+        return NULL;
+    }
+    if (tag ? tag_is(tag, "str") : parser->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
         return node_text(parser->arena, text, strlen(text), parser->error);
-    if (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0)
-        return node_new(parser->arena, NODE_NULL, parser->error);
-    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
-        return node_number(parser->arena, NODE_BOOL, strlen(text) == 4, parser->error);
-    if (!text[strspn(text, "+-0123456789")] && text_to_number(text, &number))
-        return node_integer(parser->arena, number, parser->error);
-    return text_to_number(text, &number)
-               ? node_number(parser->arena, NODE_NUMBER, number, parser->error)
-               : node_text(parser->arena, text, strlen(text), parser->error);
+    Node *node = yaml_scalar_read(text, parser->arena, parser->error);
+    if (!node)
+        error_prefix(parser->error, "line %zu", parser->event.start_mark.line + 1);
+    if (!node || !tag)
+        return node;
+    if (node->kind == NODE_NUMBER && tag_is(tag, "float"))
+        return node_number(parser->arena, NODE_NUMBER, node->number, parser->error);
+    bool fits = node->kind == NODE_NUMBER ? (node->count & WRITTEN_AS_INTEGER) && tag_is(tag, "int")
+                : node->kind == NODE_BOOL ? tag_is(tag, "bool")
+                                          : node->kind == NODE_NULL && tag_is(tag, "null");
+    return fits || refuse_tag(parser, tag) ? node : NULL;
 }
 
 // Goes without a node for each number, which would take five times the memory.
@@ -115,38 +133,95 @@ static Node *recall(Parser *parser) {
     return number < 0 ? NULL : parser->anchored[number];
 }
 
-static Node *read_node(Parser *parser, int depth) { // NOLINT(misc-no-recursion)
-    yaml_event_type_t type = parser->event.type;
-    if (type == YAML_ALIAS_EVENT)
-        return recall(parser);
-    if (type == YAML_SCALAR_EVENT) {
-        Node *node = read_scalar(parser);
-        return node && remember(parser, parser->event.data.scalar.anchor, node) ? node : NULL;
+// Adds what "<<" names: a map, or a list of maps of which the first counts most.
+static bool merge(Parser *parser, Node *into, const Node *from) {
+    const bool is_list = from->kind == NODE_LIST;
+    for (int i = is_list ? from->count : 1; i--;) {
+        const Node *map = is_list ? from->entries[i].value : from;
+        if (map->kind != NODE_MAP)
+            return fail(parser, "<< takes a section or a list of sections");
+        for (int at = 0; at < map->count; at++)
+            if (!node_add(parser->arena, into, map->entries[at].key, map->entries[at].value,
+                          parser->error))
+                return false;
     }
-    bool is_map = type == YAML_MAPPING_START_EVENT;
-    if (depth == MAX_DEPTH || (!is_map && type != YAML_SEQUENCE_START_EVENT)) {
+    return true;
+}
+
+static Node *read_node(Parser *parser, int depth);
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool read_entry(Parser *parser, Node *map, Node **merged, int depth) {
+    const yaml_event_t *event = &parser->event;
+    const bool is_scalar = event->type == YAML_SCALAR_EVENT;
+    const bool merges = is_scalar && strcmp(scalar_text(parser), "<<") == 0 &&
+                        event->data.scalar.plain_implicit;
+    if (merges && *merged) // releases of PyYAML differ on it
+        return fail(parser, "a second << in one section; write <<: [*first, *second]");
+    Node *key = is_scalar ? node_text(parser->arena, scalar_text(parser), event->data.scalar.length,
+                                      parser->error)
+                          : read_node(parser, depth);
+    if (!key || (key->kind != NODE_TEXT && !fail(parser, "a key is not text")) ||
+        (is_scalar && !remember(parser, event->data.scalar.anchor, key)) || !advance(parser))
+        return false;
+    bool is_tensor = parser->tensor_key && strcmp(key->text, parser->tensor_key) == 0;
+    Node *value = is_tensor ? read_tensor(parser) : read_node(parser, depth);
+    if (!merges)
+        return node_add(parser->arena, map, key->text, value, parser->error);
+    *merged = value ? node_new(parser->arena, NODE_MAP, parser->error) : NULL;
+    return *merged && merge(parser, *merged, value);
+}
+
+// A map's own keys count more than merged ones, wherever they stand.
+static bool read_map(Parser *parser, Node *map, int depth) { // NOLINT(misc-no-recursion)
+    Node *merged = NULL;
+    bool ok = advance(parser);
+    while (ok && parser->event.type != YAML_MAPPING_END_EVENT)
+        ok = read_entry(parser, map, &merged, depth) && advance(parser);
+    if (ok && merged) {
+        ok = merge(parser, merged, map);
+        *map = *merged;
+    }
+    return ok && node_drop_repeated_keys(parser->arena, map, parser->error);
+}
+
+static bool read_list(Parser *parser, Node *list, int depth) { // NOLINT(misc-no-recursion)
+    bool ok = advance(parser);
+    while (ok && parser->event.type != YAML_SEQUENCE_END_EVENT)
+        ok = node_add(parser->arena, list, NULL, read_node(parser, depth), parser->error) &&
+             advance(parser);
+    return ok;
+}
+
+static Node *read_node(Parser *parser, int depth) { // NOLINT(misc-no-recursion)
+    const yaml_event_t *event = &parser->event;
+    if (event->type == YAML_ALIAS_EVENT)
+        return recall(parser);
+    if (event->type == YAML_SCALAR_EVENT) {
+        Node *node = read_scalar(parser);
+        return node && remember(parser, event->data.scalar.anchor, node) ? node : NULL;
+    }
+    const bool is_map = event->type == YAML_MAPPING_START_EVENT;
+    if (depth == MAX_DEPTH || (!is_map && event->type != YAML_SEQUENCE_START_EVENT)) {
         fail(parser, depth == MAX_DEPTH ? "nested more than 100 deep" : "expected a document");
         return NULL;
     }
+    const yaml_char_t *tag = is_map ? event->data.mapping_start.tag : event->data.sequence_start.tag;
     Node *node = node_new(parser->arena, is_map ? NODE_MAP : NODE_LIST, parser->error);
-    bool ok = node && remember(parser,
-                               is_map ? parser->event.data.mapping_start.anchor
-                                      : parser->event.data.sequence_start.anchor,
-                               node);
-    while ((ok = ok && advance(parser)) && parser->event.type != YAML_MAPPING_END_EVENT &&
-           parser->event.type != YAML_SEQUENCE_END_EVENT) {
-        const char *key = NULL;
-        if (is_map) {
-            ok = parser->event.type == YAML_SCALAR_EVENT || fail(parser, "a key is not text");
-            key = ok ? arena_printf(parser->arena, parser->error, "%s", scalar_text(parser)) : NULL;
-            ok = key && advance(parser);
-        }
-        bool is_tensor = key && parser->tensor_key && strcmp(key, parser->tensor_key) == 0;
-        ok = ok && node_add(parser->arena, node, key,
-                            is_tensor ? read_tensor(parser) : read_node(parser, depth + 1),
-                            parser->error);
-    }
+    bool ok = node && (!tag || tag_is(tag, is_map ? "map" : "seq") || refuse_tag(parser, tag)) &&
+              remember(parser,
+                       is_map ? event->data.mapping_start.anchor : event->data.sequence_start.anchor,
+                       node) &&
+              (is_map ? read_map : read_list)(parser, node, depth + 1);
     return ok ? node : NULL;
+}
+
+static bool expect_end(Parser *parser) {
+    bool ok = advance(parser);
+    if (ok && parser->event.type == YAML_DOCUMENT_END_EVENT)
+        ok = advance(parser);
+    return ok && (parser->event.type == YAML_STREAM_END_EVENT ||
+                  fail(parser, "expected one document, but a second starts here"));
 }
 
 Node *yaml_tree_read(FILE *file, const char *tensor_key, Arena *arena, Error *error) {
@@ -164,8 +239,9 @@ Node *yaml_tree_read(FILE *file, const char *tensor_key, Arena *arena, Error *er
     while (ok && (parser.event.type == YAML_STREAM_START_EVENT ||
                   parser.event.type == YAML_DOCUMENT_START_EVENT));
     Node *root = ok ? read_node(&parser, 0) : NULL;
+    ok = root && expect_end(&parser);
     yaml_event_delete(&parser.event);
     yaml_parser_delete(&parser.parser);
     arena_free(&parser.numbers);
-    return root;
+    return ok ? root : NULL;
 }

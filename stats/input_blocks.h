@@ -5,7 +5,12 @@
 #include "base/tree.h"
 #include "stats/survey.h"
 
+// DPA-2 has a block of each of its three roles, in this order, and DPA-3 of its two.
+typedef enum { ROLE_ALONE, ROLE_REPINIT, ROLE_THREE_BODY, ROLE_REPFORMER, ROLE_EDGES, ROLE_ANGLES } BlockRole;
+
 typedef struct {
+    BlockRole role;
+    bool needs_sums; // DeePMD-kit will ask for them
     Node *section;
     const char *slots_key;
     Shell shell;
@@ -19,6 +24,12 @@ typedef struct {
 // arena.
 bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,
                        Error *error);
+
+// Refuses cutoffs and slots that do not go together. It passes over slots that are not yet known.
+bool input_blocks_check(const InputBlock *blocks, int count, Error *error);
+
+// Whether two blocks have different statistics, which DeePMD-kit files under the same name.
+bool input_blocks_collide(const InputBlock *blocks, int count, int types);
 
 // Writes the block's slots to its section.
 bool input_block_store(const InputBlock *block, Arena *arena, Error *error);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "stats/prepare_checks.h"
 #include "stats/result_text.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 typedef struct {
     Prepared *prepared;
     const Node *default_frame; // default_fparam
+    SystemRules rules;
 } Summing;
 
 static void add_value(double sums[3], double value) {
@@ -17,7 +19,7 @@ static void add_value(double sums[3], double value) {
     sums[2] += value * value;
 }
 
-// As in DeePMD-kit, the rows of padding atoms count.
+// As in DeePMD-kit, the rows of padding atoms count, and so do frames whose numb_copy is 0.
 static bool add_parameters(ParameterSums *to, const Span *span, int rows, const Node *fallback,
                            Error *error) {
     const Array *array = span_array(span, to->array);
@@ -42,7 +44,8 @@ static bool take_parameters(void *context, StreamItem *item, Error *error) {
     ParameterSums *both = summing->prepared->parameters;
     for (const Span *span = item->batch.spans; span < item->batch.spans + item->batch.span_count;
          span++)
-        if ((both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
+        if (!prepare_check_system(&summing->rules, span, error) ||
+ (both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
             (both[1].width && !add_parameters(&both[1], span, span->atoms, NULL, error)))
             return false;
     return true;
@@ -50,16 +53,13 @@ static bool take_parameters(void *context, StreamItem *item, Error *error) {
 
 static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *arena, Error *error) {
     static const char *const KEYS[2][2] = {{"numb_fparam", "fparam"}, {"numb_aparam", "aparam"}};
-    const Node *fitting = node_get(task->model, "fitting_net"),
-               *kind = node_get(task->model, "type");
+    const Node *fitting = node_get(task->model, "fitting_net");
     Node *tensors = node_new(arena, NODE_MAP, error);
     if (!tensors || !model_read(&prepared->model, task->model, tensors, arena, error))
         return false;
-    if (!prepared->model.predicts_energy || (kind && !node_says(kind, "standard")))
-        return FAIL(error, "type: only standard energy models are implemented");
-    for (const char *const *key = (const char *const[]){"spin", "modifier", NULL}; *key; key++)
-        if (node_is(node_get(task->model, *key), NODE_MAP))
-            return FAIL(error, "%s: this option is not implemented", *key);
+    const int types = prepared->model.types.count;
+    for (int type = 0; node_get(task->model, "use_srtab") && type < types; type++)
+        prepared->model.preset[type] = NAN; // DeePMD-kit drops them there
     ParameterSums *both = prepared->parameters;
     for (int i = 0; i < 2; i++) {
         const Node *count = node_get(fitting, KEYS[i][0]);
@@ -71,29 +71,57 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
     if (!both[0].sums)
         return false;
     both[1].sums = both[0].sums + both[0].width;
-    return input_blocks_read(task->model, prepared->model.types.count, arena, prepared->blocks,
-                             &prepared->block_count, error);
+    return input_blocks_read(task->model, types, arena, prepared->blocks, &prepared->block_count,
+                             error) &&
+           prepare_check_model(prepared, error);
+}
+
+bool prepare_blame(const TrainingTask *task, Error *error) {
+    return task->name && FAIL_IN(error, "branch %s", task->name);
+}
+
+Prepared *prepare_start(const TrainingInput *input, const StreamSource *source, Arena *arena,
+                        Error *error) {
+    const bool merges = journal_merges(source->journal);
+    Prepared *all = ARENA_ZEROED(arena, Prepared, input->task_count, error);
+    if (!all || (!merges && !training_input_check_branches(input, error)))
+        return NULL;
+    for (int i = 0; i < input->task_count; i++) {
+        const TrainingTask *task = &input->tasks[i];
+        if (!read_model(task, &all[i], arena, error) ||
+            !training_systems_read(task->training, arena, &all[i].training, error) ||
+            (!merges && !prepare_check_data(task, source, &all[i], arena, error))) {
+            prepare_blame(task, error);
+            return NULL;
+        }
+    }
+    return all;
 }
 
 static void say_nothing(void *context, const char *message) {
     (void)context, (void)message;
 }
 
-static bool read_data(const TrainingTask *task, Prepared *prepared, StreamSource source,
-                      Arena *arena, Error *error) {
-    const char **inputs = NULL;
+static bool read_data(const TrainingTask *task, Prepared *prepared, const PrepareSpec *spec,
+                      const Inputs *everything, Arena *arena, Error *error) {
+    StreamSource source = spec->source;
     Numbering numbering;
-    if (!training_input_systems(node_get(task->data, "training_data"), arena, &inputs,
-                                &source.data.input_count, error) ||
-        !numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
+    if (!numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
         return false;
-    source.data.inputs = inputs;
-    source.data.arrays = (const char *const[]){"coord", "box", "fparam", "aparam", NULL};
+    prepare_aim_reader(&source.data, &prepared->training, &prepared->model);
+    source.data.command_inputs = everything->paths;
+    source.data.command_input_count = everything->count;
+    source.data.parts = everything->parts;
+    source.data.min_distance = MAX(source.data.min_distance, training_task_min_distance(task));
+    const SystemRules rules = prepare_training_rules(task, &prepared->model);
+    source.data.arrays = (const char *const[]){"coord", "box", "fparam", "aparam", rules.needed_array, NULL};
     source.numbering = &numbering;
     Shell shells[MAX_SHELLS];
     for (int i = 0; i < prepared->block_count; i++)
         shells[i] = prepared->blocks[i].shell;
-    Summing summing = {prepared, node_get(node_get(task->model, "fitting_net"), "default_fparam")};
+    Summing summing = {.prepared = prepared,
+        .default_frame = node_get(node_get(task->model, "fitting_net"), "default_fparam"),
+        .rules = rules};
     const ParameterSums *both = prepared->parameters;
     prepared->survey =
         survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing,
@@ -101,9 +129,10 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, StreamSource
                    arena, error);
 
     // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
+    // The fitting net's rcond does not reach that fit either.
     source.data.skipped = say_nothing;
     JobSpec job = {
-        .fold = {.source = source, .mode = MODE_SET}, .model = &prepared->model, .rcond = NAN};
+        .fold = {.source = source, .mode = MODE_SET}, .model = &prepared->model, .rcond = NAN, .outliers = spec->outliers, .outlier_list = spec->outlier_list};
     return prepared->survey && job_run(&job, arena, &prepared->result, error);
 }
 
@@ -123,27 +152,43 @@ static bool resolve(Prepared *all, int count, InputBlock *block, Arena *arena, E
     return input_block_store(block, arena, error);
 }
 
-Prepared *prepare_tasks(const TrainingInput *input, const StreamSource *source, Arena *arena,
-                        Error *error) {
-    const int count = input->task_count;
-    Prepared *all = ARENA_ZEROED(arena, Prepared, count, error);
-    for (int step = 0; all && step < 2;
-         step++) // every task's settings are checked before any data is read
-        for (int i = 0; i < count; i++) {
-            const TrainingTask *task = &input->tasks[i];
-            if (step == 0 ? read_model(task, &all[i], arena, error)
-                          : read_data(task, &all[i], *source, arena, error))
-                continue;
-            if (task->name)
-                error_prefix(error, "branch %s", task->name);
-            return NULL;
+static bool finish_task(Prepared *all, int count, Prepared *task, Arena *arena, Error *error) {
+    for (InputBlock *block = task->blocks; block < task->blocks + task->block_count; block++)
+        if (block->ratio && !resolve(all, count, block, arena, error))
+            return false;
+    return input_blocks_check(task->blocks, task->block_count, error);
+}
+
+// Names must tell the systems of all branches apart, since one list of outliers serves them all.
+static bool gather_inputs(const Prepared *all, int count, Inputs *everything, Error *error) {
+    for (const Prepared *task = all; task < all + count; task++) {
+        const Inputs *own = &task->training.inputs;
+        for (int i = 0; i < own->count; i++)
+            if (!ARENA_PUSH(everything->arena, everything->paths, everything->count, own->paths[i], error))
+                return false;
+        for (const InputPart *part = own->parts; part; part = part->next) {
+            InputPart copy = *part;
+            copy.next = everything->parts;
+            if (!(everything->parts = arena_copy(everything->arena, &copy, sizeof copy, error)))
+                return false;
         }
-    for (Prepared *task = all; all && !journal_saves_part(source->journal) && task < all + count;
-         task++)
-        for (InputBlock *block = task->blocks; block < task->blocks + task->block_count; block++)
-            if (block->ratio && !resolve(all, count, block, arena, error))
-                return NULL;
-    return all;
+    }
+    return true;
+}
+
+bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, Prepared *all, Arena *arena,
+                 Error *error) {
+    const int count = input->task_count;
+    Inputs everything = {.arena = arena};
+    if (!gather_inputs(all, count, &everything, error))
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!read_data(&input->tasks[i], &all[i], spec, &everything, arena, error))
+            return prepare_blame(&input->tasks[i], error);
+    for (int i = 0; !journal_saves_part(spec->source.journal) && i < count; i++)
+        if (!finish_task(all, count, &all[i], arena, error))
+            return prepare_blame(&input->tasks[i], error);
+    return true;
 }
 
 void prepared_write_text(const TrainingTask *task, const Prepared *prepared, bool all_types,

@@ -1,7 +1,7 @@
 // Works out all that DeePMD-kit would before it trains from scratch.
 #pragma once
 
-#include "formats/training_input.h"
+#include "formats/training_systems.h"
 #include "stats/input_blocks.h"
 #include "stats/job.h"
 
@@ -15,6 +15,7 @@ typedef struct {
 // What one task's data give. All lives in the arena.
 typedef struct {
     Model model;
+    TrainingSystems training, validation;
     InputBlock blocks[MAX_SHELLS];
     int block_count;
     const Survey *survey;        // its shells go with the blocks
@@ -22,10 +23,23 @@ typedef struct {
     Result result;
 } Prepared;
 
-// `source` gives the reader's options but for the inputs. Returns one for each task, and resolves
-// each "auto" in the input's tree, unless this is a part. NULL on failure.
-Prepared *prepare_tasks(const TrainingInput *input, const StreamSource *source, Arena *arena,
+// Reads and checks each task's settings, and unless this is a merge, where its data lies. Returns one
+// for each task; NULL on failure.
+Prepared *prepare_start(const TrainingInput *input, const StreamSource *source, Arena *arena,
                         Error *error);
+
+typedef struct {
+    StreamSource source; // gives the reader's options but for the inputs
+    bool outliers;
+    FILE *outlier_list; // may be NULL
+} PrepareSpec;
+
+// Reads the data, and resolves each "auto" in the input's tree, unless this is a part.
+bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, Prepared *all, Arena *arena,
+                 Error *error);
+
+// Puts the branch's name, if there is one, before the message, and returns false.
+bool prepare_blame(const TrainingTask *task, Error *error);
 
 // The task's slots and bias, for people.
 void prepared_write_text(const TrainingTask *task, const Prepared *prepared, bool all_types,

@@ -82,12 +82,15 @@ static bool write_all(Writer *writer, const Prepared *prepared) {
     writer->root = root;
     bool ok =
         root && h5_make_group(&writer->file, root, writer->error) && write_types(writer, prepared);
-    for (int i = 0; ok && i < prepared->block_count; i++) {
-        const Shell *shell = &prepared->blocks[i].shell;
-        ok = !shell->with_sums || (write_block(writer, prepared, i, false) &&
-                                   (shell->smooth_from != floor(shell->smooth_from) ||
-                                    write_block(writer, prepared, i, true)));
-    }
+    // Of blocks with the same name the first is written, so those that are needed go first.
+    for (int needed = 1; needed >= 0; needed--)
+        for (int i = 0; ok && i < prepared->block_count; i++) {
+            const Shell *shell = &prepared->blocks[i].shell;
+            ok = !shell->with_sums || prepared->blocks[i].needs_sums != needed ||
+                 (write_block(writer, prepared, i, false) &&
+                  (shell->smooth_from != floor(shell->smooth_from) ||
+                   write_block(writer, prepared, i, true)));
+        }
     for (const ParameterSums *each = prepared->parameters; ok && each < prepared->parameters + 2;
          each++)
         ok = !each->width ||

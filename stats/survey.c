@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "kernels/cells.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { BLOCK_ATOMS = 512, MOST_BLOCKS = 1024, BATCH_ATOMS = 16384 };
@@ -67,8 +66,7 @@ static void note_nearest(Survey *survey, const FrameWork *work, int atom, const 
                       work->span->system,
                       work->span->first_frame + work->frame,
                       {work->original[atom], work->original[nearest->atom]},
-                      ""};
-    snprintf(pair.path, sizeof pair.path, "%s", work->span->name);
+                      work->span->name};
     survey_rank_pair(survey, &pair);
 }
 
@@ -281,7 +279,7 @@ Survey *survey_run(const SurveySpec *spec, Arena *arena, Error *error) {
         store_init(&surveying.surveyors[i].frame, &surveying.backend, arena->budget);
     }
     StreamSink sink = {&surveying, 0, work_on, take, {&surveying, save, restore, NULL}};
-    bool ok = ready && surveying.whole && stream_run(&source, &sink, error);
+    bool ok = ready && surveying.whole && survey_keep_names(surveying.whole, arena, error) && stream_run(&source, &sink, error);
     for (int i = 0; i < ready; i++) {
         lane_close(&surveying.surveyors[i].lane);
         store_reset(&surveying.surveyors[i].frame, 0);

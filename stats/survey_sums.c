@@ -2,6 +2,9 @@
 
 #include "base/util.h"
 
+#include <stdio.h>
+#include <string.h>
+
 Survey *survey_new(int type_count, int shell_count, Arena *arena, Error *error) {
     const size_t count = (size_t)type_count * shell_count;
     Survey *survey =
@@ -28,13 +31,31 @@ static bool is_closer(const ClosePair *a, const ClosePair *b) {
                                   : a->atoms[0] < b->atoms[0];
 }
 
+bool survey_keep_names(Survey *survey, Arena *arena, Error *error) {
+    survey->names = arena_alloc(arena, CLOSEST_PAIRS, PAIR_NAME_BYTES, error);
+    return survey->names != NULL;
+}
+
+// Takes a free place, or that of the last pair, which is about to drop out.
+static const char *keep_name(Survey *survey, const char *name) {
+    int place = survey->closest_count;
+    if (place == CLOSEST_PAIRS)
+        place = (int)((survey->closest[place - 1].name - survey->names[0]) / PAIR_NAME_BYTES);
+    char *kept = survey->names[place];
+    if (snprintf(kept, PAIR_NAME_BYTES, "%s", name) >= PAIR_NAME_BYTES)
+        stpcpy(kept + PAIR_NAME_BYTES - sizeof "...", "...");
+    return kept;
+}
+
 void survey_rank_pair(Survey *survey, const ClosePair *pair) {
     int at = survey->closest_count;
-    for (; at > 0 && is_closer(pair, &survey->closest[at - 1]); at--)
-        if (at < CLOSEST_PAIRS)
-            survey->closest[at] = survey->closest[at - 1];
-    if (at < CLOSEST_PAIRS)
-        survey->closest[at] = *pair;
+    if (at == CLOSEST_PAIRS && !is_closer(pair, &survey->closest[at - 1]))
+        return;
+    const char *name = survey->names ? keep_name(survey, pair->name) : pair->name;
+    for (at = MIN(at, CLOSEST_PAIRS - 1); at > 0 && is_closer(pair, &survey->closest[at - 1]); at--)
+        survey->closest[at] = survey->closest[at - 1];
+    survey->closest[at] = *pair;
+    survey->closest[at].name = name;
     survey->closest_count = MIN(survey->closest_count + 1, CLOSEST_PAIRS);
 }
 
@@ -117,7 +138,7 @@ void survey_save(const Survey *survey, RecordWriter *out) {
         put_list(out, 6);
         put_real(out, pair->distance);
         put_integer(out, pair->system);
-        put_path(out, pair->path);
+        put_path(out, pair->name);
         put_integer(out, pair->frame);
         put_integer(out, pair->atoms[0]);
         put_integer(out, pair->atoms[1]);
@@ -138,7 +159,7 @@ void survey_restore(Survey *survey, Cursor *from, const SavedTypes *types) {
         Cursor fields = take_list(&list);
         ClosePair pair = {.distance = take_real(&fields)};
         pair.system = take_count(&fields);
-        snprintf(pair.path, sizeof pair.path, "%s", take_text(&fields));
+        pair.name = take_text(&fields);
         pair.frame = take_count(&fields);
         for (int i = 0; i < 2; i++)
             pair.atoms[i] = (int)take_integer(&fields, 0, MAX_ATOMS);

@@ -32,7 +32,7 @@ void survey_write_table(const SurveySpec *spec, const Survey *survey, const int 
     for (const ClosePair *pair = survey->closest; pair < survey->closest + survey->closest_count;
          pair++) {
         fprintf(out, "  %.6f Å  ", pair->distance);
-        text_write_printable(out, pair->path);
+        text_write_printable(out, pair->name);
         fprintf(out, ", frame %" PRId64 ", atoms %d and %d\n", pair->frame, pair->atoms[0],
                 pair->atoms[1]);
     }
@@ -62,7 +62,7 @@ json_t *survey_json(const SurveySpec *spec, const Survey *survey, const int *ord
          pair++)
         pairs =
             json_appended(pairs, json_pack("{sf so sI s[ii]}", "distance", pair->distance, "system",
-                                           json_text(pair->path), "frame", (json_int_t)pair->frame,
+                                           json_text(pair->name), "frame", (json_int_t)pair->frame,
                                            "atoms", pair->atoms[0], pair->atoms[1]));
     return json_pack("{si sI sI so so so}", "version", 1, "frames", (json_int_t)survey->frames,
                      "atoms", (json_int_t)survey->atoms, "min_distance",

@@ -101,7 +101,9 @@ def training_input(path: Path, *systems, branches=False) -> Path:
     training = {"training_data": {"systems": [str(each) for each in systems]}}
     if branches:
         data = {f"t{i}": {"training_data": {"systems": str(s)}} for i, s in enumerate(systems)}
-        model, training = {"model_dict": dict.fromkeys(data, model)}, {"data_dict": data}
+        shared, branch = {"types": model["type_map"]}, model | {"type_map": "types"}
+        model = {"shared_dict": shared, "model_dict": dict.fromkeys(data, branch)}
+        training = {"data_dict": data}
     path.write_text(json.dumps({"model": model, "training": training}))
     return path
 
@@ -109,7 +111,7 @@ def training_input(path: Path, *systems, branches=False) -> Path:
 def prepared(folder: Path, *words, **options) -> dict:
     """Every output of dpstats prepare, unless it is allowed to fail."""
     folder.mkdir(exist_ok=True)
-    asked = ["--stat-file", "stat.hdf5", "-o", "ready.json", "-f"]
+    asked = ["--stat-file", "stat.hdf5", "-o", "ready.json", "-f", "--no-outliers"]
     found = {"text": run("dpstats", *words, *asked, cwd=folder, **options).stdout}
     if "status" in options:
         return found

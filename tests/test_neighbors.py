@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from programs import FIXTURES, assert_close, run, stats
+from states import save_parts
 from systems import scatter, write_box, write_system
 
 SYSTEMS, TYPES = FIXTURES / "options/systems", ["O", "H", "Cu"]
@@ -63,6 +64,15 @@ def test_the_closest_pair_is_named_and_padding_is_no_overlap(tmp_path, rng):
     assert second["distance"] > 0.9
     assert "a, frame 2, atoms 3 and 5" in run("dpstats", "neighbors", tmp_path, "-r", 4).stdout
     assert stats("neighbors", tmp_path / "a", "-r", 4, "-j", 1)["cutoffs"][0]["max"] == 3
+
+
+def test_long_names_of_close_pairs_are_whole(tmp_path):
+    names = ["/".join([letter * 200] * 9) for letter in "abcdefgh"]
+    for at, name in enumerate(names):
+        write_system(tmp_path / "data" / name, ["H"], [0, 0], coord=[[0, 0, 0, 0, 0, 2 - at / 9]])
+    words = ["neighbors", tmp_path / "data", "-r", 4]
+    for found in stats(*words), stats("merge", *save_parts(tmp_path, 3, *words)):
+        assert [pair["system"] for pair in found["closest"]] == names[:2:-1]
 
 
 @pytest.mark.threads
@@ -142,11 +152,11 @@ def test_prepare_lists_the_shards(tmp_path, rng):
     shards = sorted(path.name for path in tmp_path.glob("pack.*.h5"))
     given = training_input({"type": "dpa1"})
     given["training"]["training_data"]["systems"] = "pack.h5"
-    given["training"]["validation_data"] = {"systems": ["elsewhere", "pack.h5"]}
+    given["training"]["validation_data"] = {"systems": ["data/20", "pack.h5"]}
     training = json.loads(prepare(tmp_path, json.dumps(given)))["training"]
     assert len(shards) > 1
     assert training["training_data"]["systems"] == shards
-    assert training["validation_data"]["systems"] == ["elsewhere", *shards]
+    assert training["validation_data"]["systems"] == ["data/20", *shards]
 
 
 def test_an_input_as_people_save_it(tmp_path):

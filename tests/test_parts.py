@@ -240,7 +240,7 @@ def test_a_merge_lists_the_shards_of_a_pack_that_it_cannot_reach(data, tmp_path)
     single = prepared(tmp_path / "single", "prepare", path)
     shutil.rmtree(tmp_path / "own")
     assert prepared(tmp_path / "merged", "merge", *saved)["ready"] == single["ready"]
-    words = ["merge", *saved, "--stat-file", "s.h5", "-o", "r.json"]
+    words = ["merge", *saved, "--stat-file", "s.h5", "-o", "r.json", "--no-outliers"]
     assert "HDF5_PLUGIN_PATH" in run("dpstats", *words, cwd=tmp_path).stderr
 
 

@@ -58,7 +58,7 @@ def test_parts_merge_with_each_other_and_with_new_ones(expected, name):
 
 
 def test_parts_of_prepare(expected):
-    run("dpstats", "merge", "prepare.1", "prepare.2", "--stat-file", "found.hdf5")
+    run("dpstats", "merge", "prepare.1", "prepare.2", "--stat-file", "found.hdf5", "--no-outliers")
     with h5py.File("found.hdf5") as found, h5py.File("expected.hdf5") as wanted:
         names = []
         wanted.visit(names.append)

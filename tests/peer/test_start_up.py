@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 import torch
@@ -13,6 +12,7 @@ from make_model import deepmd
 from programs import CONFORMANCE, assert_close, column, run, stats
 from random_models import TYPES, random_model
 from systems import scatter, write_system
+from training_inputs import datasets
 
 
 @pytest.fixture
@@ -52,15 +52,6 @@ def training_input(model, data, **loss):
         "loss": {"type": "ener"} | loss,
         "training": training,
     }
-
-
-def datasets(path):
-    found = {}
-    with h5py.File(path) as file:
-        file.visititems(
-            lambda name, item: found.update({name: item[()]} if hasattr(item, "shape") else {})
-        )
-    return found
 
 
 def make_automatic(settings):

@@ -1,10 +1,11 @@
-#include "base/json.h"
 #include "formats/json_tree.h"
+#include "stats/outliers.h"
 #include "stats/stat_file.h"
 #include "tools/dpstats/commands.h"
 #include "tools/dpstats/parts.h"
 #include "tools/progress_bar.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -20,10 +21,16 @@ static const char HELP[] =
     "\n"
     "      --stat-file FILE    ends in .hdf5 or .h5; each branch of a multi-task input gets its "
     "own\n"
-    "  -o, --output FILE       write the input, as JSON, ready to run\n" PART_HELP;
+    "  -o, --output FILE       write the input, as JSON, ready to run\n"
+    "      --outliers FILE     list the systems and frames that stand apart\n"
+    "      --no-outliers       do not look for them, and write the statistics whatever they are\n" PART_HELP;
+
+enum { OPTION_STAT_FILE = OPTION_FIRST_OWN, OPTION_OUTLIERS, OPTION_NO_OUTLIERS };
 
 typedef struct {
-    const char *path, *stat_name, *ready_name;
+    const char *path, *stat_name, *ready_name, *outliers_name;
+    bool no_outliers;
+    Output *ready, *outliers;
     Arena arena;
     TrainingInput input;
     Output **stat_files; // of each task
@@ -45,7 +52,7 @@ static bool open_stat_files(Command *command, Error *error) {
         const char *name = arena_printf(
             &cli.arena, error, "%.*s%s%s%s", (int)(ending - command->stat_name), command->stat_name,
             task->name ? "." : "", task->name ? task->name : "", ending);
-        if (!name || !(command->stat_files[i] = cli_open_output(name, error)) ||
+        if (!name || !(command->stat_files[i] = cli_open_output_as(name, OUTPUT_STATISTICS, error)) ||
             !node_set(&command->arena, task->data, "stat_file", text_node(command, name, error),
                       error) ||
             !node_set(&command->arena, task->data, "stat_file_mode",
@@ -57,55 +64,91 @@ static bool open_stat_files(Command *command, Error *error) {
 
 static bool write_ready(Command *command, FILE *out, Error *error) {
     if (!command->parts.merging &&
-        !training_input_list_shards(&command->input, &command->arena, error))
+        !training_systems_list_shards(&command->input, &command->arena, error))
         return FAIL_IN(error, "%s", command->path);
-    json_t *json = json_tree_value(command->input.root, error);
-    return json && json_write(json, out, error);
+    json_tree_write(command->input.root, out);
+    return true;
 }
 
 static void say_what_comes_next(const Command *command) {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], name[PATH_MAX + 2];
     bool plugin = command->input.needs_zstd && cli_plugin_folder(folder);
-    cli_say("next: %s%s%sdp --pt train '%s' --skip-neighbor-stat",
-            plugin ? "HDF5_PLUGIN_PATH='" : "", plugin ? folder : "", plugin ? "' " : "",
-            command->ready_name);
+    // DeePMD-kit would take a leading dash for an option.
+    snprintf(name, sizeof name, "%s%s", *command->ready_name == '-' ? "./" : "", command->ready_name);
+    cli_say("next: %s%s%sdp --pt train %s --skip-neighbor-stat", plugin ? "HDF5_PLUGIN_PATH=" : "",
+            plugin ? cli_quoted(folder) : "", plugin ? " " : "", cli_quoted(name));
+}
+
+// NULL on failure.
+static json_t *as_text(const Node *root) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (out)
+        json_tree_write(root, out);
+    json_t *value = out && fclose(out) == 0 ? json_string(text) : NULL;
+    free(text);
+    return value;
 }
 
 // The parts keep the input with its shards listed, so that a merge needs no other file.
-static json_t *details_for_merge(Command *command, json_t *input, Error *error) {
+static json_t *details_for_merge(Command *command, Error *error) {
     TrainingInput listed;
-    Node *copy = json_tree_from(input, &command->arena, error);
+    bool exact = true;
+    Node *copy = node_copy(&command->arena, command->input.root, INT64_MAX, error);
     if (!copy || !training_input_adopt(copy, command->path, &command->arena, &listed, error) ||
-        !training_input_list_shards(&listed, &command->arena, error))
+        !training_systems_list_shards(&listed, &command->arena, error))
         return NULL;
-    json_t *ready = json_tree_value(copy, error);
-    return ready ? json_pack("{so sb}", "input", ready, "needs_zstd", listed.needs_zstd) : NULL;
+    json_t *ready = json_tree_value(copy, &exact, error);
+    json_t *details = ready ? json_pack("{so sb}", "input", exact ? ready : as_text(copy), "needs_zstd", listed.needs_zstd) : NULL;
+    if (!exact)
+        json_decref(ready);
+    if (ready && !details)
+        error_set(error, "out of host memory");
+    return details;
 }
 
+static bool has_min_pair_dist(const TrainingInput *input) {
+    for (int i = 0; i < input->task_count; i++)
+        if (training_task_min_distance(&input->tasks[i]) > 0)
+            return true;
+    return false;
+}
+
+// The option min_pair_dist tells these states from those of the first release, which ignored it.
 static bool start_parts(Command *command, Error *error) {
     json_t *hash = json_null(), *details = json_null();
     if (command->path) {
-        json_t *input = json_tree_value(command->input.root, error);
+        bool exact = true;
+        json_t *input = json_tree_value(command->input.root, &exact, error);
         char *text = input ? json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
-        details = input && command->parts.save ? details_for_merge(command, input, error) : details;
+        details = input && command->parts.save ? details_for_merge(command, error) : details;
         json_decref(input);
         hash = text && details ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
         free(text);
         if (!input || !details)
             return FAIL_IN(error, "%s", command->path);
     }
-    return parts_start(&command->parts, COMMAND, json_pack("{so}", "training input", hash), details,
-                       error);
+    json_t *filters = has_min_pair_dist(&command->input) ? json_true() : NULL;
+    return parts_start(&command->parts, COMMAND,
+                       json_pack("{so so*}", "training input", hash, "min_pair_dist", filters),
+                       details, error);
 }
 
 static bool adopt_input_of_parts(Command *command, Error *error) {
+    json_t *input = parts_detail(&command->parts, "input");
     command->path = command->parts.first_part;
-    Node *root = json_tree_from(parts_detail(&command->parts, "input"), &command->arena, error);
-    if (!root ||
-        !training_input_adopt(root, command->path, &command->arena, &command->input, error))
+    Node *root = json_is_string(input) ? json_tree_parse(json_string_value(input), json_string_length(input), &command->arena, error)
+                                       : json_tree_from(input, &command->arena, error);
+    if (!root)
+        return FAIL_IN(error, "%s", command->path);
+    if (!training_input_adopt(root, command->path, &command->arena, &command->input, error))
         return false;
     command->input.needs_zstd = json_is_true(parts_detail(&command->parts, "needs_zstd"));
-    return true;
+    return !has_min_pair_dist(&command->input) ||
+           json_is_true(parts_option(&command->parts, "min_pair_dist")) ||
+           FAIL(error, "%s was made by a release that ignored min_pair_dist; make the parts again",
+                command->path);
 }
 
 // An input that is given to a merge is only checked.
@@ -113,9 +156,77 @@ static bool read_input(Command *command, const ReaderOptions *files, Error *erro
     Parts *parts = &command->parts;
     return (!parts->merging || parts_open(parts, COMMAND, files, error)) &&
            (!command->path ||
-            training_input_read(command->path, &command->arena, &command->input, error)) &&
+            (cli_protect_input(command->path, error) &&
+             training_input_read(command->path, &command->arena, &command->input, error))) &&
            (!parts_keep_state(parts) || start_parts(command, error)) &&
            (!parts->merging || adopt_input_of_parts(command, error));
+}
+
+static bool protect_systems(Command *command, const Node *section, Error *error) {
+    TrainingSystems systems = {0};
+    bool ok = !section || training_systems_read(section, &command->arena, &systems, error);
+    for (int i = 0; ok && i < systems.inputs.count; i++)
+        ok = cli_protect_input(systems.inputs.paths[i], error);
+    return ok;
+}
+
+static bool protect_data(Command *command, Error *error) {
+    for (int i = 0; i < command->input.task_count; i++) {
+        const TrainingTask *task = &command->input.tasks[i];
+        const Node *table = node_get(task->model, "use_srtab");
+        if (!protect_systems(command, task->training, error) ||
+            !protect_systems(command, task->validation, error) ||
+            (table && !cli_protect_input(table->text, error)))
+            return FAIL_IN(error, "%s", command->path);
+    }
+    return true;
+}
+
+// Before the reading, so that the parts keep these for their merge.
+static void warn_of_options(const TrainingInput *input) {
+    if (cli_is_selective() || cli.skip_bad)
+        cli_warn("DeePMD-kit will still train on what --include, --exclude, --exclude-from or "
+                 "--skip-bad left out; dppack with the same options makes a pack without it");
+    for (int i = 0; i < input->task_count; i++)
+        if (cli.min_distance > training_task_min_distance(&input->tasks[i]))
+            cli_warn("DeePMD-kit will still train on the frames that --min-distance left out, "
+                     "unless min_pair_dist is %g too", cli.min_distance);
+}
+
+// Where DeePMD-kit may do other than the user expects. `branch` starts a message.
+static void warn_of_task(const TrainingTask *task, const Prepared *prepared, const char *branch) {
+    bool lacks_types = false;
+    for (int type = 0; type < prepared->model.types.count; type++)
+        lacks_types |= prepared->survey->type_atoms[type] == 0;
+    if (prepared->training.unnamed && lacks_types)
+        cli_warn("%s has no type_map.raw, so DeePMD-kit numbers its types as the input's type_map "
+                 "does: type 0 is %s", prepared->training.unnamed, prepared->model.type_names[0]);
+    if (prepared->result.zero_weight_frames)
+        cli_warn("%sframes of zero weight stay out of the bias (%" PRId64 " of them), but "
+                 "DeePMD-kit's PyTorch backend will still train on them",
+                 branch, prepared->result.zero_weight_frames);
+    if (input_blocks_collide(prepared->blocks, prepared->block_count, prepared->model.types.count))
+        cli_warn("%sas with any stat_file, parts of the hybrid with the same cutoffs and sel get the "
+                 "first one's statistics, though their exclude_types or env_protection differ", branch);
+    if (node_get(task->model, "use_srtab") && node_get(node_get(task->model, "preset_out_bias"), "energy"))
+        cli_warn("%sas in DeePMD-kit, preset_out_bias has no effect beside use_srtab", branch);
+}
+
+// The list of outliers is kept even where they stop the run, since the message points to it.
+static bool check_fits(Command *command, const Prepared *all, Error *error) {
+    for (int i = 0; i < command->input.task_count; i++) {
+        const TrainingTask *task = &command->input.tasks[i];
+        const char *branch = task->name ? arena_printf(&command->arena, error, "branch %s: ", task->name) : "";
+        if (!branch)
+            return false;
+        if (!outliers_check_fit(&all[i].result, error))
+            return output_commit(command->outliers, error) && prepare_blame(task, error);
+        char text[sizeof error->message];
+        if (outliers_warning(&all[i].result, text, sizeof text))
+            cli_warn("%s%s", branch, text);
+        warn_of_task(task, &all[i], branch);
+    }
+    return true;
 }
 
 static bool write_summary(const Command *command, const Prepared *all, Error *error) {
@@ -127,36 +238,45 @@ static bool write_summary(const Command *command, const Prepared *all, Error *er
     return parts_write_summary(&command->parts, frames, atoms, NULL, true, error);
 }
 
-static bool write_result(Command *command, const Prepared *all, FILE *ready, Error *error) {
+static bool write_result(Command *command, const Prepared *all, Error *error) {
+    FILE *ready = command->ready->stream;
+    if (!check_fits(command, all, error))
+        return false;
     for (int i = 0; i < command->input.task_count; i++)
         if (!stat_file_write(&all[i], command->stat_files[i], error))
             return false;
     if (ready && !write_ready(command, ready, error))
         return false;
-    for (int i = 0; ready != stdout && i < command->input.task_count; i++)
+    const bool with_text = ready != stdout && command->outliers->stream != stdout;
+    for (int i = 0; with_text && i < command->input.task_count; i++)
         prepared_write_text(&command->input.tasks[i], &all[i], cli.verbose, stdout);
     return true;
 }
 
 static bool run(Command *command, const ReaderOptions *files, Error *error) {
     Parts *parts = &command->parts;
-    Output *ready = cli_start_budget(error) ? cli_open_output(command->ready_name, error) : NULL;
-    if (!ready || !read_input(command, files, error) ||
+    if (!cli_start_budget(error) || !(command->ready = cli_open_output_as(command->ready_name, OUTPUT_RESULT, error)) ||
+        !(command->outliers = cli_open_output_as(command->outliers_name, OUTPUT_RESULT, error)) ||
+        !read_input(command, files, error) || !protect_data(command, error) ||
         (!parts->save && !open_stat_files(command, error)))
         return false;
-    StreamSource source = {.data = cli_reader_options(NULL, 0),
+    const PrepareSpec spec = {.source = {.data = cli_reader_options(NULL, 0),
                            .journal = parts->journal,
-                           .progress = progress_bar_start(cli.program, cli.quiet)};
-    const Prepared *all = prepare_tasks(&command->input, &source, &command->arena, error);
-    if (!all)
+                           .progress = progress_bar_start(cli.program, cli.quiet)},
+                           .outliers = !command->no_outliers,
+                           .outlier_list = command->outliers->stream};
+    const bool is_ready_file = command->ready->stream && command->ready->stream != stdout;
+    Prepared *all = prepare_start(&command->input, &spec.source, &command->arena, error);
+    if (all)
+        warn_of_options(&command->input);
+    if (!all || !prepare_run(&command->input, &spec, all, &command->arena, error))
         return parts->merging ? false : FAIL_IN(error, "%s", command->path);
     progress_bar_clear();
     if (!parts_finish(parts, error) ||
-        !(parts->save ? write_summary(command, all, error)
-                      : write_result(command, all, ready->stream, error)) ||
+        !(parts->save ? write_summary(command, all, error) : write_result(command, all, error)) ||
         !cli_commit_outputs(error))
         return false;
-    if (ready->stream)
+    if (is_ready_file)
         say_what_comes_next(command);
     cli_say("done in %s", cli_cost());
     return true;
@@ -185,7 +305,9 @@ static int take_input(Command *command, char **words, int count) {
 
 int prepare_command(int argc, char **argv, const char *merge_help) {
     static const struct option OPTIONS[] = {
-        {"stat-file", required_argument, NULL, OPTION_FIRST_OWN},
+        {"stat-file", required_argument, NULL, OPTION_STAT_FILE},
+{"outliers", required_argument, NULL, OPTION_OUTLIERS},
+{"no-outliers", no_argument, NULL, OPTION_NO_OUTLIERS},
         {"output", required_argument, NULL, 'o'},
         PART_OPTIONS,
         COMMON_OPTIONS};
@@ -194,7 +316,15 @@ int prepare_command(int argc, char **argv, const char *merge_help) {
     Parts *parts = &command.parts;
     for (int option;
          (option = parts_next_option(parts, argc, argv, "o:" COMMON_LETTERS, OPTIONS)) != -1;)
-        *(option == 'o' ? &command.ready_name : &command.stat_name) = optarg;
+        switch (option) {
+        case 'o': command.ready_name = optarg; break;
+        case OPTION_OUTLIERS: command.outliers_name = optarg; break;
+        case OPTION_NO_OUTLIERS: command.no_outliers = true; break;
+        default: command.stat_name = optarg; break;
+        }
+    if (command.no_outliers && command.outliers_name)
+        cli_usage_error("--no-outliers does not go with --outliers");
+    parts_leave_to_merge(parts, "--outliers", command.outliers_name);
     parts_leave_to_merge(parts, "--stat-file", command.stat_name);
     parts_leave_to_merge(parts, "-o", command.ready_name);
     int left = take_input(&command, argv + optind, argc - optind);
