@@ -26,33 +26,15 @@ struct ArenaBlock {
     ArenaBlock *next;
     char *data;
     size_t bytes;
+    bool is_optional;
 };
 
-bool budget_charge(Budget *budget, size_t bytes, Error *error) {
-    size_t used = __atomic_add_fetch(&budget->used, bytes, __ATOMIC_RELAXED);
-    for (size_t peak = 0; used <= budget->limit;)
-        if (peak >= used || __atomic_compare_exchange_n(&budget->peak, &peak, used, false,
-                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-            return true;
-    __atomic_sub_fetch(&budget->used, bytes, __ATOMIC_RELAXED);
-    error_set(error, "out of %s memory: at least %zu MiB are needed and %zu MiB allowed (%s)",
-              budget->kind, DIVIDE_UP(used, MIB), budget->limit / MIB, budget->option);
-    error->out_of_memory = true;
-    return false;
-}
-
-size_t budget_left(const Budget *budget) {
-    size_t used = __atomic_load_n(&budget->used, __ATOMIC_RELAXED);
-    return budget->limit - MIN(used, budget->limit);
-}
-
 static void free_block(Budget *budget, ArenaBlock *block) {
-    if (budget)
-        __atomic_sub_fetch(&budget->used, block->bytes, __ATOMIC_RELAXED);
     if (block->data) {
         ASAN_UNPOISON_MEMORY_REGION(block->data, block->bytes);
         (budget && budget->release ? budget->release : free)(block->data);
     }
+    (block->is_optional ? budget_refund_optional : budget_refund)(budget, block->bytes);
     free(block);
 }
 
@@ -67,17 +49,21 @@ static void *allocate_on_host(size_t bytes) {
     return data;
 }
 
-static ArenaBlock *new_block(Budget *budget, size_t bytes, Error *error) {
+static ArenaBlock *new_block(const Arena *arena, size_t bytes, Error *error) {
+    Budget *budget = arena->budget;
+    if (arena->gate)
+        arena->gate->pass(arena->gate, bytes);
     ArenaBlock *block = calloc(1, sizeof *block);
     if (!block) {
         error_set(error, "out of host memory");
         return NULL;
     }
-    if (budget && !budget_charge(budget, bytes, error)) {
+    if (!(arena->is_optional ? budget_charge_optional : budget_charge)(budget, bytes, error)) {
         free(block);
         return NULL;
     }
     block->bytes = bytes;
+    block->is_optional = arena->is_optional;
     block->data = budget && budget->allocate ? budget->allocate(bytes) : allocate_on_host(bytes);
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
@@ -102,7 +88,7 @@ static bool advance(Arena *arena, size_t bytes, Error *error) {
         size_t least = arena->block_bytes ? arena->block_bytes : DEFAULT_BLOCK_BYTES;
         least = MAX(least, arena->first_bytes);
         arena->first_bytes = 0;
-        ArenaBlock *block = new_block(arena->budget, ROUND_UP(MAX(bytes, least), KIB), error);
+        ArenaBlock *block = new_block(arena, ROUND_UP(MAX(bytes, least), KIB), error);
         if (!block)
             return false;
         block->next = *link;

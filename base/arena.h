@@ -2,24 +2,7 @@
 // loop that rewinds once per batch soon stops allocating. One thread uses an arena at a time.
 #pragma once
 
-#include "base/error.h"
-
-#include <stddef.h>
-
-// A cap on one kind of memory, shared by any number of arenas and threads.
-typedef struct {
-    const char *kind;   // "host" or "GPU", for messages
-    const char *option; // the option that sets the limit
-    size_t limit;
-    size_t used, peak;
-    // Where blocks come from, aligned to 64 bytes. Both are NULL for host memory.
-    void *(*allocate)(size_t bytes);
-    void (*release)(void *block);
-} Budget;
-
-// Counts memory that no arena holds. Fails, and counts nothing, if the limit would be passed.
-bool budget_charge(Budget *budget, size_t bytes, Error *error);
-size_t budget_left(const Budget *budget);
+#include "base/budget.h"
 
 typedef struct ArenaBlock ArenaBlock;
 
@@ -29,6 +12,11 @@ typedef struct {
     size_t total; // handed out, in all blocks
 } ArenaMark;
 
+// Lets its owner hold up the thread that is about to add a block to an arena.
+typedef struct ArenaGate {
+    void (*pass)(struct ArenaGate *gate, size_t bytes);
+} ArenaGate;
+
 // Zero is a valid, empty arena of host memory without a cap.
 typedef struct {
     Budget *budget;
@@ -37,6 +25,8 @@ typedef struct {
     ArenaMark top;
     size_t peak;        // of top.total, since the last reset
     size_t first_bytes; // the least size of the first block
+    bool is_optional;   // see budget.h
+    ArenaGate *gate;    // may be NULL
 } Arena;
 
 // Room for `count` items, uninitialised; aligned to 64 bytes from 256 bytes up, else to 16.

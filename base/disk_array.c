@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, BUDGET_SHARE = 32 };
+enum { PAGE_BYTES = 4096 };
 #define MOST_MEMORY (256 * MIB)
 
 // Page number n can only be in place n % page_count, so finding it takes no search.
@@ -17,7 +17,7 @@ struct DiskPage {
 };
 
 DiskArray disk_array_new(size_t item_size, size_t memory, Budget *budget) {
-    DiskArray array = {.arena = {.budget = budget, .block_bytes = 64 * KIB},
+    DiskArray array = {.arena = {.budget = budget, .block_bytes = 64 * KIB, .is_optional = true},
                        .item_size = item_size,
                        .page_bytes = item_size};
     for (; 2 * array.page_bytes <= PAGE_BYTES; array.page_bytes *= 2)
@@ -27,7 +27,15 @@ DiskArray disk_array_new(size_t item_size, size_t memory, Budget *budget) {
 }
 
 size_t disk_array_share(const Budget *budget) {
-    return budget ? MIN(budget->limit / BUDGET_SHARE, MOST_MEMORY) : MOST_MEMORY;
+    return budget ? MIN(budget_share(budget->limit) / 2, MOST_MEMORY) : MOST_MEMORY;
+}
+
+static void make_pages(DiskArray *array) {
+    Budget *budget = array->arena.budget;
+    array->pages = ARENA_ZEROED(&array->arena, DiskPage, array->page_count, &array->error);
+    if (array->pages && budget)
+        raise_peak(&budget->disk_array_peak,
+                   __atomic_add_fetch(&budget->disk_arrays, 1, __ATOMIC_RELAXED));
 }
 
 static bool write_page(DiskArray *array, const DiskPage *page) {
@@ -64,7 +72,7 @@ static bool load_page(DiskArray *array, DiskPage *page, int64_t number) {
 // NULL after a failure.
 static char *find_item(DiskArray *array, int64_t index, bool to_change) {
     if (!array->pages && !array->failed)
-        array->pages = ARENA_ZEROED(&array->arena, DiskPage, array->page_count, &array->error);
+        make_pages(array);
     array->failed |= !array->pages;
     if (array->failed)
         return NULL;
@@ -101,6 +109,8 @@ bool disk_array_check(const DiskArray *array, Error *error) {
 void disk_array_free(DiskArray *array) {
     if (array->file)
         fclose(array->file);
+    if (array->pages && array->arena.budget)
+        __atomic_sub_fetch(&array->arena.budget->disk_arrays, 1, __ATOMIC_RELAXED);
     arena_free(&array->arena);
     *array = (DiskArray){0};
 }

@@ -1,13 +1,21 @@
 #include "base/pipeline.h"
 
+#include "base/util.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define STACK_BYTES (2 * MIB - 64 * KIB) // too small for a huge page
+
 typedef struct {
-    int step; // the next one to run
+    ArenaGate gate;
+    Pipeline *pipeline;
+    Arena *arena; // may be NULL
+    size_t held;  // by that
+    int step;     // the next one to run
     bool busy, failed;
     size_t bytes;
     Error error;
@@ -35,6 +43,9 @@ struct Pipeline {
     Slot *slots;
     Worker *workers;
     int started_workers;
+    size_t held; // by all slots
+    Budget *budget;
+    size_t thread_bytes;
     Job *jobs;
     int64_t oldest, produced; // the ring holds the items from oldest to produced - 1
     bool holding;             // the caller has the oldest item
@@ -47,6 +58,30 @@ static Slot *slot_of(Pipeline *pipeline, int64_t number) {
 
 static void *item_of(Pipeline *pipeline, int64_t number) {
     return (char *)pipeline->spec.items + number % pipeline->spec.slots * pipeline->spec.item_size;
+}
+
+// The oldest item never waits, and the thread that ends an item takes the oldest step that is left.
+// So the work goes on even if all other threads wait here.
+static void wait_for_room(ArenaGate *gate, size_t bytes) {
+    Slot *slot = (Slot *)gate;
+    Pipeline *pipeline = slot->pipeline;
+    pthread_mutex_lock(&pipeline->lock);
+    for (const Slot *oldest; (oldest = slot_of(pipeline, pipeline->oldest)) != slot &&
+                             pipeline->held - oldest->held + bytes > pipeline->spec.capacity &&
+                             !pipeline->stopping;)
+        pthread_cond_wait(&pipeline->work_changed, &pipeline->lock);
+    slot->held += bytes;
+    pipeline->held += bytes;
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+// With the lock held, while no thread works on the slot.
+static void measure(Pipeline *pipeline, Slot *slot) {
+    pipeline->held -= slot->held;
+    slot->held = slot->arena ? arena_held(slot->arena) : 0;
+    pipeline->held += slot->held;
+    if (pipeline->budget)
+        raise_peak(&pipeline->budget->largest_item, slot->held);
 }
 
 static void run_tasks(Job *job, Worker *worker) {
@@ -95,7 +130,8 @@ static int64_t find_runnable(Pipeline *pipeline) {
     return -1;
 }
 
-static void announce(Pipeline *pipeline, const Slot *slot) {
+static void announce(Pipeline *pipeline, Slot *slot) {
+    measure(pipeline, slot);
     if (pipeline->ended || slot->step == pipeline->spec.step_count)
         pthread_cond_signal(&pipeline->item_finished);
     pthread_cond_broadcast(&pipeline->work_changed);
@@ -119,9 +155,18 @@ static bool try_step(Pipeline *pipeline, Worker *worker) {
     return true;
 }
 
+static bool is_full(Pipeline *pipeline) {
+    if (pipeline->produced - pipeline->oldest == pipeline->spec.slots)
+        return true;
+    size_t bytes = 0;
+    for (int64_t number = pipeline->oldest; number < pipeline->produced; number++)
+        bytes += slot_of(pipeline, number)->bytes;
+    return bytes > pipeline->spec.capacity;
+}
+
 static bool try_produce(Pipeline *pipeline) {
     int64_t number = pipeline->produced;
-    if (pipeline->producing || pipeline->ended || number - pipeline->oldest == pipeline->spec.slots)
+    if (pipeline->producing || pipeline->ended || is_full(pipeline))
         return false;
     Slot *slot = slot_of(pipeline, number);
     size_t bytes = 0;
@@ -151,6 +196,40 @@ static void *work(void *argument) {
     return NULL;
 }
 
+static void attach_arenas(Pipeline *pipeline) {
+    const PipelineSpec *spec = &pipeline->spec;
+    for (int i = 0; spec->arena && i < spec->slots; i++) {
+        Slot *slot = &pipeline->slots[i];
+        *slot = (Slot){.gate.pass = wait_for_room,
+                       .pipeline = pipeline,
+                       .arena = (Arena *)((char *)spec->arena + i * spec->item_size)};
+        slot->arena->gate = &slot->gate;
+        slot->arena->is_optional = true;
+    }
+}
+
+static bool start_threads(Pipeline *pipeline, Error *error) {
+    Budget *budget = pipeline->budget;
+    size_t count = pipeline->spec.threads;
+    if (budget)
+        count = CLAMP(budget_share(budget->limit) / PIPELINE_THREAD_BYTES, 1, count);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    bool ok = budget_charge_optional(budget, count * PIPELINE_THREAD_BYTES, error);
+    pipeline->thread_bytes = ok ? count * PIPELINE_THREAD_BYTES : 0;
+    for (int i = 0; ok && i < (int)count; i++) {
+        Worker *worker = &pipeline->workers[i];
+        *worker = (Worker){.pipeline = pipeline, .index = i};
+        int status = pthread_create(&worker->thread, &attributes, work, worker);
+        ok = status == 0 || FAIL(error, "cannot start thread %d of %zu: %s; try fewer with -j",
+                                 i + 1, count, strerror(status));
+        pipeline->started_workers += ok;
+    }
+    pthread_attr_destroy(&attributes);
+    return ok;
+}
+
 Pipeline *pipeline_start(const PipelineSpec *spec, Error *error) {
     Pipeline *pipeline = malloc(sizeof *pipeline);
     Slot *slots = calloc(spec->slots, sizeof *slots);
@@ -167,28 +246,31 @@ Pipeline *pipeline_start(const PipelineSpec *spec, Error *error) {
                            .work_changed = PTHREAD_COND_INITIALIZER,
                            .item_finished = PTHREAD_COND_INITIALIZER,
                            .slots = slots,
-                           .workers = workers};
-    for (int i = 0; i < spec->threads; i++) {
-        workers[i] = (Worker){.pipeline = pipeline, .index = i};
-        int status = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
-        if (status != 0) {
-            error_set(error, "cannot start thread %d of %d: %s; try fewer with -j", i + 1,
-                      spec->threads, strerror(status));
-            pipeline_stop(pipeline);
-            return NULL;
-        }
-        pipeline->started_workers++;
+                           .workers = workers,
+                           .budget = spec->arena ? spec->arena->budget : NULL};
+    attach_arenas(pipeline);
+    if (start_threads(pipeline, error))
+        return pipeline;
+    pipeline_stop(pipeline);
+    return NULL;
+}
+
+static void release_oldest(Pipeline *pipeline) {
+    Slot *slot = slot_of(pipeline, pipeline->oldest);
+    measure(pipeline, slot);
+    if (slot->arena && pipeline->held > pipeline->spec.capacity) {
+        arena_free(slot->arena);
+        measure(pipeline, slot);
     }
-    return pipeline;
+    pipeline->holding = false;
+    pipeline->oldest++;
+    pthread_cond_broadcast(&pipeline->work_changed);
 }
 
 Next pipeline_take(Pipeline *pipeline, void **item, Error *error) {
     pthread_mutex_lock(&pipeline->lock);
-    if (pipeline->holding) {
-        pipeline->holding = false;
-        pipeline->oldest++;
-        pthread_cond_broadcast(&pipeline->work_changed);
-    }
+    if (pipeline->holding)
+        release_oldest(pipeline);
     Slot *slot = slot_of(pipeline, pipeline->oldest);
     while (pipeline->oldest == pipeline->produced
                ? !pipeline->ended
@@ -215,6 +297,9 @@ void pipeline_stop(Pipeline *pipeline) {
     pthread_mutex_unlock(&pipeline->lock);
     for (int i = 0; i < pipeline->started_workers; i++)
         pthread_join(pipeline->workers[i].thread, NULL);
+    for (int i = 0; pipeline->spec.arena && i < pipeline->spec.slots; i++)
+        pipeline->slots[i].arena->gate = NULL;
+    budget_refund_optional(pipeline->budget, pipeline->thread_bytes);
     free(pipeline->slots);
     free(pipeline->workers);
     free(pipeline);

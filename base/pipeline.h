@@ -2,9 +2,7 @@
 // of steps; the caller takes the finished items in the order in which they were produced.
 #pragma once
 
-#include "base/error.h"
-
-#include <stddef.h>
+#include "base/arena.h"
 
 typedef struct Pipeline Pipeline;
 typedef struct Worker Worker;
@@ -29,7 +27,15 @@ typedef struct {
     int threads;
     // An item waits while the bytes in flight would pass this, unless it is the oldest.
     size_t capacity;
+    // The first item's arena, if each has one. The arenas then hold at most `capacity` beside the
+    // oldest item's: a thread that needs more waits, so it must hold no lock that steps take. An
+    // arena may be emptied once the caller is done with its item. Its budget pays for the threads,
+    // which are fewer if they would take more than one share.
+    Arena *arena;
 } PipelineSpec;
+
+// A thread's stack and the libraries' memory for it, such as a decompressor.
+#define PIPELINE_THREAD_BYTES ((size_t)256 << 10)
 
 // NULL on failure. What `spec` points to must outlive the pipeline.
 Pipeline *pipeline_start(const PipelineSpec *spec, Error *error);

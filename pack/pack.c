@@ -55,7 +55,7 @@ static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
     }
     item->open_limit = packing->open_limit;
     item->closed = (SetList){.arena = &item->batch.arena};
-    *bytes = 4 * item->batch.bytes; // as read, in its set, shuffled, and compressed
+    *bytes = 2 * item->batch.bytes; // as read, and in its set
     return next;
 }
 
@@ -206,7 +206,8 @@ static bool stream(Packing *packing, Output *output, Error *error) {
                          .item_size = sizeof(Item),
                          .slots = SLOTS_PER_THREAD * packing->data.threads,
                          .threads = packing->data.threads,
-                         .capacity = budget_left(packing->data.budget) / 2};
+                         .capacity = budget_left(packing->data.budget) / 4,
+                         .arena = &packing->items->batch.arena};
     Pipeline *pipeline = pipeline_start(&spec, error);
     Next next = pipeline ? NEXT_READY : NEXT_FAILED;
     int64_t frames = 0, work = 0;
@@ -286,8 +287,11 @@ bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals
     for (int i = 0; i < COUNT_OF(packing->items); i++)
         packing->items[i].batch.arena = (Arena){.budget = budget, .block_bytes = MIB};
 
-    bool ok =
-        start(packing, output, error) && stream(packing, output, error) && finish(packing, error);
+    // The writer has a compressor too.
+    const size_t encoder_bytes = (packing->data.threads + 1) * ENCODER_BYTES;
+    const bool charged = budget_charge(budget, encoder_bytes, error);
+    bool ok = charged && start(packing, output, error) && stream(packing, output, error) &&
+              finish(packing, error);
     totals->needs_standard_layout = packing->needs_standard_layout;
 
     if (packing->repacked)
@@ -300,5 +304,6 @@ bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals
     for (int i = 0; i < COUNT_OF(packing->items); i++)
         arena_free(&packing->items[i].batch.arena);
     free(packing);
+    budget_refund(budget, charged ? encoder_bytes : 0);
     return ok;
 }

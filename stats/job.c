@@ -4,10 +4,8 @@
 #include "base/util.h"
 #include "stats/outliers.h"
 
-#define THREAD_BYTES (8 * MIB) // about the least that a thread computes with
-#define FIT_BYTES (2 * MIB)    // for the fit, and for code that a plan does not run
-#define LEAST_READING_BYTES (6 * MIB)
-enum { READING_SHARE = 8 };
+#define THREAD_BYTES (8 * MIB)    // about the least that a thread computes with
+#define UNPLANNED_BYTES (2 * MIB) // for code that a plan does not run, such as that of the outputs
 
 typedef struct {
     const JobSpec *spec;
@@ -19,9 +17,8 @@ typedef struct {
     Spill spill;
     Tally tally;
     Backend backend;
-    Budget computing;
-    size_t lent;    // to computing
-    size_t loading; // the most host memory that loading the network took
+    Budget computing; // the network's part of the budget
+    size_t loading;   // the most host memory that loading the network took
 } Job;
 
 static bool check_presets(const JobSpec *spec, const Names *types, Error *error) {
@@ -37,17 +34,20 @@ static bool measure_systems(void *sample, StreamItem *item, Error *error) {
     return sample_measure(sample, &item->batch, error);
 }
 
-static void say_nothing(void *context, const char *message) {
-    (void)context, (void)message;
+// For a reading whose messages another gives.
+static void silence(ReaderOptions *data) {
+    data->skipped = data->warn = NULL;
+    if (data->skip_bad)
+        data->broken = NULL;
 }
 
 static bool choose_sample(Job *job, Error *error) {
     StreamSource source = job->fold.source;
     source.data.arrays = (const char *const[]){NULL};
-    source.data.skipped = say_nothing; // the second reading says it
-    source.journal = NULL;             // every part needs the lengths of all systems
-    job->sample =
-        (Sample){.frames = job->spec->sample_frames, .seed = job->spec->seed, .arena = &job->rows};
+    source.data.min_distance = 0;
+    silence(&source.data);
+    source.journal = NULL; // every part needs the lengths of all systems
+    job->sample = sample_new(job->spec->sample_frames, job->spec->seed, source.data.budget);
     job->fold.source.sample = &job->sample;
     return stream_run(&source, &(StreamSink){.context = &job->sample, .take = measure_systems},
                       error);
@@ -72,17 +72,19 @@ static Job *open_job(const JobSpec *spec, Arena *arena, Error *error) {
     return job;
 }
 
-// The network gets a budget of its own, so that it cannot starve the reader: a pass that runs out
-// of memory can be tried again, but a batch cannot.
+// The network takes what memory it finds, since a pass that runs out can be tried again. A batch
+// cannot, so the reader may take that memory back.
 static bool open_network(Job *job, size_t gpu_memory, bool dry, Error *error) {
     ReaderOptions *data = &job->fold.source.data;
-    size_t left = budget_left(data->budget);
-    size_t reserved = MIN(left, MAX(left / READING_SHARE, LEAST_READING_BYTES));
-    job->computing = *data->budget;
-    const size_t before = job->computing.peak = job->computing.used += reserved;
+    Budget *budget = data->budget;
+    job->computing = (Budget){.kind = budget->kind,
+                              .option = budget->option,
+                              .limit = SIZE_MAX / 2,
+                              .parent = dry ? NULL : budget};
     job->backend = *job->spec->backend;
     job->backend.memory.limit = gpu_memory;
-    data->threads = (int)CLAMP((left - reserved) / THREAD_BYTES, 1, (size_t)data->threads);
+    budget->is_watched &= job->backend.on_host; // CUDA's own memory is not under the cap
+    data->threads = (int)CLAMP(budget_left(budget) / THREAD_BYTES, 1, (size_t)data->threads);
     if (!job->backend.on_host)
         data->threads = gpu_share_memory(&job->backend, data->threads);
     if (dry)
@@ -96,18 +98,46 @@ static bool open_network(Job *job, size_t gpu_memory, bool dry, Error *error) {
                         ? "; --mode set fits the labels alone, and works for any model"
                         : "");
     }
-    job->loading =
-        job->computing.peak - before + (job->backend.on_host ? job->backend.memory.peak : 0);
-    job->lent = dry ? 0 : left - reserved;
-    data->budget->used += job->lent;
+    job->loading = job->computing.peak + (job->backend.on_host ? job->backend.memory.peak : 0);
+    budget->make_room = dry ? NULL : predictor_make_room;
+    budget->context = job->fold.predictor;
     return true;
 }
 
 static void close_network(Job *job) {
     predictor_close(job->fold.predictor);
     job->fold.predictor = NULL;
-    job->fold.source.data.budget->used -= job->lent;
-    job->lent = 0;
+    job->fold.source.data.budget->make_room = NULL;
+}
+
+static void close_job(Job *job) {
+    spill_close(&job->spill);
+    sample_free(&job->sample);
+    arena_free(&job->rows);
+}
+
+static bool open_spill(Job *job, Error *error) {
+    if (spill_open(&job->spill, error))
+        return true;
+    Error cause = *error;
+    return FAIL(error, "%s; the search for outliers needs it, and --no-outliers leaves that out",
+                cause.message);
+}
+
+// A matrix of the fit, with room for the workspace that goes with it.
+static size_t matrix_bytes(int types) {
+    return (size_t)(types + 2) * (types + 64) * sizeof(double);
+}
+
+// LAPACKE transposes the decomposition's three matrices into memory of its own.
+static bool fit_in_budget(const FitSpec *fit, const Tally *tally, Arena *arena, Result *result,
+                          Error *error) {
+    const size_t bytes = 3 * matrix_bytes(tally->totals.columns);
+    if (!budget_charge(arena->budget, bytes, error))
+        return false;
+    bool ok = fit_solve(fit, tally, arena, result, error);
+    budget_refund(arena->budget, bytes);
+    return ok;
 }
 
 static bool solve(Job *job, Arena *arena, Result *result, Error *error) {
@@ -127,7 +157,7 @@ static bool solve(Job *job, Arena *arena, Result *result, Error *error) {
     for (int i = 0; i < spec->preset_count; i++)
         presets[names_find(types, spec->presets[i].type)] = spec->presets[i].bias;
     FitSpec fit = {job->fold.mode, spec->model, types, order, presets, spec->rcond};
-    return fit_solve(&fit, &job->tally, arena, result, error) &&
+    return fit_in_budget(&fit, &job->tally, arena, result, error) &&
            (!spec->outliers || outliers_find(&fit, &job->spill, result, spec->outlier_list,
                                              spec->plots, arena, error));
 }
@@ -139,30 +169,27 @@ bool job_run(const JobSpec *spec, Arena *arena, Result *result, Error *error) {
     const Journal *journal = spec->fold.source.journal;
     const bool is_part = journal_saves_part(journal);
     job->fold.spill = spec->outliers && !is_part ? &job->spill : NULL;
-    bool ok = (!job->fold.spill || spill_open(&job->spill, error)) &&
+    bool ok = (!job->fold.spill || open_spill(job, error)) &&
               (!spec->backend || open_network(job, spec->backend->memory.limit, false, error)) &&
               (!spec->sample_frames || journal_merges(journal) || choose_sample(job, error)) &&
               fold_frames(&job->fold, &job->tally, error);
     Effort effort = ok && spec->backend ? predictor_effort(job->fold.predictor) : (Effort){0};
     close_network(job);
+    sample_free(&job->sample);
     *result = (Result){.frames = job->tally.frames, .atoms = job->tally.atoms};
     ok = ok && (is_part || solve(job, arena, result, error));
     result->device = spec->backend ? spec->backend->name : "cpu";
     result->effort = effort;
-    spill_close(&job->spill);
-    arena_free(&job->rows);
+    close_job(job);
     return ok;
 }
 
-// Sets the footprints of the network, and `*reading` to that of the reader.
-static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, size_t *reading, Error *error) {
+// Sets the footprints of the network.
+static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, Error *error) {
     const Backend *backend = job->spec->backend;
-    Budget *budget = job->fold.source.data.budget;
-    size_t before = budget->peak = budget->used;
     job->fold.source.data.threads = job->spec->fold.source.data.threads;
-    bool ok = !backend || open_network(job, gpu_memory, true, error);
-    job->computing.limit = SIZE_MAX / 2;
-    ok = ok && fold_frames(&job->fold, NULL, error);
+    bool ok = (!backend || open_network(job, gpu_memory, true, error)) &&
+              fold_frames(&job->fold, NULL, error);
     if (ok && backend) {
         predictor_footprint(job->fold.predictor, &plan->least, &plan->expected);
         if (backend->on_host)
@@ -170,38 +197,56 @@ static bool rehearse(Job *job, size_t gpu_memory, Plan *plan, size_t *reading, E
         plan->least.host = MAX(plan->least.host, job->loading);
     }
     plan->threads = job->fold.source.data.threads;
-    *reading = budget->peak - before;
     close_network(job);
+    silence(&job->fold.source.data);
     return ok;
+}
+
+// The lowest limit that leaves `needed` beside all that is optional under it, at any -j.
+static size_t lowest_limit(size_t needed, size_t disk_arrays) {
+    enum { HEAPS = 2, BATCHES = 2, BUNDLES = 2, THREADS = 3 }; // in half shares, as is a disk array
+    const size_t halves = HEAPS + BATCHES + BUNDLES + THREADS + disk_arrays;
+    size_t limit = 0;
+    for (size_t next = needed; next > limit; next = needed + halves * budget_share(limit) / 2)
+        limit = next;
+    return limit;
+}
+
+// After the rehearsals. `network` is what one pass at a time needs.
+static size_t least_host_bytes(const Job *job, size_t network) {
+    const Budget *budget = job->fold.source.data.budget;
+    const int types = job->numbering.types.count;
+    // Two factors, which double as types are met and leave their smaller copies behind.
+    size_t tally = 3 * matrix_bytes(2 * types);
+    // The reader cannot do without one bundle of systems and one batch.
+    size_t reading = budget->needed_peak + 2 * budget->largest_item + network;
+    size_t fitting = budget->needed + 6 * matrix_bytes(types) +
+                     (job->spec->outliers ? outliers_bytes(types) : 0);
+    return MAX(lowest_limit(reading + tally + UNPLANNED_BYTES, budget->disk_array_peak),
+               lowest_limit(fitting + tally + UNPLANNED_BYTES, 0));
 }
 
 bool job_plan(const JobSpec *spec, Arena *arena, Plan *plan, Error *error) {
     Job *job = open_job(spec, arena, error);
     if (!job)
         return false;
-    const Budget *budget = job->fold.source.data.budget;
+    Budget *budget = job->fold.source.data.budget;
     const Backend *backend = spec->backend;
-    size_t reading = 0, ignored = 0;
     *plan = (Plan){0};
     job->fold.energies = NULL;
+    budget->is_watched &= !backend; // the job may need more than the cap, and its plan must say so
     bool ok = (!spec->sample_frames || choose_sample(job, error)) &&
-              rehearse(job, backend ? backend->memory.limit : 0, plan, &reading, error);
+              rehearse(job, backend ? backend->memory.limit : 0, plan, error);
     size_t expected = machine_peak_bytes() + plan->expected.host;
-    plan->expected.host = expected + expected / 20 + FIT_BYTES / 2;
+    plan->expected.host = expected + expected / 20 + UNPLANNED_BYTES / 2;
 
     // With less GPU memory the passes are smaller, down to one frame.
     Plan smallest = *plan;
-    ok = ok && (!backend || backend->on_host || rehearse(job, 1, &smallest, &ignored, error));
-    // The reader manages with two batches in flight, and has a fixed share of the budget.
-    size_t batches = reading * 2 / (2 * plan->threads + 1);
-    size_t needed = MAX(smallest.least.host + LEAST_READING_BYTES,
-                        smallest.least.host / (READING_SHARE - 1) * READING_SHARE);
-    if (batches > LEAST_READING_BYTES)
-        needed = MAX(needed, batches * READING_SHARE);
-    plan->least.host = budget->used + (backend ? needed : reading) + FIT_BYTES;
+    ok = ok && (!backend || backend->on_host || rehearse(job, 1, &smallest, error));
+    plan->least.host = least_host_bytes(job, smallest.least.host);
     plan->least.device =
         smallest.least.device + smallest.least.device / 4; // slices grow with the cap
     plan->expected.host = MIN(plan->expected.host, MAX(budget->limit, plan->least.host));
-    arena_free(&job->rows);
+    close_job(job);
     return ok;
 }

@@ -108,6 +108,23 @@ void predictor_close(Predictor *predictor) {
     free(predictor);
 }
 
+bool predictor_make_room(void *context, Budget *budget, size_t bytes, Error *error) {
+    Predictor *predictor = context;
+    pthread_rwlock_wrlock(&predictor->memory);
+    for (int i = 0; i < predictor->main.seat_count; i++) {
+        Seat *seat = &predictor->main.seats[i];
+        arena_free(&seat->pass.host);
+        arena_free(&seat->lane.scratch.host);
+        if (seat->lane.backend->on_host) {
+            arena_free(&seat->pass.device);
+            arena_free(&seat->lane.scratch.device);
+        }
+    }
+    bool ok = budget_try(budget, bytes, error);
+    pthread_rwlock_unlock(&predictor->memory);
+    return ok;
+}
+
 const char *const *predictor_arrays(const Predictor *predictor) {
     return predictor->arrays;
 }
@@ -197,8 +214,10 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
     Frame *frames = lane_host(lane, &seat->pass, count, sizeof *frames);
     while (!lane->failed && ++culprit < count)
         frames[culprit] = read_frame(job, engine->network, seat, places[culprit]);
+    // A dry pass keeps its blocks to itself, so that it takes what one that runs alone would.
     if (!lane->failed)
-        network_run(engine->network, engine->seats, worker, frames, count, job->volume, &culprit);
+        network_run(engine->network, lane->backend->dry ? seat : engine->seats,
+                    lane->backend->dry ? NULL : worker, frames, count, job->volume, &culprit);
     lane_wait(lane);
     int64_t atoms = 0;
     for (int i = 0; lane->backend->dry && i < count; i++)

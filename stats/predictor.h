@@ -13,6 +13,10 @@ typedef struct Predictor Predictor;
 Predictor *predictor_open(const Model *model, Backend *backend, int threads, Budget *budget,
                           Error *error);
 
+// As Budget.make_room, with the predictor as the context: waits for the passes that are running,
+// and frees the host memory that the threads keep for the next.
+bool predictor_make_room(void *predictor, Budget *budget, size_t bytes, Error *error);
+
 // Accepts NULL.
 void predictor_close(Predictor *predictor);
 

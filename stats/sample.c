@@ -5,15 +5,32 @@
 #include <string.h>
 #include <xxhash.h>
 
+Sample sample_new(int64_t frames, uint64_t seed, Budget *budget) {
+    return (Sample){.frames = frames,
+                    .seed = seed,
+                    .lengths = disk_array_new(sizeof(int64_t), disk_array_share(budget), budget),
+                    .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void sample_free(Sample *sample) {
+    disk_array_free(&sample->lengths);
+}
+
 bool sample_measure(Sample *sample, const Batch *batch, Error *error) {
     for (const Span *span = batch->spans; span < batch->spans + batch->span_count; span++) {
-        while (sample->system_count <= span->system)
-            if (!ARENA_PUSH(sample->arena, sample->lengths, sample->system_count, 0, error))
-                return false;
-        int64_t *length = &sample->lengths[span->system];
-        *length = MAX(*length, span->first_frame + span->frames);
+        int64_t length = 0;
+        disk_array_get(&sample->lengths, span->system, &length);
+        length = MAX(length, span->first_frame + span->frames);
+        disk_array_set(&sample->lengths, span->system, &length);
     }
-    return true;
+    return sample_check(sample, error);
+}
+
+bool sample_check(Sample *sample, Error *error) {
+    pthread_mutex_lock(&sample->lock);
+    bool ok = disk_array_check(&sample->lengths, error);
+    pthread_mutex_unlock(&sample->lock);
+    return ok;
 }
 
 // Frame n is in the sample if n * wanted + start reaches a multiple of the length that frame n - 1
@@ -23,13 +40,16 @@ typedef struct {
     uint64_t start, length; // the length is 0 for a system that was not measured
 } Comb;
 
-static Comb comb_of(const Sample *sample, const Span *span) {
-    uint64_t length = span->system < sample->system_count ? sample->lengths[span->system] : 0;
+static Comb comb_of(Sample *sample, const Span *span) {
+    uint64_t length = 0;
+    pthread_mutex_lock(&sample->lock);
+    disk_array_get(&sample->lengths, span->system, &length);
+    pthread_mutex_unlock(&sample->lock);
     uint64_t hash = XXH3_64bits_withSeed(span->path, strlen(span->path), sample->seed);
     return (Comb){MIN(length, (uint64_t)sample->frames), length ? hash % length : 0, length};
 }
 
-int64_t sample_count(const Sample *sample, const Span *span) {
+int64_t sample_count(Sample *sample, const Span *span) {
     Comb comb = comb_of(sample, span);
     unsigned __int128 before =
         span->first_frame * comb.wanted + comb.start + comb.length - comb.wanted;
@@ -38,13 +58,14 @@ int64_t sample_count(const Sample *sample, const Span *span) {
                        : 0;
 }
 
-bool sample_thin(const Sample *sample, Batch *batch, Error *error) {
+bool sample_thin(Sample *sample, Batch *batch, Error *error) {
     Span *kept = NULL;
     int count = 0;
     for (const Span *span = batch->spans; span < batch->spans + batch->span_count; span++) {
         Comb comb = comb_of(sample, span);
         if (comb.length == 0)
-            return FAIL(error, "%s changed while it was being read", span->location);
+            return sample_check(sample, error) &&
+                   FAIL(error, "%s changed while it was being read", span->location);
         for (int frame = 0; frame < span->frames; frame++) {
             Span one;
             if (((span->first_frame + frame) * comb.wanted + comb.start) % comb.length <

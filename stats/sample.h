@@ -2,23 +2,32 @@
 // the system's path, so that a tree and its pack give the same frames.
 #pragma once
 
+#include "base/disk_array.h"
 #include "base/frames.h"
 
-// Starts as zero but for the first three. The arena owns its memory.
+#include <pthread.h>
+
+// Any number of threads may use it.
 typedef struct {
     int64_t frames; // of each system
     uint64_t seed;
-    Arena *arena;
-    int64_t *lengths; // of the systems
-    int64_t system_count;
+    DiskArray lengths; // of the systems
+    pthread_mutex_t lock;
 } Sample;
+
+Sample sample_new(int64_t frames, uint64_t seed, Budget *budget);
+// Accepts a sample that is all zero.
+void sample_free(Sample *sample);
 
 // Notes how long the batch's systems are. All batches must have been measured before any is
 // thinned.
 bool sample_measure(Sample *sample, const Batch *batch, Error *error);
 
-// How many of a span's frames are in the sample. The span need not be loaded.
-int64_t sample_count(const Sample *sample, const Span *span);
+// How many of a span's frames are in the sample. The span need not be loaded. A failure shows
+// when a batch is thinned, and in sample_check.
+int64_t sample_count(Sample *sample, const Span *span);
+
+bool sample_check(Sample *sample, Error *error);
 
 // Leaves only the sampled frames in a loaded batch's spans.
-bool sample_thin(const Sample *sample, Batch *batch, Error *error);
+bool sample_thin(Sample *sample, Batch *batch, Error *error);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define BATCH_BYTES (512 * KIB)
+#define BLOCK_BYTES (256 * KIB)
+enum { SEARCH_ATOM_BYTES = 128 }; // about what the search for close atoms takes
 
 typedef struct {
     const StreamSource *source;
@@ -21,12 +23,14 @@ static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
     Batch *batch = &((StreamItem *)pointer)->batch;
     Next next = reader_next(streaming->reader, batch, error);
     ((StreamItem *)pointer)->reach.mark = streaming->share.mark;
-    *bytes = 2 * batch->bytes + batch->atoms * streaming->sink->atom_bytes;
+    size_t atom_bytes = streaming->sink->atom_bytes +
+                        (streaming->source->data.min_distance ? SEARCH_ATOM_BYTES : 0);
+    *bytes = batch->bytes + batch->atoms * atom_bytes;
     return next;
 }
 
 static bool load(void *context, void *item, Worker *worker, Error *error) {
-    const Sample *sample = ((Streaming *)context)->source->sample;
+    Sample *sample = ((Streaming *)context)->source->sample;
     Batch *batch = &((StreamItem *)item)->batch;
     (void)worker;
     return reader_load(batch, error) && (!sample || sample_thin(sample, batch, error));
@@ -114,13 +118,13 @@ static bool take_all(Streaming *streaming, Pipeline *pipeline, Error *error) {
 
 static bool run(Streaming *streaming, const ReaderOptions *data, Error *error) {
     static const Step STEPS[] = {{.run = load}, {.run = translate, .ordered = true}, {.run = work}};
-    size_t capacity = budget_left(data->budget) / 2;
-    int slots = (int)CLAMP(capacity / (2 * MIB), 2, 2 * (size_t)data->threads + 1);
+    size_t capacity = budget_share(data->budget->limit);
+    int slots = (int)CLAMP(capacity / BATCH_BYTES, 2, 2 * (size_t)data->threads + 1);
     StreamItem *items = calloc(slots, sizeof *items);
     if (!items)
         return FAIL(error, "out of host memory");
     for (int i = 0; i < slots; i++)
-        items[i].batch.arena = (Arena){.budget = data->budget, .block_bytes = 256 * KIB};
+        items[i].batch.arena = (Arena){.budget = data->budget, .block_bytes = BLOCK_BYTES};
     Pipeline *pipeline =
         pipeline_start(&(PipelineSpec){.context = streaming,
                                        .produce = produce,
@@ -130,7 +134,8 @@ static bool run(Streaming *streaming, const ReaderOptions *data, Error *error) {
                                        .item_size = sizeof *items,
                                        .slots = slots,
                                        .threads = data->threads,
-                                       .capacity = capacity},
+                                       .capacity = capacity,
+                                       .arena = &items->batch.arena},
                        error);
     bool ok = pipeline && take_all(streaming, pipeline, error);
     pipeline_stop(pipeline);
@@ -151,8 +156,8 @@ static bool read_all(Streaming *streaming, Error *error) {
     return ok;
 }
 
-static int64_t count_sampled(const void *sample, const Span *span) {
-    return sample_count(sample, span);
+static int64_t count_sampled(const void *source, const Span *span) {
+    return sample_count(((const StreamSource *)source)->sample, span);
 }
 
 // The network chooses its tables by the reach, so a run that continues must have the same.
@@ -162,8 +167,9 @@ static bool read_the_rest(Streaming *streaming, const Reach *before, Error *erro
     for (int i = 0; i < before->seen_count; i++)
         see_type(streaming, before->seen[i]);
     streaming->share.kept_frames = source->sample ? count_sampled : NULL;
-    streaming->share.context = source->sample;
-    bool ok = read_all(streaming, error);
+    streaming->share.context = source;
+    bool ok =
+        read_all(streaming, error) && (!source->sample || sample_check(source->sample, error));
     Reach reach = reach_at(streaming, streaming->share.mark);
     return journal_end(source->journal, ok ? &reach : NULL, error);
 }

@@ -18,8 +18,8 @@ typedef struct {
 typedef struct {
     ReaderOptions data; // its batch_bytes is filled in, and its batch_atoms if that is 0
     Numbering *numbering;
-    const Sample *sample; // NULL for all frames
-    Journal *journal;     // may be NULL
+    Sample *sample;   // NULL for all frames
+    Journal *journal; // may be NULL
     Progress progress;
 } StreamSource;
 

@@ -6,6 +6,7 @@
 #include "formats/frames/xyz_units.h"
 #include "formats/systems/type_files.h"
 #include "kernels/close_pairs.h"
+#include "tools/budget.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -15,9 +16,6 @@
 #include <strings.h>
 
 enum { MAX_THREADS = 1024 };
-
-// Code of the libraries that is paged in later, their own allocations, and thread stacks.
-#define UNCOUNTED_BYTES (8 * MIB)
 
 static const char COMMON_HELP[] =
     "      --type-map A,B,...  names for types that have only numbers\n"
@@ -148,8 +146,7 @@ static bool parse_data_option(int option, Error *error) {
 
 // Lists can be long, so they are read once the cap is known.
 static bool read_exclusions(Error *error) {
-    cli.budget.limit = cli.memory ? cli.memory : machine_memory() / 10 * 9;
-    if (!budget_charge(&cli.budget, machine_resident_bytes() + UNCOUNTED_BYTES, error))
+    if (!host_budget_start(&cli.budget, cli.memory, error))
         return false;
     for (int i = 0; i < cli.exclusion_list_count; i++)
         if (!selection_exclude_from(&cli.selection, cli.exclusion_lists[i], error) ||
@@ -196,8 +193,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 }
 
 bool cli_start_budget(Error *error) {
-    size_t held = machine_resident_bytes() + UNCOUNTED_BYTES;
-    return budget_charge(&cli.budget, held - MIN(held, cli.budget.used), error);
+    return host_budget_update(&cli.budget, error);
 }
 
 const char *cli_quoted(const char *word) {

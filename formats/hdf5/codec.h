@@ -16,6 +16,8 @@ typedef struct {
     uint64_t hash; // XXH3-64 of the stored bytes
 } Chunk;
 
+#define ENCODER_BYTES ((size_t)3 << 19) // the most that one takes, at these levels
+
 // A compressor's working memory, for one thread. Starts as {.compression = ...}.
 typedef struct {
     Compression compression;

@@ -96,8 +96,12 @@ static bool read_strings(H5File *file, const char *name, hid_t object, bool is_a
     bool ok = (H5Tget_class(type) == H5T_STRING && points >= 0 && points <= limit &&
                size * points <= MAX_TEXT_BYTES) ||
               FAIL(error, "%s: %s: expected up to %d strings", file->name, name, limit);
-    char *raw = ok ? arena_zeroed(arena, points, size, error) : NULL;
-    *texts = raw ? ARENA_ARRAY(arena, const char *, points, error) : NULL;
+    char *raw = NULL;
+    {
+        H5_PAUSE;
+        raw = ok ? arena_zeroed(arena, points, size, error) : NULL;
+        *texts = raw ? ARENA_ARRAY(arena, const char *, points, error) : NULL;
+    }
     ok =
         *texts && h5_check(is_attribute ? H5Aread(object, type, raw)
                                         : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, raw),
@@ -106,7 +110,10 @@ static bool read_strings(H5File *file, const char *name, hid_t object, bool is_a
     for (int i = 0; i < *count; i++) {
         char *text = variable ? ((char **)raw)[i] : raw + i * size;
         int length = text ? (int)strnlen(text, variable ? MAX_TEXT_BYTES : size) : 0;
-        ok = ok && ((*texts)[i] = arena_printf(arena, error, "%.*s", length, text ? text : ""));
+        if (ok) {
+            H5_PAUSE;
+            ok = ((*texts)[i] = arena_printf(arena, error, "%.*s", length, text ? text : ""));
+        }
         if (variable)
             H5free_memory(text);
     }

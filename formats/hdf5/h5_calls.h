@@ -10,6 +10,11 @@
 int h5_enter(void);
 void h5_leave(const int *unused);
 
+// Lets other threads in until the end of the block. An arena may wait for them before it grows.
+#define H5_PAUSE __attribute__((cleanup(h5_resume), unused)) int h5_paused = h5_pause()
+int h5_pause(void);
+void h5_resume(const int *unused);
+
 // Call this straight after the call that failed: the next one clears HDF5's error stack.
 bool h5_check(int64_t status, const H5File *file, const char *object, Error *error);
 

@@ -26,6 +26,17 @@ void h5_leave(const int *unused) {
     pthread_mutex_unlock(&lock);
 }
 
+int h5_pause(void) {
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+void h5_resume(const int *unused) {
+    (void)unused;
+    pthread_mutex_lock(&lock);
+    errno = 0;
+}
+
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *cause) {
     if (depth == 0)
         error_set(cause, "%s", entry->desc);
@@ -224,7 +235,11 @@ static bool read_open_chunk(H5File *file, hid_t dataset, const char *path, size_
         return false;
     if (size == 0 || size > limit)
         return FAIL(error, "%s: %s is damaged: it has the wrong size", file->name, path);
-    void *data = arena_alloc(arena, size, 1, error);
+    void *data = NULL;
+    {
+        H5_PAUSE;
+        data = arena_alloc(arena, size, 1, error);
+    }
     *stored = (Blob){data, size};
     if (!data)
         return false;

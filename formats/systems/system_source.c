@@ -326,7 +326,9 @@ Source *system_source_open(Finder *finder, Error *error) {
                          .items = source->bundles,
                          .item_size = sizeof(Bundle),
                          .slots = 2 * threads,
-                         .threads = threads};
+                         .threads = threads,
+                         .capacity = budget_share(budget ? budget->limit : SIZE_MAX),
+                         .arena = &source->bundles->arena};
     source->pipeline = pipeline_start(&spec, error);
     if (source->pipeline)
         return &source->source;

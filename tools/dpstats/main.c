@@ -1,7 +1,6 @@
 #include "tools/dpstats/commands.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <string.h>
 
 // Where the system's LAPACK is OpenBLAS, it starts a thread on each core as it loads, and those
@@ -16,8 +15,6 @@ static void stop_blas_threads(void) {
 }
 
 int main(int argc, char **argv) {
-    // By default the threshold rises, and freed blocks then stay resident, outside any budget.
-    mallopt(M_MMAP_THRESHOLD, 512 * 1024);
     stop_blas_threads();
     if (argc > 1 && strcmp(argv[1], "neighbors") == 0)
         return neighbors_command(argc - 1, argv + 1, NULL);
