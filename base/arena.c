@@ -25,6 +25,7 @@ enum { DEFAULT_BLOCK_BYTES = 16 * 1024, LINE_BYTES = 64 };
 struct ArenaBlock {
     ArenaBlock *next;
     char *data;
+    void *allocation; // that the data lies in
     size_t bytes;
     bool is_optional;
 };
@@ -32,21 +33,20 @@ struct ArenaBlock {
 static void free_block(Budget *budget, ArenaBlock *block) {
     if (block->data) {
         ASAN_UNPOISON_MEMORY_REGION(block->data, block->bytes);
-        (budget && budget->release ? budget->release : free)(block->data);
+        (budget && budget->release ? budget->release : free)(block->allocation);
     }
     (block->is_optional ? budget_refund_optional : budget_refund)(budget, block->bytes);
     free(block);
 }
 
-// Huge pages save most of the time that the kernel takes to hand out a large block.
-static void *allocate_on_host(size_t bytes) {
-    const size_t huge = 2 * MIB;
-    void *data = NULL;
-    if (posix_memalign(&data, bytes >= huge ? huge : LINE_BYTES, bytes) != 0)
-        return NULL;
-    if (bytes >= huge)
-        madvise(data, bytes / huge * huge, MADV_HUGEPAGE);
-    return data;
+// Huge pages save most of the time that the kernel takes to hand out a large block. This aligns by
+// hand because the hole that posix_memalign leaves is too small for the next block of the same size.
+static void allocate_on_host(ArenaBlock *block) {
+    const size_t huge = 2 * MIB, alignment = block->bytes >= huge ? huge : LINE_BYTES;
+    char *start = block->allocation = malloc(block->bytes + alignment);
+    block->data = start ? start + -(uintptr_t)start % alignment : NULL;
+    if (start && block->bytes >= huge)
+        madvise(block->data, block->bytes / huge * huge, MADV_HUGEPAGE);
 }
 
 static ArenaBlock *new_block(const Arena *arena, size_t bytes, Error *error) {
@@ -64,7 +64,10 @@ static ArenaBlock *new_block(const Arena *arena, size_t bytes, Error *error) {
     }
     block->bytes = bytes;
     block->is_optional = arena->is_optional;
-    block->data = budget && budget->allocate ? budget->allocate(bytes) : allocate_on_host(bytes);
+    if (budget && budget->allocate)
+        block->data = block->allocation = budget->allocate(bytes);
+    else
+        allocate_on_host(block);
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
                   budget ? budget->kind : "host", DIVIDE_UP(bytes, MIB));

@@ -171,6 +171,8 @@ void predictor_footprint(const Predictor *predictor, Footprint *least, Footprint
     const Backend *backend = engine->seats->lane.backend;
     const Footprint network = held_by(network_store(engine->network));
     *least = sum_of(network, predictor->held);
+    // Tables fill their blocks in the order in which threads finish them.
+    least->device += backend->on_host ? network.device / 8 : 0;
     *more = (Footprint){0, backend->on_host ? 0 : network.device};
     if (predictor->check.network) {
         Footprint check = held_by(network_store(predictor->check.network));

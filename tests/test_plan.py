@@ -42,7 +42,7 @@ def test_the_least_host_memory_covers_loading_a_large_model(tmp_path, rng, model
 
 @pytest.mark.parametrize("model", ["se_e2_a", "dpa1", "dpa3"])
 def test_the_gpu_figures_hold_on_the_stand_in(data, model):
-    words = [data / "small", CONFORMANCE / f"{model}.pt", "-j", 1, "-q"]
+    words = [data / "small", CONFORMANCE / f"{model}.pt", "-j", 1, "-q", "--no-outliers"]
     plan = stats(*words, "--plan", program=STAND_IN)["gpu"]
     peak = int(run(STAND_IN, *words, env={"STAND_IN_COUNT": "1"}).stderr.split()[1]) / 2**20
     assert plan["expected_mib"] - 1 <= 1.25 * peak

@@ -57,9 +57,10 @@ static Next take_items(int threads, int failing_from, int wanted, Error *error) 
     static const Step STEPS[] = {{.run = spread}, {.run = place, .ordered = true}};
     Item items[SLOTS];
     Run run = {.failing_from = failing_from};
-    Pipeline *pipeline = pipeline_start(
-        &(PipelineSpec){&run, produce, STEPS, 2, items, sizeof(Item), SLOTS, threads, CAPACITY},
-        error);
+    Pipeline *pipeline =
+        pipeline_start(&(PipelineSpec){&run, produce, STEPS, 2, items, sizeof(Item), SLOTS, threads,
+                                       CAPACITY, NULL},
+                       error);
     assert_non_null(pipeline);
     void *taken = NULL;
     for (int number = 0; number < wanted; number++) {
