@@ -52,17 +52,17 @@ static Verdict frame_verdict(const Judge *judge, const JudgedFrame *frame) {
     if (judge->expected.disputed || is_mistake(judge, frame))
         return VERDICT_APART;
     const Verdict usual = against_fit(judge, system->centre, system->noise);
+    // A mixed system that stays can hold compositions for which its centre would not.
     if (distance <= frame_limit(judge) && !(system->mixed && system->far))
         return system->far ? VERDICT_APART : usual == VERDICT_APART ? VERDICT_USUAL : usual;
-    // The frame is unlike the rest of its system, so it is judged on its own.
+    // The frame may be unlike the rest of its system, so it is judged on its own.
     const Verdict alone = against_fit(judge, frame->residual, judge->expectations->frame_spread);
     if (system->far)
         return distance <= fmin(frame_limit(judge), fabs(frame->residual)) ||
                        distance <= FRAME_LIMIT * judge->expectations->spread
                    ? VERDICT_APART
                    : alone;
-    if (alone != VERDICT_APART && (system->mixed || usual == VERDICT_VARIED) &&
-        (system->mixed || alone == VERDICT_USUAL))
+    if (system->mixed ? alone != VERDICT_APART : usual == VERDICT_VARIED && alone == VERDICT_USUAL)
         return alone;
     return distance <= system->population ? VERDICT_VARIED : VERDICT_APART;
 }

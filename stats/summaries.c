@@ -108,6 +108,15 @@ static void finish_summary(Drawing *drawing, Summary *summary) {
     drawing->targets.seen = drawing->labels.seen = 0;
 }
 
+// Adds the stretch that `next` describes, without its medians. NULL on failure.
+static Summary *start_summary(Drawing *drawing, Arena *arena, Error *error) {
+    Summary summary = drawing->next;
+    summary.shares.terms =
+        arena_copy(arena, summary.shares.terms, summary.shares.count * sizeof(Term), error);
+    drawing->summaries->items[drawing->summaries->count] = summary;
+    return summary.shares.terms ? &drawing->summaries->items[drawing->summaries->count++] : NULL;
+}
+
 static bool draw_system(Drawing *drawing, int64_t *number, Arena *arena, Error *error) {
     Summaries *summaries = drawing->summaries;
     Spill *spill = drawing->spill;
@@ -123,14 +132,8 @@ static bool draw_system(Drawing *drawing, int64_t *number, Arena *arena, Error *
             bool drawn = is_drawn(drawing, *number, *number == first_number) &&
                          summaries->count < most_summaries(summaries->columns);
             ++*number;
-            open = drawn ? &summaries->items[summaries->count++] : NULL;
-        }
-        if (changed && open) {
-            *open = drawing->next;
-            open->system = spill->system;
-            open->shares.terms =
-                arena_copy(arena, open->shares.terms, open->shares.count * sizeof(Term), error);
-            if (!open->shares.terms)
+            open = drawn ? start_summary(drawing, arena, error) : NULL;
+            if (drawn && !open)
                 return false;
         }
         if (open) {

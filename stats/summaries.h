@@ -8,8 +8,7 @@
 // Of consecutive frames of one system and one composition: most often a whole system.
 typedef struct {
     Shares shares;
-    uint64_t formula; // the same for the same shares
-    int64_t system;
+    uint64_t formula;     // the same for the same shares
     int atoms, frames;    // the frames that the medians are of
     double target, label; // medians; the target is less the pinned types' part
     double spread;        // of the targets

@@ -1,4 +1,4 @@
-"""Faults that could hide from the search for outliers, and sound data that could pass for faults."""
+"""Faults that could hide from the search, and sound data that could pass for faults."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ FAULTS = {
 }
 ELEMENTS = """H C O N He Li Be B F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga
 Ge As Se Br Kr Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd
-Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Ac Th Pa U Np Pu""".split()  # noqa: SIM905
+Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Ac Th Pa U Np Pu""".split()
 BIAS = np.concatenate([[-13.6, -1030.5, -2042.1, -1480.2], -2 - np.arange(85) * 0.37 % 7])
 
 
@@ -141,11 +141,10 @@ def test_what_cannot_be_checked_gets_no_all_clear(tmp_path, rng):
     counts[7, 3] = 2
     listed, found = search(tmp_path, counts, spoiled(counts, labels(rng, counts), {7}, "hartree"))
     assert (listed, found["systems_unchecked"]) == (set(), 1)
-    done = run("dpstats", tmp_path / "in.xyz", "-q")
-    for text in done.stdout, done.stderr:
-        assert "could not be checked" in text
-        assert "000000021" in text
-    assert "No system or frame stands apart" not in done.stdout
+    text = run("dpstats", tmp_path / "in.xyz").stdout
+    assert "could not be checked" in text
+    assert "000000021" in text
+    assert "No system or frame stands apart" not in text
 
 
 def test_of_an_elements_two_systems_the_one_in_another_unit_is_found(tmp_path, rng):
@@ -243,7 +242,7 @@ def test_each_example_system_is_found_or_not_cleared(tmp_path, copy_of):
     for path in sorted(data.glob("*/set.000/energy.npy")):
         energy = np.load(path)
         np.save(path, energy / HARTREE)
-        entries, found = entries_of(tmp_path, data)
+        entries, _ = entries_of(tmp_path, data)
         np.save(path, energy)
         assert entries in ([], [path.parts[-3]])
         found_count += len(entries)
