@@ -66,7 +66,7 @@ def beside_peers(root: Path, peer: str | None) -> None:
     print_run("dpstats, labels only", run, ours, None, "Under 0.2 times")
     for name, words in {
         "verify": [],
-        "verify --against": ["--against", root],
+        "verify --against": ["--against", root, "--allow-left-out"],
         "overlap": [],
         "split": ["-o", out, "--valid", valid],
         "unpack": ["-o", out],

@@ -37,7 +37,7 @@ def assert_does_the_job(prefix: Path, folder: Path, launch) -> None:
 
     message = launch("dppack", "molecules", "-o", "packed.h5").stderr
     assert f"HDF5_PLUGIN_PATH='{prefix / PLUGIN}'" in message
-    launch("dppack", "verify", "packed.h5", "--against", "molecules", "--allow-left-out")
+    launch("dppack", "verify", "packed.h5", "--against", "molecules")
     done = launch("dpstats", "packed.h5", "model.pt", "-o", "new.pt", "--json", "-")
     assert ("has no CUDA backend" in done.stderr) != (prefix / MODULE).exists()
 

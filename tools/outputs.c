@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "formats/checkpoint/model_file.h"
 #include "formats/inputs.h"
+#include "formats/systems/own_files.h"
 #include "tools/cli.h"
 
 #include <signal.h>
@@ -136,14 +137,15 @@ bool cli_protect_input(const char *path, Error *error) {
     return ARENA_PUSH(&cli.lists_arena, inputs, input_count, path, error);
 }
 
-Output *cli_open_output_as(const char *name, OutputKind kind, Error *error) {
+Output *cli_open_output(const char *name, OutputKind kind, Error *error) {
     if (output_count == MAX_OUTPUTS) {
         error_set(error, "more than %d output files", MAX_OUTPUTS);
         return NULL;
     }
     Output *output = &outputs[output_count];
     if (!check_replacing(name, kind, &replaced[output_count++], error) ||
-        !output_open(output, name, cli.force, error))
+        !output_open(output, name, cli.force, error) ||
+        (name && !own_files_add_output(name, &cli.budget, error)))
         return NULL;
     for (const Output *other = outputs; name && other < output; other++)
         if (other->name && (strcmp(other->name, name) == 0 || output_same_target(other, output) ||
@@ -152,10 +154,6 @@ Output *cli_open_output_as(const char *name, OutputKind kind, Error *error) {
             return NULL;
         }
     return output;
-}
-
-Output *cli_open_output(const char *name, Error *error) {
-    return cli_open_output_as(name, name ? kind_of_file(name) : OUTPUT_RESULT, error);
 }
 
 bool cli_check_own_file(const char *option, const char *path, Error *error) {

@@ -13,10 +13,7 @@ void cli_guard_outputs(void);
 
 // The result is never NULL unless this fails; with a NULL name it is an output that does nothing.
 // Packs and statistics must be opened with their kind; anything else of ours is a result.
-Output *cli_open_output_as(const char *name, OutputKind kind, Error *error);
-
-// Takes the kind from the file that is there. To be replaced by cli_open_output_as everywhere.
-Output *cli_open_output(const char *name, Error *error);
+Output *cli_open_output(const char *name, OutputKind kind, Error *error);
 
 // Fails if an output, now or later, would replace this file or one in this folder. The path is
 // kept. cli_reader_options does this for its inputs, and the options' lists are covered too.

@@ -29,7 +29,7 @@ bool command_info(Request *request, Error *error) {
     PackFile pack;
     bool ok =
         pack_file_open(&pack, request->words[0], &cli.budget, error) && protect_pack(&pack, error);
-    Output *json = ok ? cli_open_output_as(request->json, OUTPUT_RESULT, error) : NULL;
+    Output *json = ok ? cli_open_output(request->json, OUTPUT_RESULT, error) : NULL;
     ok = json && (!json->stream ||
                   json_write(cli_with_warnings(pack_info_json(&pack)), json->stream, error));
     if (ok && request->frames)
@@ -108,7 +108,7 @@ bool command_unpack(Request *request, Error *error) {
                      .context = messages.context};
     bool ok = open_pack(&pack, request->words[0], error);
     if (ok && !request->format->is_folder)
-        job.output = cli_open_output_as(request->output, OUTPUT_RESULT, error);
+        job.output = cli_open_output(request->output, OUTPUT_RESULT, error);
     else if (ok && output_open_folder(&folder, request->output, error))
         job.output = &folder;
     ok = job.output && request->format->unpack(&job, error) && output_commit(job.output, error);
@@ -125,7 +125,7 @@ bool command_overlap(Request *request, Error *error) {
     bool ok = true;
     for (int i = 0; ok && i < request->count; i++)
         ok = open_pack(&packs[i], request->words[i], error);
-    Output *json = ok ? cli_open_output_as(request->json, OUTPUT_RESULT, error) : NULL;
+    Output *json = ok ? cli_open_output(request->json, OUTPUT_RESULT, error) : NULL;
     ok = json &&
          overlap_report(packs, request->count, &progress, json->stream == stdout ? NULL : stdout,
                         json->stream, cli_warnings_json, error);

@@ -1,5 +1,4 @@
 #include "formats/pack/shard_files.h"
-#include "formats/systems/own_files.h"
 #include "pack/parts.h"
 #include "tools/cli.h"
 #include "tools/pack_commands.h"
@@ -13,11 +12,6 @@ typedef struct {
     PackTotals totals;
     ShardSwap swap;
 } NewPack;
-
-static Output *open_pack_output(const char *name, Error *error) {
-    Output *output = cli_open_output_as(name, OUTPUT_PACK, error);
-    return output && own_files_add_output(name, &cli.budget, error) ? output : NULL;
-}
 
 // A shard is a pack too, but its manifest is lost with it.
 static bool check_keeps_shards(const PackFile *pack, const Output *output, Error *error) {
@@ -93,7 +87,7 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
 bool command_pack(Request *request, Error *error) {
     PackOptions *options = &request->pack;
     options->data = cli_reader_options(request->words, request->count);
-    NewPack pack = {.output = open_pack_output(request->output, error)};
+    NewPack pack = {.output = cli_open_output(request->output, OUTPUT_PACK, error)};
     Arena arena = {.budget = &cli.budget};
     Choice unrepeated = {0};
     options->inputs = options->data.inputs;
@@ -138,9 +132,9 @@ bool command_split(Request *request, Error *error) {
     Choice sides[2] = {0};
     Progress progress = progress_bar_start(cli.program, cli.quiet);
     if (open_pack(&source, request->words[0], error))
-        packs[0].output = open_pack_output(request->output, error);
+        packs[0].output = cli_open_output(request->output, OUTPUT_PACK, error);
     if (packs[0].output)
-        packs[1].output = open_pack_output(request->valid, error);
+        packs[1].output = cli_open_output(request->valid, OUTPUT_PACK, error);
     bool ok = packs[1].output && check_split_outputs(&source, packs, error) &&
               choose_split(&source, &request->split, &progress, &sides[0], &sides[1], error);
     options->data = cli_reader_options(request->words, 1);
@@ -165,7 +159,7 @@ bool command_split(Request *request, Error *error) {
 bool command_join(Request *request, Error *error) {
     ShardList list = {0};
     ShardSwap swap = {0};
-    Output *output = open_pack_output(request->output, error);
+    Output *output = cli_open_output(request->output, OUTPUT_PACK, error);
     bool ok = output &&
               parts_join((const char *const *)request->words, request->count, output, &list,
                          &cli.budget, error) &&

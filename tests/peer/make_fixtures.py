@@ -66,6 +66,7 @@ def make_example() -> None:
     subprocess.run([*command, "molecules", molecules, "--systems", "16"], check=True)
     subprocess.run([*command, "crystals", crystals, "--systems", "150"], check=True)
     types = list(json.loads((molecules / "truth.json").read_text()))
+    (molecules / "truth.json").unlink()  # a pack would not hold it
     for system in crystals.glob("0*"):
         count = len((system / "type_map.raw").read_text().split())
         first = int(system.name) % (len(types) - count + 1)

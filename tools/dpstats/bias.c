@@ -24,7 +24,7 @@ typedef struct {
 } Command;
 
 static Output *open_result(const char *name, Error *error) {
-    return cli_open_output_as(name, OUTPUT_RESULT, error);
+    return cli_open_output(name, OUTPUT_RESULT, error);
 }
 
 static bool open_outputs(Command *command, Error *error) {
@@ -35,8 +35,7 @@ static bool open_outputs(Command *command, Error *error) {
            (command->energies = open_result(plan ? NULL : options->energies, error)) &&
            (command->outliers = open_result(plan ? NULL : options->outliers, error)) &&
            (command->report = open_result(plan ? NULL : options->report, error)) &&
-           (command->output =
-                cli_open_output_as(plan ? NULL : options->output, OUTPUT_MODEL, error));
+           (command->output = cli_open_output(plan ? NULL : options->output, OUTPUT_MODEL, error));
 }
 
 static bool open_model(Command *command, Error *error) {

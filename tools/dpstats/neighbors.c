@@ -99,7 +99,7 @@ int neighbors_command(int argc, char **argv, const char *merge_help) {
     Error error;
     Arena arena = {.budget = &cli.budget};
     const Output *json =
-        cli_start_budget(&error) ? cli_open_output_as(json_name, OUTPUT_RESULT, &error) : NULL;
+        cli_start_budget(&error) ? cli_open_output(json_name, OUTPUT_RESULT, &error) : NULL;
     bool ok = json && (!parts_keep_state(&parts) || start_parts(&parts, &spec, shells, &error)) &&
               run(spec, &parts, json->stream, &arena, &error);
     parts_close(&parts, ok);

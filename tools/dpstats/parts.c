@@ -130,7 +130,7 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
                         .checkpoint = parts->checkpoint,
                         .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
                         .resumed = say_resumed};
-    return (!parts->save || (spec.save = cli_open_output_as(parts->save, OUTPUT_RESULT, error))) &&
+    return (!parts->save || (spec.save = cli_open_output(parts->save, OUTPUT_RESULT, error))) &&
            (!parts->checkpoint || cli_check_own_file("--checkpoint", parts->checkpoint, error)) &&
            (parts->journal = journal_open(&spec, error)) &&
            (!parts->checkpoint || halt_watch(parts->journal, error));

@@ -23,7 +23,8 @@ static const char HELP[] =
     "own\n"
     "  -o, --output FILE       write the input, as JSON, ready to run\n"
     "      --outliers FILE     list the systems and frames that stand apart\n"
-    "      --no-outliers       do not look for them, and write the statistics whatever they are\n" PART_HELP;
+    "      --no-outliers       do not look for them, and write the statistics whatever they "
+    "are\n" PART_HELP;
 
 enum { OPTION_STAT_FILE = OPTION_FIRST_OWN, OPTION_OUTLIERS, OPTION_NO_OUTLIERS };
 
@@ -52,7 +53,7 @@ static bool open_stat_files(Command *command, Error *error) {
         const char *name = arena_printf(
             &cli.arena, error, "%.*s%s%s%s", (int)(ending - command->stat_name), command->stat_name,
             task->name ? "." : "", task->name ? task->name : "", ending);
-        if (!name || !(command->stat_files[i] = cli_open_output_as(name, OUTPUT_STATISTICS, error)) ||
+        if (!name || !(command->stat_files[i] = cli_open_output(name, OUTPUT_STATISTICS, error)) ||
             !node_set(&command->arena, task->data, "stat_file", text_node(command, name, error),
                       error) ||
             !node_set(&command->arena, task->data, "stat_file_mode",
@@ -74,7 +75,8 @@ static void say_what_comes_next(const Command *command) {
     char folder[PATH_MAX], name[PATH_MAX + 2];
     bool plugin = command->input.needs_zstd && cli_plugin_folder(folder);
     // DeePMD-kit would take a leading dash for an option.
-    snprintf(name, sizeof name, "%s%s", *command->ready_name == '-' ? "./" : "", command->ready_name);
+    snprintf(name, sizeof name, "%s%s", *command->ready_name == '-' ? "./" : "",
+             command->ready_name);
     cli_say("next: %s%s%sdp --pt train %s --skip-neighbor-stat", plugin ? "HDF5_PLUGIN_PATH=" : "",
             plugin ? cli_quoted(folder) : "", plugin ? " " : "", cli_quoted(name));
 }
@@ -100,7 +102,9 @@ static json_t *details_for_merge(Command *command, Error *error) {
         !training_systems_list_shards(&listed, &command->arena, error))
         return NULL;
     json_t *ready = json_tree_value(copy, &exact, error);
-    json_t *details = ready ? json_pack("{so sb}", "input", exact ? ready : as_text(copy), "needs_zstd", listed.needs_zstd) : NULL;
+    json_t *details = ready ? json_pack("{so sb}", "input", exact ? ready : as_text(copy),
+                                        "needs_zstd", listed.needs_zstd)
+                            : NULL;
     if (!exact)
         json_decref(ready);
     if (ready && !details)
@@ -138,8 +142,10 @@ static bool start_parts(Command *command, Error *error) {
 static bool adopt_input_of_parts(Command *command, Error *error) {
     json_t *input = parts_detail(&command->parts, "input");
     command->path = command->parts.first_part;
-    Node *root = json_is_string(input) ? json_tree_parse(json_string_value(input), json_string_length(input), &command->arena, error)
-                                       : json_tree_from(input, &command->arena, error);
+    Node *root = json_is_string(input)
+                     ? json_tree_parse(json_string_value(input), json_string_length(input),
+                                       &command->arena, error)
+                     : json_tree_from(input, &command->arena, error);
     if (!root)
         return FAIL_IN(error, "%s", command->path);
     if (!training_input_adopt(root, command->path, &command->arena, &command->input, error))
@@ -190,7 +196,8 @@ static void warn_of_options(const TrainingInput *input) {
     for (int i = 0; i < input->task_count; i++)
         if (cli.min_distance > training_task_min_distance(&input->tasks[i]))
             cli_warn("DeePMD-kit will still train on the frames that --min-distance left out, "
-                     "unless min_pair_dist is %g too", cli.min_distance);
+                     "unless min_pair_dist is %g too",
+                     cli.min_distance);
 }
 
 // Where DeePMD-kit may do other than the user expects. `branch` starts a message.
@@ -200,15 +207,19 @@ static void warn_of_task(const TrainingTask *task, const Prepared *prepared, con
         lacks_types |= prepared->survey->type_atoms[type] == 0;
     if (prepared->training.unnamed && lacks_types)
         cli_warn("%s has no type_map.raw, so DeePMD-kit numbers its types as the input's type_map "
-                 "does: type 0 is %s", prepared->training.unnamed, prepared->model.type_names[0]);
+                 "does: type 0 is %s",
+                 prepared->training.unnamed, prepared->model.type_names[0]);
     if (prepared->result.zero_weight_frames)
         cli_warn("%sframes of zero weight stay out of the bias (%" PRId64 " of them), but "
                  "DeePMD-kit's PyTorch backend will still train on them",
                  branch, prepared->result.zero_weight_frames);
     if (input_blocks_collide(prepared->blocks, prepared->block_count, prepared->model.types.count))
-        cli_warn("%sas with any stat_file, parts of the hybrid with the same cutoffs and sel get the "
-                 "first one's statistics, though their exclude_types or env_protection differ", branch);
-    if (node_get(task->model, "use_srtab") && node_get(node_get(task->model, "preset_out_bias"), "energy"))
+        cli_warn(
+            "%sas with any stat_file, parts of the hybrid with the same cutoffs and sel get the "
+            "first one's statistics, though their exclude_types or env_protection differ",
+            branch);
+    if (node_get(task->model, "use_srtab") &&
+        node_get(node_get(task->model, "preset_out_bias"), "energy"))
         cli_warn("%sas in DeePMD-kit, preset_out_bias has no effect beside use_srtab", branch);
 }
 
@@ -216,7 +227,8 @@ static void warn_of_task(const TrainingTask *task, const Prepared *prepared, con
 static bool check_fits(Command *command, const Prepared *all, Error *error) {
     for (int i = 0; i < command->input.task_count; i++) {
         const TrainingTask *task = &command->input.tasks[i];
-        const char *branch = task->name ? arena_printf(&command->arena, error, "branch %s: ", task->name) : "";
+        const char *branch =
+            task->name ? arena_printf(&command->arena, error, "branch %s: ", task->name) : "";
         if (!branch)
             return false;
         if (!outliers_check_fit(&all[i].result, error))
@@ -255,16 +267,17 @@ static bool write_result(Command *command, const Prepared *all, Error *error) {
 
 static bool run(Command *command, const ReaderOptions *files, Error *error) {
     Parts *parts = &command->parts;
-    if (!cli_start_budget(error) || !(command->ready = cli_open_output_as(command->ready_name, OUTPUT_RESULT, error)) ||
-        !(command->outliers = cli_open_output_as(command->outliers_name, OUTPUT_RESULT, error)) ||
+    if (!cli_start_budget(error) ||
+        !(command->ready = cli_open_output(command->ready_name, OUTPUT_RESULT, error)) ||
+        !(command->outliers = cli_open_output(command->outliers_name, OUTPUT_RESULT, error)) ||
         !read_input(command, files, error) || !protect_data(command, error) ||
         (!parts->save && !open_stat_files(command, error)))
         return false;
     const PrepareSpec spec = {.source = {.data = cli_reader_options(NULL, 0),
-                           .journal = parts->journal,
-                           .progress = progress_bar_start(cli.program, cli.quiet)},
-                           .outliers = !command->no_outliers,
-                           .outlier_list = command->outliers->stream};
+                                         .journal = parts->journal,
+                                         .progress = progress_bar_start(cli.program, cli.quiet)},
+                              .outliers = !command->no_outliers,
+                              .outlier_list = command->outliers->stream};
     const bool is_ready_file = command->ready->stream && command->ready->stream != stdout;
     Prepared *all = prepare_start(&command->input, &spec.source, &command->arena, error);
     if (all)
@@ -306,8 +319,8 @@ static int take_input(Command *command, char **words, int count) {
 int prepare_command(int argc, char **argv, const char *merge_help) {
     static const struct option OPTIONS[] = {
         {"stat-file", required_argument, NULL, OPTION_STAT_FILE},
-{"outliers", required_argument, NULL, OPTION_OUTLIERS},
-{"no-outliers", no_argument, NULL, OPTION_NO_OUTLIERS},
+        {"outliers", required_argument, NULL, OPTION_OUTLIERS},
+        {"no-outliers", no_argument, NULL, OPTION_NO_OUTLIERS},
         {"output", required_argument, NULL, 'o'},
         PART_OPTIONS,
         COMMON_OPTIONS};
