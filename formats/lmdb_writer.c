@@ -113,14 +113,13 @@ static bool put_types(LmdbWriter *writer, const Span *frame, Arena *scratch, Err
 }
 
 bool lmdb_writer_add(LmdbWriter *writer, const Span *frame, Arena *scratch, Error *error) {
-    static const double NO_CELL[9] = {0}; // which means open space
     const Array *box = span_array(frame, "box");
     RecordWriter *record = &writer->frame;
-    put_map(record, frame->array_count + 2 + !box);
+    put_map(record, frame->array_count + 2 - (box && !frame->periodic));
     if (!put_types(writer, frame, scratch, error))
         return false;
-    Array open_space = {"box", NUMBER_F64, 9, NO_CELL};
-    put_array(record, box && frame->periodic ? box : &open_space, frame->atoms);
+    if (box && frame->periodic) // DeePMD-kit and dpdata take a cell of zeros for a periodic one
+        put_array(record, box, frame->atoms);
     for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++)
         if (array != box)
             put_array(record, array, frame->atoms);

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import lmdb
+import msgpack
 import numpy as np
 import pytest
 from programs import (
@@ -21,7 +23,7 @@ from programs import (
     run,
     stats,
 )
-from states import save_parts
+from states import save_parts, training_input
 from systems import scatter, write_molecules, write_system
 
 BIAS = {"O": -2040.0, "H": -13.6, "C": -1030.0}
@@ -213,3 +215,21 @@ def test_a_unit_is_never_ignored():
 
 def test_a_released_pack_with_a_flat_cell_is_not_packed_again():
     assert "no volume" in refusal("dppack", FIXTURES / "flat_cell.h5", "-o", "p.h5")
+
+
+def test_prepare_runs_again_in_the_folder_of_its_data():
+    training_input(Path("data/input.json"), ".")
+    Path("data/other.json").write_text("{}")
+    words = ["prepare", "input.json", "--stat-file", "stat.hdf5", "-f", "-o"]
+    for _ in range(2):
+        run("dpstats", *words, "ready.json", cwd="data")
+    for name in "input.json", "other.json":
+        assert "replace" in refusal("dpstats", *words, name, cwd="data")
+
+
+def test_frames_in_open_space_get_no_cell_in_lmdb():
+    run("dppack", "data", "-o", "p.h5")
+    run("dppack", "unpack", "p.h5", "-o", "out.lmdb", "--format", "lmdb")
+    with lmdb.open("out.lmdb", readonly=True) as database, database.begin() as reading:
+        frame = msgpack.unpackb(reading.get(b"0" * 12))
+    assert "coords" in frame and "cells" not in frame

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "formats/checkpoint/model_file.h"
 #include "formats/inputs.h"
+#include "formats/systems/files.h"
 #include "formats/systems/own_files.h"
 #include "tools/cli.h"
 
@@ -73,6 +74,15 @@ static bool starts_as_a_result(const char *path) {
     return found;
 }
 
+static bool is_prepared_input(const char *path) {
+    Arena arena = {.budget = &cli.budget};
+    Error ignored;
+    const char *text = file_read_all(path, GIB, &arena, &(size_t){0}, &ignored);
+    bool found = text && strstr(text, "\"stat_file_mode\": \"read\"");
+    arena_free(&arena);
+    return found;
+}
+
 static bool has_beside(const char *path, const char *name) {
     char beside[PATH_MAX + 32];
     snprintf(beside, sizeof beside, "%.*s/%s", (int)(strrchr(path, '/') - path), path, name);
@@ -99,7 +109,9 @@ static bool examine(const char *name, OutputKind kind, Replaced *file, Error *er
     const bool is_kept = found == OUTPUT_MODEL || found == OUTPUT_PACK;
     file->name = name;
     file->is_same_kind = is_kept && found == kind;
-    file->is_ours = found == kind && (kind != OUTPUT_RESULT || starts_as_a_result(name));
+    file->is_ours = kind == OUTPUT_TRAINING_INPUT ? is_prepared_input(name)
+                    : kind == OUTPUT_RESULT       ? starts_as_a_result(name)
+                                                  : found == kind;
     if (is_kept && found != kind)
         return FAIL(error, "%s is a %s, which only another may replace", name,
                     found == OUTPUT_MODEL ? "model" : "pack");

@@ -6,13 +6,18 @@
 
 #include "base/output.h"
 
-typedef enum { OUTPUT_RESULT, OUTPUT_MODEL, OUTPUT_PACK, OUTPUT_STATISTICS } OutputKind;
+typedef enum {
+    OUTPUT_RESULT,
+    OUTPUT_MODEL,
+    OUTPUT_PACK,
+    OUTPUT_STATISTICS,
+    OUTPUT_TRAINING_INPUT
+} OutputKind;
 
 // Makes signals remove what is not committed.
 void cli_guard_outputs(void);
 
 // The result is never NULL unless this fails; with a NULL name it is an output that does nothing.
-// Packs and statistics must be opened with their kind; anything else of ours is a result.
 Output *cli_open_output(const char *name, OutputKind kind, Error *error);
 
 // Fails if an output, now or later, would replace this file or one in this folder. The path is

@@ -268,7 +268,7 @@ static bool write_result(Command *command, const Prepared *all, Error *error) {
 static bool run(Command *command, const ReaderOptions *files, Error *error) {
     Parts *parts = &command->parts;
     if (!cli_start_budget(error) ||
-        !(command->ready = cli_open_output(command->ready_name, OUTPUT_RESULT, error)) ||
+        !(command->ready = cli_open_output(command->ready_name, OUTPUT_TRAINING_INPUT, error)) ||
         !(command->outliers = cli_open_output(command->outliers_name, OUTPUT_RESULT, error)) ||
         !read_input(command, files, error) || !protect_data(command, error) ||
         (!parts->save && !open_stat_files(command, error)))
