@@ -141,7 +141,5 @@ bool outliers_warning(const Result *result, char *text, size_t size) {
     say_remarked(line, &findings->varied,
                  "may be another phase or kind of system, or have an offset: far from the rest, "
                  "but not listed");
-    say_remarked(line, &findings->unchecked,
-                 "could not be checked for faults, since too few systems hold the same types");
     return *text != '\0';
 }

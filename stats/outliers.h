@@ -16,7 +16,7 @@ bool outliers_spoil_fit(const Result *result);
 // Fails, naming the faults, if they spoil the fit.
 bool outliers_check_fit(const Result *result, Error *error);
 
-// Writes one line, and returns true, if something stands apart or could not be checked.
+// Writes one line, and returns true, if some data are far from the fit.
 bool outliers_warning(const Result *result, char *text, size_t size);
 
 // The most memory that outliers_find takes, for data that holds so many types.

@@ -101,10 +101,6 @@ def test_single_frames_pack_again_as_they_were(tmp_path, rng, form):
     again = pack(tmp_path / "frames", tmp_path / "b.h5")
     run("dppack", "verify", again, "--against", tmp_path / "frames")
     run("dppack", "unpack", again, "-o", tmp_path / "out")
-    for mark in tmp_path.glob("out/*/nopbc") if form == "lmdb" else []:
-        box = mark.with_name("set.000") / "box.npy"  # zeros are how LMDB says open space
-        assert not np.load(box).any()
-        box.unlink()
     assert list(frames_in_tree(tmp_path / "out")) == list(frames_in_tree(tree))
 
 

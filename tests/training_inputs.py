@@ -7,6 +7,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from frames import write_lmdb
 from programs import run
 from systems import scatter, write_system
 
@@ -33,8 +34,8 @@ def write_data(rng) -> None:
 def write_other_forms(rng) -> None:
     run("dppack", "data", "-o", "pack.h5", "--compression", "gzip")
     run("dppack", "unpack", "pack.h5", "-o", "data.lmdb", "--format", "lmdb")
-    run("dppack", add_system("open", rng), "-o", "open.h5")
-    run("dppack", "unpack", "open.h5", "-o", "open.lmdb", "--format", "lmdb")
+    frame = {"types": np.zeros(1, int), "coord": np.zeros((1, 3)), "box": np.zeros((3, 3))}
+    write_lmdb(Path("open.lmdb"), [frame | {"energy": 1.0}])
     Path("data.xyz").write_text("2\nenergy=-7\nO 0 0 0\nH 0 0 1\n")
     shutil.copytree("data/0", "tree.lmdb")
     shutil.rmtree(add_system("raw", rng, types=[0, 1]) / "set.000")

@@ -127,9 +127,7 @@ static void warn_of_result(const Command *command, const Result *result, bool re
     if (result->unlabelled_frames)
         cli_warn("%" PRId64 " frames have no energy, and are not in the fit",
                  result->unlabelled_frames);
-    const Findings *findings = result->findings;
-    if (findings && (findings->systems_apart || findings->frames_apart) &&
-        (!refused || command->json->stream || command->report->stream) &&
+    if ((!refused || command->json->stream || command->report->stream) &&
         outliers_warning(result, text, sizeof text))
         cli_warn("%s", text);
 }
