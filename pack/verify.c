@@ -138,6 +138,10 @@ static bool place_system(Comparison *job, const System *source, const char *name
     if (*order <= 0)
         return true;
     ours = pack_file_system_name(pack, packed->input, packed->relative_path, job->arena, error);
+    if (ours && job->sources->input_count < pack->summary.input_count)
+        return FAIL(error,
+                    "the sources lack %s of %s, which has %d inputs; give --against once for each",
+                    ours, pack->name, pack->summary.input_count);
     return ours && FAIL(error, "the sources go on with %s, but %s with %s", name, pack->name, ours);
 }
 
