@@ -47,7 +47,7 @@ static bool note_packed_names(Selection *selection, PackFile *pack, const DataOr
     Arena arena = {.budget = pack->arena.budget, .block_bytes = 64 * KIB};
     Next next = NEXT_READY;
     for (SetInfo set; (next = pack_file_next_set(pack, &arena, &set, error)) == NEXT_READY;) {
-        const char *prefix = origins[pack_group(pack, &set)->input].prefixes[0];
+        const char *prefix = origins[set.group_info.input].prefixes[0];
         for (const Run *run = set.runs; run < set.runs + set.run_count; run++) {
             char name[MAX_NAME_SIZE];
             origin_join_into(prefix, run->path, name, sizeof name);

@@ -21,12 +21,18 @@ PackSelection *pack_selection_start(const ReaderOptions *options, int input, Are
                                     Error *error) {
     PackSelection start = {.selection = options->selection,
                            .origins = options->origins[input],
-                           .arena = arena,
+                           .dropped = disk_array_new(
+                               sizeof(int64_t), disk_array_share(options->budget), options->budget),
                            .folders.arena = arena};
     PackSelection *pack = arena_copy(arena, &start, sizeof start, error);
     bool ok = pack && (options->arrays ||
                        find_folders(pack, options->inputs[input], options->budget, error));
     return ok ? pack : NULL;
+}
+
+void pack_selection_end(PackSelection *pack) {
+    if (pack)
+        disk_array_free(&pack->dropped);
 }
 
 // Where the pack is read whole, this takes the input's folder off the path.
@@ -55,9 +61,12 @@ bool pack_selection_next_run(const PackSelection *pack, const Span *span, int64_
     return selection_next_run(pack->selection, origin, path, first, frames);
 }
 
-int64_t pack_selection_dropped(const PackSelection *pack, int64_t system) {
+int64_t pack_selection_dropped(PackSelection *pack, int64_t system) {
     int64_t known = pack ? MIN(system, pack->record_count) : 0;
-    return known ? pack->dropped[known - 1] : 0;
+    int64_t dropped = 0;
+    if (known)
+        disk_array_get(&pack->dropped, known - 1, &dropped);
+    return dropped;
 }
 
 bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error) {
@@ -74,13 +83,12 @@ bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error
         if (failed)
             return FAIL(error, "out of host memory");
         int64_t dropped = pack_selection_dropped(pack, pack->record_count) + !selected;
-        if (!ARENA_PUSH(pack->arena, pack->dropped, pack->record_count, dropped, error))
-            return false;
+        disk_array_set(&pack->dropped, pack->record_count++, &dropped);
         if (selected)
             batch->system_records[kept++] = batch->system_records[i];
     }
     batch->system_record_count = kept;
-    return true;
+    return disk_array_check(&pack->dropped, error);
 }
 
 bool pack_selection_cut_spans(const PackSelection *pack, Batch *batch, Error *error) {

@@ -103,6 +103,7 @@ static void close_source(Reader *reader) {
     reader->earlier_systems += systems - pack_selection_dropped(reader->pack, systems);
     reader->source->close(reader->source);
     reader->source = NULL;
+    pack_selection_end(reader->pack);
     reader->pack = NULL;
 }
 

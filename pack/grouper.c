@@ -27,11 +27,14 @@ void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t sha
                          .open_limit = open_limit,
                          .set_bytes = MIN(SET_BYTES, shard_bytes / 4),
                          .catalog = {.names.arena = arena, .compositions.arena = arena},
-                         .keys.arena = arena};
+                         .array_names.arena = arena,
+                         .owner_arena = {.budget = budget, .block_bytes = 64 * KIB},
+                         .keys.arena = &grouper->owner_arena};
 }
 
 void grouper_free(Grouper *grouper) {
     arena_free(&grouper->arena);
+    arena_free(&grouper->owner_arena);
     arena_free(&grouper->pool.arena);
 }
 
@@ -55,8 +58,9 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
     Arena *arena = closed->arena;
     const TypeCatalog *catalog = &grouper->catalog;
     EncodedSet set = {
-        .info = {.group = index, .frames = open->frames},
+        .info = {.group = grouper->earlier_groups + index, .frames = open->frames},
         .group = *group,
+        .oldest_group = grouper->earlier_groups,
         .arrays = arena_copy(arena, group->arrays, group->array_count * sizeof(Array), error),
         .chunks = ARENA_ARRAY(arena, Chunk, group->array_count, error),
         .types = ARENA_ARRAY(arena, TypeInfo, catalog->type_count, error),
@@ -64,6 +68,7 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
     if (!set.arrays || !set.chunks || !set.types ||
         !close_runs(open, &grouper->pool, arena, &set.info, error))
         return false;
+    set.group.arrays = set.arrays; // the set outlives its owner
     for (int i = 0; i < set.type_count; i++)
         set.types[i] = (TypeInfo){.name = catalog->names.count ? catalog->names.names[i].text : ""};
     for (int i = 0; i < group->array_count; i++) {
@@ -93,9 +98,13 @@ bool grouper_shrink(Grouper *grouper, size_t limit, SetList *closed, Error *erro
 
 static bool add_group(Grouper *grouper, int index, const Span *span, int composition,
                       Error *error) {
-    if (index == MAX_GROUPS)
-        return FAIL(error, "the pack would have more than %d groups", MAX_GROUPS);
-    Arena *arena = &grouper->arena;
+    if (grouper->earlier_groups + index == MAX_GROUPS)
+        return FAIL(
+            error, "the pack would have more than %d groups%s", MAX_GROUPS,
+            grouper->layout == LAYOUT_STANDARD
+                ? "; the standard layout has one for each system, and --layout mixed far fewer"
+                : "");
+    Arena *arena = &grouper->owner_arena;
     int count = 1 + span->array_count;
     Array *arrays = ARENA_ARRAY(arena, Array, count, error);
     Rope *ropes = ARENA_ZEROED(arena, Rope, count, error);
@@ -108,10 +117,10 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
     size_t frame_bytes = array_row_bytes(&arrays[0]);
     for (int i = 1; i < count; i++) {
         const Array *from = &span->arrays[i - 1];
-        arrays[i] =
-            (Array){arena_printf(arena, error, "%s", from->name), from->type, from->width, NULL};
-        if (!arrays[i].name)
+        int name = names_add(&grouper->array_names, from->name, error);
+        if (name < 0)
             return false;
+        arrays[i] = (Array){grouper->array_names.names[name].text, from->type, from->width, NULL};
         frame_bytes += array_row_bytes(from);
     }
     grouper->groups[index] = (GroupInfo){.input = span->input,
@@ -128,27 +137,19 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
 
 // What frames must have in common to share a group.
 typedef struct {
-    int64_t owner;
-    int32_t composition, atoms, periodic, unused;
-    char rest[]; // in the standard layout the types; then each array's width, number type and name
+    int32_t composition, atoms, periodic;
+    char rest[]; // in the standard layout the types; then the key of the arrays
 } GroupKey;
 
 static GroupKey *make_key(const Grouper *grouper, const Span *span, Arena *arena, size_t *bytes,
                           Error *error) {
     size_t type_bytes = grouper->layout == LAYOUT_STANDARD ? span->atoms * sizeof(int32_t) : 0;
-    *bytes = sizeof(GroupKey) + type_bytes;
-    for (int i = 0; i < span->array_count; i++)
-        *bytes += sizeof(int64_t) + 1 + strlen(span->arrays[i].name) + 1;
+    *bytes = sizeof(GroupKey) + type_bytes + arrays_key_bytes(span->arrays, span->array_count);
     GroupKey *key = arena_alloc(arena, *bytes, 1, error);
     if (!key)
         return NULL;
-    *key = (GroupKey){.owner = grouper->owner, .atoms = span->atoms, .periodic = span->periodic};
-    char *at = key->rest + type_bytes;
-    for (const Array *array = span->arrays; array < span->arrays + span->array_count; array++) {
-        at = mempcpy(at, &array->width, sizeof(int64_t));
-        *at++ = (char)array->type;
-        at = stpcpy(at, array->name) + 1;
-    }
+    *key = (GroupKey){.atoms = span->atoms, .periodic = span->periodic};
+    arrays_write_key(span->arrays, span->array_count, key->rest + type_bytes);
     return key;
 }
 
@@ -200,11 +201,21 @@ static int find_group(Grouper *grouper, const Span *span, int frame, GroupKey *k
     return index == known && !add_group(grouper, index, span, key->composition, error) ? -1 : index;
 }
 
-bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error) {
-    int64_t owner = grouper->layout == LAYOUT_STANDARD ? span->system : span->input;
-    if (owner != grouper->owner && !grouper_shrink(grouper, 0, closed, error))
+// Owners never come back, so their groups are forgotten.
+static bool change_owner(Grouper *grouper, int64_t owner, SetList *closed, Error *error) {
+    if (!grouper_shrink(grouper, 0, closed, error))
         return false;
     grouper->owner = owner;
+    grouper->earlier_groups += grouper->keys.count;
+    arena_reset(&grouper->owner_arena, MIB);
+    grouper->keys = (Names){.arena = &grouper->owner_arena};
+    return true;
+}
+
+bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error) {
+    int64_t owner = grouper->layout == LAYOUT_STANDARD ? span->system : span->input;
+    if (owner != grouper->owner && !change_owner(grouper, owner, closed, error))
+        return false;
     size_t key_bytes = 0;
     GroupKey *key = make_key(grouper, span, closed->arena, &key_bytes, error);
     int32_t *types = ARENA_ARRAY(closed->arena, int32_t, span->atoms, error);

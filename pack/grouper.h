@@ -22,12 +22,17 @@ typedef struct {
     Layout layout;
     size_t open_limit, set_bytes;
     TypeCatalog catalog;
-    Names keys;        // of the groups, in their order
+    Names array_names;
+    int64_t owner;      // the current input, or in the standard layout the current system
+    int earlier_groups; // of the owners before it
+
+    // The owner's groups.
+    Arena owner_arena;
+    Names keys;        // in their order
     GroupInfo *groups; // goes with `keys`, as does `open`
     OpenSet *open;
     int *busy; // the groups whose open sets hold frames
     int busy_count;
-    int64_t owner; // the current input, or in the standard layout the current system
 } Grouper;
 
 // Open sets hold at most about `open_limit` bytes, and each is small beside a shard. The grouper
@@ -35,6 +40,10 @@ typedef struct {
 void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t shard_bytes,
                   Budget *budget);
 void grouper_free(Grouper *grouper);
+
+static inline int grouper_group_count(const Grouper *grouper) {
+    return grouper->earlier_groups + grouper->keys.count;
+}
 
 bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error);
 

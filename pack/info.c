@@ -3,8 +3,10 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "base/util.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -15,12 +17,11 @@ typedef struct {
 static Totals add_up(const PackSummary *summary, int first_group, int end_group) {
     Totals totals = {0};
     for (int i = first_group; i < end_group; i++) {
-        const GroupInfo *group = &summary->groups[i];
-        totals.frames += group->frames;
-        totals.sets += group->sets;
-        for (int j = 0; j < group->array_count; j++)
-            totals.array_bytes +=
-                (double)group->frames * (double)array_row_bytes(&group->arrays[j]);
+        const GroupInfo group = summary_group(summary, i);
+        totals.frames += group.frames;
+        totals.sets += group.sets;
+        for (int j = 0; j < group.array_count; j++)
+            totals.array_bytes += (double)group.frames * (double)array_row_bytes(&group.arrays[j]);
     }
     return totals;
 }
@@ -41,7 +42,7 @@ static int64_t file_bytes(const PackFile *pack) {
 
 // An input's groups are contiguous.
 static int end_of_input(const PackSummary *summary, int input, int first_group) {
-    while (first_group < summary->group_count && summary->groups[first_group].input == input)
+    while (first_group < summary->group_count && summary_group(summary, first_group).input == input)
         first_group++;
     return first_group;
 }
@@ -58,19 +59,20 @@ static void write_arrays(const PackSummary *summary, FILE *out) {
     Names kinds = {.arena = &arena};
     int64_t *frames = NULL;
     int count = 0;
-    for (const GroupInfo *group = summary->groups; group < summary->groups + summary->group_count;
-         group++)
-        for (int i = 1; i < group->array_count; i++) {
+    for (int number = 0; number < summary->group_count; number++) {
+        const GroupInfo group = summary_group(summary, number);
+        for (int i = 1; i < group.array_count; i++) {
             char text[PACK_PATH_SIZE];
-            snprintf(text, sizeof text, "%-24s %-6s", group->arrays[i].name,
-                     number_code(group->arrays[i].type));
+            snprintf(text, sizeof text, "%-24s %-6s", group.arrays[i].name,
+                     number_code(group.arrays[i].type));
             int kind = names_add(&kinds, text, &error);
             if (kind < 0 || (kind >= count && !ARENA_PUSH(&arena, frames, count, 0, &error))) {
                 arena_free(&arena);
                 return;
             }
-            frames[kind] += group->frames;
+            frames[kind] += group.frames;
         }
+    }
     fprintf(out, "\n%-24s %-6s %12s\n", "array", "dtype", "frames");
     for (int kind = 0; kind < count; kind++)
         fprintf(out, "%s %12" PRId64 "\n", kinds.names[kind].text, frames[kind]);
@@ -88,7 +90,7 @@ static void write_shards(const PackFile *pack, FILE *out) {
     fputs("\n]\n", out);
 }
 
-void pack_info_write_text(const PackFile *pack, FILE *out) {
+bool pack_info_write_text(const PackFile *pack, FILE *out, Error *error) {
     const PackSummary *summary = &pack->summary;
     Totals totals = add_up(summary, 0, summary->group_count);
     fprintf(out, "systems      %" PRId64 "\n", summary->systems);
@@ -120,6 +122,7 @@ void pack_info_write_text(const PackFile *pack, FILE *out) {
     }
     if (pack_is_manifest(pack))
         write_shards(pack, out);
+    return group_table_check(&pack->groups, error);
 }
 
 static json_t *group_json(const GroupInfo *group, int shard, int index) {
@@ -135,7 +138,7 @@ static json_t *group_json(const GroupInfo *group, int shard, int index) {
                      group->sets, "frames", (json_int_t)group->frames, "arrays", arrays);
 }
 
-json_t *pack_info_json(const PackFile *pack) {
+static json_t *totals_json(const PackFile *pack) {
     const PackSummary *summary = &pack->summary;
     json_t *types = json_array();
     for (int i = 0; i < summary->type_count; i++) {
@@ -152,28 +155,48 @@ json_t *pack_info_json(const PackFile *pack) {
                                          "groups", first, end, "frames",
                                          (json_int_t)add_up(summary, first, end).frames));
     }
-    json_t *groups = json_array(), *shards = json_array();
-    for (int number = 0; number < pack->shard_count; number++) {
-        const Shard *shard = &pack->shards[number];
-        shards = json_appended(shards, json_text(shard->path));
-        for (int i = 0; i < shard->summary.group_count; i++)
-            groups = json_appended(groups, group_json(&shard->summary.groups[i], number, i));
-    }
+    json_t *shards = json_array();
+    for (int number = 0; number < pack->shard_count; number++)
+        shards = json_appended(shards, json_text(pack->shards[number].path));
     char hash[32];
     snprintf(hash, sizeof hash, "%016" PRIx64, pack->head.hash);
-    return json_pack("{si ss ss ss sI sI sI sI so so so so}", "format_version", PACK_FORMAT_VERSION,
+    return json_pack("{si ss ss ss sI sI sI sI so so so}", "format_version", PACK_FORMAT_VERSION,
                      "hash", hash, "compression", compression_name(summary->compression), "layout",
                      layout_name(summary->layout), "bytes", (json_int_t)file_bytes(pack), "systems",
                      (json_int_t)summary->systems, "frames",
                      (json_int_t)add_up(summary, 0, summary->group_count).frames, "atoms",
                      (json_int_t)count_atoms(summary), "types", types, "inputs", inputs, "shards",
-                     shards, "groups", groups);
+                     shards);
+}
+
+// The groups are written one at a time, since there may be one for each system.
+bool pack_info_write_json(const PackFile *pack, json_t *more, FILE *out, Error *error) {
+    json_t *head = totals_json(pack);
+    char *text = json_object_update(head, more) == 0 ? json_dumps(head, JSON_INDENT(1)) : NULL;
+    json_decref(head);
+    json_decref(more);
+    if (!text)
+        return FAIL(error, "out of host memory");
+    fprintf(out, "%.*s,\n \"groups\": [", (int)(strlen(text) - strlen("\n}")), text);
+    free(text);
+    for (int shard = 0; shard < pack->shard_count; shard++)
+        for (int i = 0; i < pack->shards[shard].summary.group_count; i++) {
+            const GroupInfo group = summary_group(&pack->shards[shard].summary, i);
+            json_t *value = group_json(&group, shard, i);
+            if (!value)
+                return FAIL(error, "out of host memory");
+            fputs(shard || i ? ",\n  " : "\n  ", out);
+            json_dumpf(value, out, 0);
+            json_decref(value);
+        }
+    fputs("\n ]\n}\n", out);
+    return group_table_check(&pack->groups, error);
 }
 
 static bool write_rows(PackFile *pack, const SetInfo *set, int64_t *row, Arena *arena, FILE *out,
                        Error *error) {
     char group[PACK_PATH_SIZE];
-    int input = pack_group(pack, set)->input;
+    int input = set->group_info.input;
     group_path(group, set->group, "");
     for (const Run *run = set->runs; run < set->runs + set->run_count; run++) {
         const char *name = pack_file_system_name(pack, input, run->path, arena, error);
@@ -193,21 +216,22 @@ static bool write_rows(PackFile *pack, const SetInfo *set, int64_t *row, Arena *
 
 bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error) {
     Arena arena = {.budget = pack->arena.budget};
-    int64_t *rows = ARENA_ARRAY(&arena, int64_t, pack->summary.group_count, error);
-    ArenaMark mark = arena.top;
-    Next next = rows ? NEXT_READY : NEXT_FAILED;
+    // So far, of each group.
+    DiskArray rows = disk_array_new(sizeof(int64_t), disk_array_share(arena.budget), arena.budget);
+    Next next = NEXT_READY;
     fputs("file,group,row,input,system,frame\n", out);
-    for (int shard = -1; next == NEXT_READY; arena_rewind(&arena, mark)) {
-        SetInfo set;
+    for (SetInfo set; next == NEXT_READY; arena_reset(&arena, MIB)) {
         next = pack_file_next_set(pack, &arena, &set, error);
         if (next != NEXT_READY)
             break;
-        if (set.shard != shard)
-            memset(rows, 0, pack->shards[set.shard].summary.group_count * sizeof *rows);
-        shard = set.shard;
-        if (!write_rows(pack, &set, &rows[set.group], &arena, out, error))
+        const int group = pack->shards[set.shard].summary.first_group + set.group;
+        int64_t row = 0;
+        disk_array_get(&rows, group, &row);
+        if (!disk_array_check(&rows, error) || !write_rows(pack, &set, &row, &arena, out, error))
             next = NEXT_FAILED;
+        disk_array_set(&rows, group, &row);
     }
+    disk_array_free(&rows);
     arena_free(&arena);
     return next == NEXT_END;
 }

@@ -6,10 +6,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-void pack_info_write_text(const PackFile *pack, FILE *out);
+bool pack_info_write_text(const PackFile *pack, FILE *out, Error *error);
 
-// A new reference; NULL when memory runs out.
-json_t *pack_info_json(const PackFile *pack);
+// Writes an object with the members of `more`, which it takes over, and those of the pack.
+bool pack_info_write_json(const PackFile *pack, json_t *more, FILE *out, Error *error);
 
 // CSV that gives the source of each row of each group.
 bool pack_info_write_frames(PackFile *pack, FILE *out, Error *error);

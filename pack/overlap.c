@@ -32,15 +32,16 @@ static bool find_origin(Overlap *overlap, int64_t frame, Origin *origin, Error *
     int pack = pack_of(overlap, frame);
     PackOrder *order = &overlap->orders[pack];
     frame -= pack ? overlap->orders[0].frames : 0;
-    const Piece *piece = pack_order_find(order, frame);
-    int input = pack_order_input(order, piece);
+    FrameSource source;
+    if (!pack_order_find(order, frame, &source, error))
+        return false;
     Arena *arena = &overlap->repeats.scratch;
     arena_reset(arena, MIB);
     *origin = (Origin){
         .pack = pack,
-        .input = order->pack->summary.inputs[input],
-        .system = pack_file_system_name(order->pack, input, piece->run->path, arena, error),
-        .frame = piece->run->first_frame + frame - piece->first};
+        .input = order->pack->summary.inputs[source.input],
+        .system = pack_file_system_name(order->pack, source.input, source.path, arena, error),
+        .frame = source.frame};
     return origin->system != NULL;
 }
 

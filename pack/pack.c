@@ -249,7 +249,7 @@ static bool start(Packing *packing, Output *output, Error *error) {
 static bool finish(Packing *packing, Error *error) {
     const Choice *choice = packing->options->choice;
     PackTotals *totals = packing->totals;
-    totals->groups = packing->grouper.keys.count;
+    totals->groups = grouper_group_count(&packing->grouper);
     totals->types = packing->grouper.catalog.type_count;
     if (choice && packing->frames_grouped != choice->frame_count)
         return inputs_changed(packing, error);

@@ -92,17 +92,17 @@ static bool find_uneven(Export *export, Error *error) {
     Names names = {.arena = &export->arena};
     NumberType *types = NULL;
     int count = 0;
-    for (const GroupInfo *group = summary->groups; group < summary->groups + summary->group_count;
-         group++)
-        for (const Array *array = group->arrays; array < group->arrays + group->array_count;
-             array++) {
+    for (int i = 0; i < summary->group_count; i++) {
+        const GroupInfo group = summary_group(summary, i);
+        for (const Array *array = group.arrays; array < group.arrays + group.array_count; array++) {
             int at = names_add(&names, array->name, error);
             if (at < 0 ||
                 (at >= count && !ARENA_PUSH(&export->arena, types, count, array->type, error)) ||
                 (types[at] != array->type && names_add(&export->uneven, array->name, error) < 0))
                 return false;
         }
-    return true;
+    }
+    return group_table_check(summary->groups, error);
 }
 
 static bool write_record(Export *export, const Span *frame, Error *error) {
@@ -122,11 +122,11 @@ static bool write_record(Export *export, const Span *frame, Error *error) {
 static size_t database_limit(const PackSummary *summary) {
     double bytes = 64 * MIB;
     for (int i = 0; i < summary->group_count; i++) {
-        const GroupInfo *group = &summary->groups[i];
+        const GroupInfo group = summary_group(summary, i);
         size_t frame_bytes = KIB + summary->type_count * sizeof(int64_t);
-        for (int j = 0; j < group->array_count; j++)
-            frame_bytes += group->arrays[j].width * sizeof(double) + PACK_PATH_SIZE;
-        bytes += 3.0 * (double)frame_bytes * (double)group->frames;
+        for (int j = 0; j < group.array_count; j++)
+            frame_bytes += group.arrays[j].width * sizeof(double) + PACK_PATH_SIZE;
+        bytes += 3.0 * (double)frame_bytes * (double)group.frames;
     }
     return (size_t)MIN(bytes, 0x1p46);
 }

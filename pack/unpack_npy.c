@@ -148,8 +148,8 @@ bool unpack_tree(const Unpacking *unpacking, Error *error) {
             next = NEXT_FAILED;
         pack_order_report(&job.order, &unpacking->progress);
     }
-    bool ok = next == NEXT_END &&
-              (job.order.piece == job.order.piece_count || pack_file_damaged(pack->name, error));
+    bool ok =
+        next == NEXT_END && (pack_order_ended(&job.order) || pack_file_damaged(pack->name, error));
     pack_order_close(&job.order);
     arena_free(&job.arena);
     arena_free(&job.scratch);

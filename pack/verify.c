@@ -44,14 +44,13 @@ static bool check_contents(PackFile *pack, const Progress *progress, int64_t *fr
     }
     if (next == NEXT_FAILED)
         return false;
-    int64_t systems = 0, listed = 0;
+    int64_t systems = 0;
     for (System system; (next = pack_file_next_system(pack, arena, &system, error)) == NEXT_READY;
          systems++)
         arena_reset(arena, MIB);
-    for (int i = 0; i < pack->summary.group_count; i++)
-        listed += pack->summary.groups[i].frames;
-    return next == NEXT_END && ((systems == pack->summary.systems && listed == *frames) ||
-                                pack_file_damaged(pack->name, error));
+    return next == NEXT_END &&
+           ((systems == pack->summary.systems && pack->summary.frames == *frames) ||
+            pack_file_damaged(pack->name, error));
 }
 
 typedef struct {

@@ -30,12 +30,12 @@ bool command_info(Request *request, Error *error) {
     bool ok =
         pack_file_open(&pack, request->words[0], &cli.budget, error) && protect_pack(&pack, error);
     Output *json = ok ? cli_open_output(request->json, OUTPUT_RESULT, error) : NULL;
-    ok = json && (!json->stream ||
-                  json_write(cli_with_warnings(pack_info_json(&pack)), json->stream, error));
+    ok = json && (!json->stream || pack_info_write_json(&pack, cli_with_warnings(json_object()),
+                                                        json->stream, error));
     if (ok && request->frames)
         ok = pack_info_write_frames(&pack, stdout, error);
     else if (ok && json->stream != stdout)
-        pack_info_write_text(&pack, stdout);
+        ok = pack_info_write_text(&pack, stdout, error);
     pack_file_close(&pack);
     return ok && cli_commit_outputs(error);
 }

@@ -210,6 +210,39 @@ bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t row
     return write_dataset(file, path, &spec, error);
 }
 
+bool h5_reserve_bytes(H5File *file, const char *path, size_t size, Error *error) {
+    H5_ENTER;
+    hid_t space = H5Screate_simple(1, &(hsize_t){size}, NULL),
+          creation = timeless(H5P_DATASET_CREATE);
+    H5Pset_chunk(creation, 1, &(hsize_t){size});
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER); // to fill it, HDF5 would hold it in memory
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    hid_t dataset =
+        H5Dcreate2(file->id, path, H5T_STD_U8LE, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    bool ok =
+        h5_check(dataset, file, path, error) && h5_check(H5Dclose(dataset), file, path, error);
+    H5Pclose(creation);
+    H5Sclose(space);
+    return ok;
+}
+
+bool h5_write_bytes(H5File *file, const char *path, size_t offset, Blob bytes, Error *error) {
+    H5_ENTER;
+    hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT);
+    if (!h5_check(dataset, file, path, error))
+        return false;
+    hsize_t start = offset, count = bytes.size;
+    hid_t space = H5Dget_space(dataset), memory = H5Screate_simple(1, &count, NULL);
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, &start, NULL, &count, NULL);
+    bool ok = h5_check(H5Dwrite(dataset, H5T_STD_U8LE, memory, space, H5P_DEFAULT, bytes.data),
+                       file, path, error);
+    herr_t status = H5Dclose(dataset);
+    ok = ok && h5_check(status, file, path, error);
+    H5Sclose(memory);
+    H5Sclose(space);
+    return ok;
+}
+
 bool h5_write_texts(H5File *file, const char *path, const char *texts, int count, size_t size,
                     Error *error) {
     H5_ENTER;

@@ -25,6 +25,10 @@ bool h5_make_group(H5File *file, const char *path, Error *error);
 bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t rows, int64_t width,
                     Compression compression, Blob stored, Error *error);
 
+// A dataset of bytes in one chunk, without compression, that is written a range at a time.
+bool h5_reserve_bytes(H5File *file, const char *path, size_t size, Error *error);
+bool h5_write_bytes(H5File *file, const char *path, size_t offset, Blob bytes, Error *error);
+
 // Plain datasets. Each text takes `size` bytes, padded with NULs.
 bool h5_write_texts(H5File *file, const char *path, const char *texts, int count, size_t size,
                     Error *error);

@@ -1,6 +1,7 @@
 #include "formats/pack/index.h"
 
 #include "base/text.h"
+#include "base/util.h"
 #include "formats/source.h"
 
 #include <limits.h>
@@ -9,6 +10,7 @@
 
 #define MAX_COUNT ((uint64_t)1 << 56)
 #define MAX_SET_BYTES (MAX_FRAME_BYTES + (size_t)MAX_ATOMS * sizeof(int32_t))
+enum { SUMMARY_ITEMS = 9 + STREAM_COUNT, PIECE_GROUPS = 4096 };
 
 const char *layout_name(Layout layout) {
     return layout == LAYOUT_MIXED ? "mixed" : "standard";
@@ -73,8 +75,9 @@ static void decode_group(Cursor record, const PackSummary *summary, GroupInfo *g
         *record.failed || group->input >= summary->input_count || !has_valid_arrays(group);
 }
 
-void summary_encode(const PackSummary *summary, RecordWriter *writer) {
-    put_list(writer, 9 + STREAM_COUNT);
+// All that comes before the first group.
+static void encode_head(const PackSummary *summary, RecordWriter *writer) {
+    put_list(writer, SUMMARY_ITEMS);
     put_text(writer, compression_name(summary->compression));
     put_text(writer, layout_name(summary->layout));
     put_list(writer, 4);
@@ -102,8 +105,22 @@ void summary_encode(const PackSummary *summary, RecordWriter *writer) {
         put_integer(writer, summary->types[i].frames);
     }
     put_list(writer, summary->group_count);
-    for (int i = 0; i < summary->group_count; i++)
-        encode_group(&summary->groups[i], writer);
+}
+
+int summary_piece_count(const PackSummary *summary) {
+    return 1 + summary->group_count / PIECE_GROUPS;
+}
+
+void summary_encode(const PackSummary *summary, int piece, RecordWriter *writer) {
+    if (piece == 0)
+        encode_head(summary, writer);
+    for (int i = piece * PIECE_GROUPS; i < MIN((piece + 1) * PIECE_GROUPS, summary->group_count);
+         i++) {
+        GroupInfo group = summary_group(summary, i);
+        encode_group(&group, writer);
+    }
+    if (piece + 1 < summary_piece_count(summary))
+        return;
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         put_list(writer, summary->block_count[stream]);
         for (int i = 0; i < summary->block_count[stream]; i++) {
@@ -133,21 +150,30 @@ static void decode_shards(Cursor list, PackSummary *summary) {
     }
 }
 
-void summary_decode(Cursor record, PackSummary *summary) {
-    *summary = (PackSummary){0};
-    *record.failed |= !compression_from_name(take_text(&record), &summary->compression);
-    *record.failed |= !layout_from_name(take_text(&record), &summary->layout);
-    decode_part(take_list(&record), &summary->part);
-    summary->is_shard = take_bool(&record);
-    decode_shards(take_list(&record), summary);
-    summary->systems = (int64_t)take_integer(&record, 0, MAX_COUNT >> 16);
+static Cursor next_list(RecordStream *stream, Arena *arena) {
+    Cursor item = record_stream_item(stream, arena);
+    return take_list(&item);
+}
 
-    Cursor list = take_list(&record);
+static void decode_head(RecordStream *stream, Arena *arena, PackSummary *summary) {
+    stream->failed |= record_stream_list(stream) < SUMMARY_ITEMS;
+    Cursor item = record_stream_item(stream, arena);
+    stream->failed |= !compression_from_name(take_text(&item), &summary->compression);
+    item = record_stream_item(stream, arena);
+    stream->failed |= !layout_from_name(take_text(&item), &summary->layout);
+    decode_part(next_list(stream, arena), &summary->part);
+    item = record_stream_item(stream, arena);
+    summary->is_shard = take_bool(&item);
+    decode_shards(next_list(stream, arena), summary);
+    item = record_stream_item(stream, arena);
+    summary->systems = (int64_t)take_integer(&item, 0, MAX_COUNT >> 16);
+
+    Cursor list = next_list(stream, arena);
     summary->inputs = take_room(&list, sizeof(char *));
     while (list.left)
         summary->inputs[summary->input_count++] = take_text(&list);
 
-    list = take_list(&record);
+    list = next_list(stream, arena);
     summary->types = take_room(&list, sizeof(TypeInfo));
     while (list.left) {
         Cursor fields = take_list(&list);
@@ -155,25 +181,42 @@ void summary_decode(Cursor record, PackSummary *summary) {
         type->name = take_text(&fields);
         type->atoms = (int64_t)take_integer(&fields, 0, MAX_COUNT / 16);
         type->frames = (int64_t)take_integer(&fields, 0, MAX_COUNT);
-        *record.failed |= !text_is_printable(type->name) || summary->type_count > MAX_TYPES;
+        stream->failed |= !text_is_printable(type->name) || summary->type_count > MAX_TYPES;
     }
+}
 
-    list = take_list(&record);
-    *record.failed |= list.left > MAX_GROUPS || (list.left == 0) == (summary->shard_count == 0);
-    summary->groups = take_room(&list, sizeof(GroupInfo));
-    while (list.left)
-        decode_group(take_list(&list), summary, &summary->groups[summary->group_count++]);
+static bool decode_groups(RecordStream *stream, Arena *arena, PackSummary *summary, Error *error) {
+    const int count = record_stream_list(stream);
+    stream->failed |= count > MAX_GROUPS || (count == 0) == (summary->shard_count == 0);
+    for (ArenaMark mark = arena->top; !stream->failed && summary->group_count < count;
+         arena_rewind(arena, mark)) {
+        GroupInfo group = {0};
+        decode_group(next_list(stream, arena), summary, &group);
+        if (!stream->failed && !group_table_add(summary->groups, group, error))
+            return false;
+        summary->group_count++;
+        summary->frames += group.frames;
+    }
+    return true;
+}
 
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        list = take_list(&record);
-        summary->blocks[stream] = take_room(&list, sizeof(BlockInfo));
+bool summary_decode(RecordStream *stream, GroupTable *groups, Arena *arena, PackSummary *summary,
+                    Error *error) {
+    *summary = (PackSummary){.groups = groups, .first_group = groups->count};
+    decode_head(stream, arena, summary);
+    if (!decode_groups(stream, arena, summary, error))
+        return false;
+    for (int kind = 0; kind < STREAM_COUNT; kind++) {
+        Cursor list = next_list(stream, arena);
+        summary->blocks[kind] = take_room(&list, sizeof(BlockInfo));
         while (list.left) {
             Cursor fields = take_list(&list);
-            BlockInfo *block = &summary->blocks[stream][summary->block_count[stream]++];
+            BlockInfo *block = &summary->blocks[kind][summary->block_count[kind]++];
             block->bytes = take_integer(&fields, 1, MAX_SET_BYTES);
             block->hash = take_integer(&fields, 0, UINT64_MAX);
         }
     }
+    return true;
 }
 
 void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer) {
@@ -199,7 +242,8 @@ void set_info_decode(Cursor record, const PackSummary *summary, SetInfo *set) {
     *record.failed |= set->group >= summary->group_count;
     if (*record.failed)
         return;
-    const GroupInfo *group = &summary->groups[set->group];
+    set->group_info = summary_group(summary, set->group);
+    const GroupInfo *group = &set->group_info;
     set->number = (int)take_integer(&record, 0, group->sets - 1);
 
     Cursor list = take_list(&record);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "formats/hdf5/codec.h"
-#include "formats/pack/records.h"
+#include "formats/pack/group_table.h"
+#include "formats/pack/record_stream.h"
 
 enum {
     PACK_FORMAT_VERSION = 1,
@@ -20,17 +21,6 @@ typedef struct {
     const char *name; // "" if the pack's types have only numbers
     int64_t atoms, frames;
 } TypeInfo;
-
-typedef struct {
-    int input;
-    int atoms;
-    bool periodic;
-    bool one_composition; // kept apart so that DeePMD-kit's sample sees a type
-    Array *arrays;        // without data; TYPES_ARRAY comes first
-    int array_count;
-    int sets;
-    int64_t frames;
-} GroupInfo;
 
 typedef enum { LAYOUT_MIXED, LAYOUT_STANDARD } Layout;
 
@@ -72,8 +62,9 @@ typedef struct {
     int input_count;
     TypeInfo *types;
     int type_count;
-    GroupInfo *groups;
-    int group_count;
+    GroupTable *groups; // not owned; the shards of a pack share one
+    int first_group, group_count;
+    int64_t frames; // of the groups; not stored
     BlockInfo *blocks[STREAM_COUNT];
     int block_count[STREAM_COUNT];
 } PackSummary;
@@ -87,8 +78,9 @@ typedef struct {
 } Run;
 
 typedef struct {
-    int shard;         // not stored
-    int group, number; // in the shard
+    int shard;            // not stored
+    int group, number;    // in the shard
+    GroupInfo group_info; // not stored
     int frames;
     uint64_t *hashes; // of each of the group's arrays
     Run *runs;
@@ -99,11 +91,20 @@ static inline bool summary_has_names(const PackSummary *summary) {
     return summary->type_count > 0 && summary->types[0].name[0];
 }
 
-void summary_encode(const PackSummary *summary, RecordWriter *writer);
+// See group_table_get.
+static inline GroupInfo summary_group(const PackSummary *summary, int group) {
+    return group_table_get(summary->groups, summary->first_group + group);
+}
+
+// A summary is encoded in pieces, from 0, of a few thousand groups.
+int summary_piece_count(const PackSummary *summary);
+void summary_encode(const PackSummary *summary, int piece, RecordWriter *writer);
 void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer);
 
-// These check every value against its limits. The results belong to the cursor's arena.
-void summary_decode(Cursor record, PackSummary *summary);
+// These check every value against its limits. The results belong to the arena or the cursor's, but
+// for the groups, which are added to the table. Only that can make the first return false.
+bool summary_decode(RecordStream *stream, GroupTable *groups, Arena *arena, PackSummary *summary,
+                    Error *error);
 void set_info_decode(Cursor record, const PackSummary *summary, SetInfo *set);
 
 // These write a path inside the file and return `path`.

@@ -66,26 +66,17 @@ static bool read_summary(PackFile *pack, Shard *shard, Error *error) {
     if (!S_ISREG(status.st_mode))
         return FAIL(error, "%s: expected a pack, which is a file", shard->path);
     shard->bytes = status.st_size;
-    Arena *scratch = &pack->places[STREAM_SETS].arena;
-    Chunk chunk;
-    arena_reset(scratch, 0);
     if (!open_shard(pack, shard, error) || !check_version(&shard->file, error) ||
-        !h5_read_number(&shard->file, INDEX_GROUP, "summary_hash", &shard->hash, error) ||
-        !h5_read_chunk(&shard->file, SUMMARY_PATH, GIB, scratch, &chunk.stored, error))
+        !h5_read_number(&shard->file, INDEX_GROUP, "summary_hash", &shard->hash, error))
         return false;
-    chunk.hash = shard->hash;
-    if (!chunk_decode(COMPRESSION_NONE, &chunk, chunk.stored.size, 1, scratch, error))
-        return FAIL_IN(error, "%s: " SUMMARY_PATH, shard->path);
-
-    bool failed = false;
-    size_t offset = 0;
-    msgpack_unpacked unpacked;
-    msgpack_unpacked_init(&unpacked);
-    summary_decode(record_read(chunk.stored, &offset, &unpacked, &pack->arena, &failed),
-                   &shard->summary);
-    msgpack_unpacked_destroy(&unpacked);
-    if (failed)
-        return pack_file_damaged(shard->path, error);
+    RecordStream stream;
+    bool ok = record_stream_open(&stream, &shard->file, SUMMARY_PATH, pack->arena.budget, error) &&
+              summary_decode(&stream, &pack->groups, &pack->arena, &shard->summary, error) &&
+              record_stream_finish(&stream, shard->hash, error) &&
+              (!stream.failed || pack_file_damaged(shard->path, error));
+    record_stream_close(&stream);
+    if (!ok)
+        return false;
     return !summary_has_names(&shard->summary) || list_type_names(pack, shard, NULL, error);
 }
 
@@ -93,6 +84,7 @@ bool pack_file_open_head(PackFile *pack, const char *path, Budget *budget, Error
     *pack = (PackFile){.name = path, .head.path = path, .arena.budget = budget};
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         pack->places[stream].arena.budget = budget;
+    group_table_start(&pack->groups, budget);
     return read_summary(pack, &pack->head, error);
 }
 
@@ -131,9 +123,8 @@ static bool add_to_summary(PackFile *pack, const PackSummary *part, Names *names
         all->types[at].atoms += type->atoms;
         all->types[at].frames += type->frames;
     }
-    for (int i = 0; i < part->group_count; i++)
-        if (!ARENA_PUSH(&pack->arena, all->groups, all->group_count, part->groups[i], error))
-            return false;
+    all->group_count += part->group_count;
+    all->frames += part->frames;
     return true;
 }
 
@@ -163,6 +154,8 @@ void pack_file_close(PackFile *pack) {
         close_shard(pack->open[i]);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         arena_free(&pack->places[stream].arena);
+    group_table_free(&pack->groups);
+    budget_refund(pack->arena.budget, pack->record_bytes);
     arena_free(&pack->arena);
     *pack = (PackFile){0};
 }
@@ -225,7 +218,9 @@ static Next next_record(PackFile *pack, Stream stream, Arena *arena, void *out, 
         failed |= system->input >= pack->summary.input_count;
     }
     msgpack_unpacked_destroy(&unpacked);
-    return !failed || pack_file_damaged(shard->path, error) ? NEXT_READY : NEXT_FAILED;
+    bool ok = group_table_check(&pack->groups, error) &&
+              (!failed || pack_file_damaged(shard->path, error));
+    return ok ? NEXT_READY : NEXT_FAILED;
 }
 
 Next pack_file_next_set(PackFile *pack, Arena *arena, SetInfo *set, Error *error) {
@@ -237,6 +232,11 @@ Next pack_file_next_set(PackFile *pack, Arena *arena, SetInfo *set, Error *error
 }
 
 Next pack_file_next_system(PackFile *pack, Arena *arena, System *system, Error *error) {
+    // The library makes an object of each atom's type.
+    const size_t bytes = pack->groups.most_atoms * sizeof(msgpack_object);
+    if (!pack->record_bytes && !budget_charge(pack->arena.budget, bytes, error))
+        return NEXT_FAILED;
+    pack->record_bytes = bytes;
     return next_record(pack, STREAM_SYSTEMS, arena, system, error);
 }
 
@@ -244,7 +244,7 @@ bool pack_file_read(PackFile *pack, const SetInfo *set, int array, Arena *arena,
                     Error *error) {
     char path[PACK_PATH_SIZE];
     Shard *shard = &pack->shards[set->shard];
-    const Array *info = &pack_group(pack, set)->arrays[array];
+    const Array *info = &set->group_info.arrays[array];
     if (array == 0 && shard->summary.layout == LAYOUT_STANDARD)
         group_path(path, set->group, "type.raw");
     else

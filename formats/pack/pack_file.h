@@ -34,6 +34,8 @@ typedef struct {
     PackSummary summary; // the inputs, types, groups and systems of all shards
 
     Arena arena;
+    GroupTable groups;
+    size_t record_bytes; // charged for decoding the records of systems
     StreamPlace places[STREAM_COUNT];
     Shard *open[MAX_OPEN_SHARDS];
     int next_open;
@@ -50,10 +52,6 @@ void pack_file_close(PackFile *pack);
 
 static inline bool pack_is_manifest(const PackFile *pack) {
     return pack->head.summary.shard_count > 0;
-}
-
-static inline const GroupInfo *pack_group(const PackFile *pack, const SetInfo *set) {
-    return &pack->shards[set->shard].summary.groups[set->group];
 }
 
 // Names types that have only numbers. `given` may be empty, and must outlive the pack.

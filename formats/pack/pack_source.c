@@ -62,7 +62,7 @@ static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error 
         Next next = pack_file_next_set(&source->pack, &batch->arena, info, error);
         if (next != NEXT_READY || !share)
             return next;
-        const GroupInfo *group = pack_group(&source->pack, info);
+        const GroupInfo *group = &info->group_info;
         const int atoms = group->atoms;
         for (const Run *run = info->runs; run < info->runs + info->run_count; run++)
             share_add(share, (Span){.origin = group->input,
@@ -175,8 +175,8 @@ static Next next_systems(Source *base, Batch *batch, Error *error) {
     while (!source_batch_is_full(source->options, batch)) {
         Span span;
         size_t bytes = 0;
-        bool ended = order->piece == order->piece_count;
-        int64_t due = ended ? base->system_count : order->pieces[order->piece].run->system + 1;
+        bool ended = pack_order_ended(order);
+        int64_t due = ended ? base->system_count : pack_order_system(order) + 1;
         arena_reset(&source->scratch, MIB);
         if (source->systems_begun < due) {
             if (!begin_system(source, batch, error))
@@ -233,7 +233,9 @@ Source *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
 
 int64_t pack_source_work(const PackFile *pack) {
     double atoms = 0;
-    for (int i = 0; i < pack->summary.group_count; i++)
-        atoms += (double)pack->summary.groups[i].frames * pack->summary.groups[i].atoms;
+    for (int i = 0; i < pack->summary.group_count; i++) {
+        GroupInfo group = summary_group(&pack->summary, i);
+        atoms += (double)group.frames * group.atoms;
+    }
     return atoms < 1e15 ? (int64_t)atoms * WORK_PER_ATOM : 0;
 }

@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 enum {
     BLOCK_BYTES = 256 * 1024,
@@ -22,16 +23,24 @@ static bool create_file(H5File *file, const Output *output, Error *error) {
            h5_make_group(file, INDEX_GROUP, error);
 }
 
+static void forget_open_groups(PackWriter *writer) {
+    arena_reset(&writer->open_arena, 64 * KIB);
+    writer->open_groups = (Names){.arena = &writer->open_arena};
+}
+
 static bool start_shard(PackWriter *writer, const PackSummary *plan, Error *error) {
     arena_reset(&writer->arena, 0);
     memset(writer->types, 0, sizeof writer->types);
-    writer->groups = (Names){.arena = &writer->arena};
+    forget_open_groups(writer);
+    group_table_free(&writer->groups);
+    group_table_start(&writer->groups, writer->arena.budget);
     writer->summary = (PackSummary){.compression = plan->compression,
                                     .layout = plan->layout,
                                     .part = plan->part,
                                     .inputs = plan->inputs,
                                     .input_count = plan->input_count,
-                                    .types = writer->types};
+                                    .types = writer->types,
+                                    .groups = &writer->groups};
     return create_file(&writer->file, writer->output, error);
 }
 
@@ -42,6 +51,7 @@ bool pack_writer_open(PackWriter *writer, Output *output, const PackSummary *pla
                            .finished = finished,
                            .encoder.compression = plan->compression,
                            .arena.budget = budget,
+                           .open_arena.budget = budget,
                            .scratch = {.budget = budget, .block_bytes = MIB}};
     for (int i = 0; i < plan->input_count; i++)
         writer->input_bytes += strlen(plan->inputs[i]) + 4;
@@ -93,25 +103,49 @@ static bool write_types(H5File *file, const char *path, Blob types, Error *error
                           COMPRESSION_NONE, types, error);
 }
 
-static bool end_file(H5File *file, const Output *output, const PackSummary *summary,
-                     uint64_t *summary_hash, uint64_t *file_hash, Error *error) {
-    Arena arena = {0};
+static bool encode_piece(const PackSummary *summary, int piece, Arena *arena, Blob *bytes,
+                         Error *error) {
     RecordWriter record = {0};
-    Encoder plain = {.compression = COMPRESSION_NONE};
-    Blob bytes;
-    Chunk chunk = {0};
-    summary_encode(summary, &record);
-    bool ok = record_writer_take(&record, &arena, &bytes, error) &&
-              chunk_encode(&plain, bytes, 1, &arena, &chunk, error) &&
-              h5_write_chunk(file, SUMMARY_PATH, NUMBER_U8, (int64_t)bytes.size, 0,
-                             COMPRESSION_NONE, bytes, error) &&
-              h5_write_number(file, INDEX_GROUP, "format_version", PACK_FORMAT_VERSION, error) &&
-              h5_write_number(file, INDEX_GROUP, "summary_hash", chunk.hash, error) &&
-              h5_close(file, error) &&
-              seal_write(output->temporary, output->name, file_hash, error);
-    *summary_hash = chunk.hash;
+    arena_reset(arena, 0);
+    summary_encode(summary, piece, &record);
+    return record_writer_take(&record, arena, bytes, error) &&
+           (!summary->groups || group_table_check(summary->groups, error));
+}
+
+// The pieces are encoded twice, since the dataset needs their size first.
+static bool write_summary(H5File *file, const PackSummary *summary, uint64_t *hash, Error *error) {
+    XXH3_state_t *state = XXH3_createState();
+    if (!state)
+        return FAIL(error, "out of host memory");
+    XXH3_64bits_reset(state);
+    const int pieces = summary_piece_count(summary);
+    Arena arena = {0};
+    Blob bytes = {0};
+    size_t size = 0;
+    bool ok = true;
+    for (int i = 0; i < pieces && (ok = encode_piece(summary, i, &arena, &bytes, error)); i++) {
+        XXH3_64bits_update(state, bytes.data, bytes.size);
+        size += bytes.size;
+    }
+    *hash = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    ok = ok && (pieces == 1 ? h5_write_chunk(file, SUMMARY_PATH, NUMBER_U8, (int64_t)size, 0,
+                                             COMPRESSION_NONE, bytes, error)
+                            : h5_reserve_bytes(file, SUMMARY_PATH, size, error));
+    size_t offset = 0;
+    for (int i = 0; ok && pieces > 1 && i < pieces; i++, offset += bytes.size)
+        ok = encode_piece(summary, i, &arena, &bytes, error) &&
+             h5_write_bytes(file, SUMMARY_PATH, offset, bytes, error);
     arena_free(&arena);
     return ok;
+}
+
+static bool end_file(H5File *file, const Output *output, const PackSummary *summary,
+                     uint64_t *summary_hash, uint64_t *file_hash, Error *error) {
+    return write_summary(file, summary, summary_hash, error) &&
+           h5_write_number(file, INDEX_GROUP, "format_version", PACK_FORMAT_VERSION, error) &&
+           h5_write_number(file, INDEX_GROUP, "summary_hash", *summary_hash, error) &&
+           h5_close(file, error) && seal_write(output->temporary, output->name, file_hash, error);
 }
 
 static bool end_shard(PackWriter *writer, bool is_shard, Error *error) {
@@ -159,7 +193,7 @@ static size_t size_with(PackWriter *writer, const EncodedSet *set) {
 static bool begin_group(PackWriter *writer, const EncodedSet *set, Error *error) {
     char path[PACK_PATH_SIZE];
     PackSummary *summary = &writer->summary;
-    int index = summary->group_count;
+    int index = summary->group_count++;
     Blob types = {set->arrays[0].data, array_row_bytes(&set->arrays[0])};
     arena_reset(&writer->scratch, MIB);
     if (summary->layout == LAYOUT_MIXED)
@@ -168,7 +202,7 @@ static bool begin_group(PackWriter *writer, const EncodedSet *set, Error *error)
            write_types(&writer->file, group_path(path, index, "type.raw"), types, error) &&
            (set->group.periodic ||
             h5_write_true(&writer->file, group_path(path, index, "nopbc"), error)) &&
-           ARENA_PUSH(&writer->arena, summary->groups, summary->group_count, set->group, error);
+           group_table_add(&writer->groups, set->group, error);
 }
 
 static void add_types(PackWriter *writer, const EncodedSet *set) {
@@ -207,14 +241,20 @@ bool pack_writer_add_set(PackWriter *writer, const EncodedSet *set, Error *error
     uint64_t hashes[MAX_ARRAYS + 1];
     SetInfo info = set->info;
     info.hashes = hashes;
-    info.group = names_add_bytes(&writer->groups, &set->info.group, sizeof info.group, error);
-    if (info.group < 0 || (info.group == summary->group_count && !begin_group(writer, set, error)))
+    if (set->oldest_group != writer->oldest_group)
+        forget_open_groups(writer);
+    writer->oldest_group = set->oldest_group;
+    const int closed = summary->group_count - writer->open_groups.count;
+    const int open =
+        names_add_bytes(&writer->open_groups, &set->info.group, sizeof info.group, error);
+    info.group = closed + open;
+    if (open < 0 || (info.group == summary->group_count && !begin_group(writer, set, error)))
         return false;
-    GroupInfo *group = &summary->groups[info.group];
-    if (group->sets == MAX_SETS)
+    info.number = group_table_add_set(&writer->groups, info.group, info.frames);
+    if (!group_table_check(&writer->groups, error))
+        return false;
+    if (info.number == MAX_SETS)
         return FAIL(error, "a group would have more than %d sets; lower --shard-size", MAX_SETS);
-    info.number = group->sets++;
-    group->frames += info.frames;
     add_types(writer, set);
     return write_set(writer, set, &info, error);
 }
@@ -254,6 +294,8 @@ void pack_writer_close(PackWriter *writer) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         record_writer_free(&writer->streams[stream]);
     encoder_free(&writer->encoder);
+    group_table_free(&writer->groups);
+    arena_free(&writer->open_arena);
     arena_free(&writer->arena);
     arena_free(&writer->scratch);
 }

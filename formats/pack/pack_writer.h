@@ -9,8 +9,9 @@
 
 // A set with its arrays encoded, in the order of its group.
 typedef struct {
-    SetInfo info;    // without hashes; `group` counts across shards, and `number` is not set
-    GroupInfo group; // its arrays must outlive the writer
+    SetInfo info; // without hashes; `group` counts across shards, and `number` is not set
+    GroupInfo group;
+    int oldest_group; // no group before this one has more sets to come
     Array *arrays;
     Chunk *chunks;
     TypeInfo *types; // all so far, counted in this set; the names must outlive the writer
@@ -34,7 +35,11 @@ typedef struct {
     Arena arena, scratch; // the first is for what belongs to the current shard
     RecordWriter streams[STREAM_COUNT];
     PackSummary summary;
-    Names groups; // the numbers, across shards, of this shard's groups
+    GroupTable groups;
+    // The numbers, across shards, of this shard's last groups: those from `oldest_group` on.
+    Names open_groups;
+    Arena open_arena;
+    int oldest_group;
     TypeInfo types[MAX_TYPES];
 } PackWriter;
 

@@ -7,7 +7,7 @@
 bool stored_set_read(PackFile *pack, const SetInfo *info, const ReaderOptions *options,
                      Arena *arena, StoredSet *set, Error *error) {
     const Shard *shard = &pack->shards[info->shard];
-    const GroupInfo *group = pack_group(pack, info);
+    const GroupInfo *group = &info->group_info;
     *set = (StoredSet){.info = *info,
                        .path = arena_printf(arena, error, "%s", shard->path),
                        .compression = shard->summary.compression,
