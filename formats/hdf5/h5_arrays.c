@@ -3,10 +3,13 @@
 #include "base/util.h"
 #include "formats/hdf5/h5_calls.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_TEXT_BYTES (64 * MIB)
+#define SMALL_CHUNK_BYTES (256 * KIB) // HDF5's memory for these is among the libraries' allowance
+enum { CHUNKS_PER_READ = 128 };       // HDF5 takes several KiB for each chunk that a read touches
 
 static bool find_number_type(hid_t type, NumberType *number) {
     H5T_class_t kind = H5Tget_class(type);
@@ -44,24 +47,66 @@ bool h5_describe(H5File *file, const char *path, H5Array *array, Error *error) {
     return ok || FAIL(error, "%s: %s has too many axes or values", file->name, path);
 }
 
+// How many rows to read at a time, and what HDF5 takes to unpack a chunk.
+static hsize_t plan_reads(hid_t dataset, int rank, const hsize_t *shape, size_t *chunk_bytes) {
+    *chunk_bytes = 0;
+    double values = 1, across = 1;
+    for (int axis = 0; axis < rank; axis++)
+        values *= (double)shape[axis];
+    if (H5Dget_offset(dataset) != HADDR_UNDEF || values == 0)
+        return MAX(shape[0], 1);
+    hid_t creation = H5Dget_create_plist(dataset), type = H5Dget_type(dataset);
+    hsize_t chunk[H5S_MAX_RANK], rows = shape[0];
+    if (rank > 0 && H5Pget_layout(creation) == H5D_CHUNKED &&
+        H5Pget_chunk(creation, rank, chunk) == rank) {
+        double bytes = (double)H5Tget_size(type);
+        for (int axis = 0; axis < rank; axis++) {
+            bytes *= (double)chunk[axis];
+            across *= axis ? ceil((double)shape[axis] / (double)chunk[axis]) : 1;
+        }
+        rows = chunk[0] * (hsize_t)fmax(CHUNKS_PER_READ / across, 1);
+        // As stored, inflated into a buffer that doubles, and unshuffled.
+        if (bytes > SMALL_CHUNK_BYTES && H5Pget_nfilters(creation) > 0)
+            *chunk_bytes = (size_t)fmin(3 * bytes, 0x1p50);
+    }
+    H5Tclose(type);
+    H5Pclose(creation);
+    return MAX(rows, 1);
+}
+
+static bool read_rows(H5File *file, const char *path, hid_t dataset, int64_t first, int64_t rows,
+                      NumberType as, char *out, Error *error) {
+    hid_t space = H5Dget_space(dataset), type = h5_number_type(as);
+    hsize_t start[H5S_MAX_RANK] = {rows < 0 ? 0 : first}, shape[H5S_MAX_RANK] = {1};
+    const int rank = H5Sget_simple_extent_dims(space, shape, NULL);
+    size_t chunk_bytes = 0, row_bytes = number_size(as);
+    for (int axis = 1; axis < rank; axis++)
+        row_bytes *= shape[axis];
+    const hsize_t step = plan_reads(dataset, rank, shape, &chunk_bytes);
+    const hsize_t end = start[0] + (rows >= 0 && rank > 0 ? (hsize_t)rows : shape[0]);
+    const bool charged = budget_charge(file->budget, chunk_bytes, error);
+    bool ok = charged || FAIL_IN(error, "%s: a chunk of %s", file->name, path);
+    for (; ok && start[0] < end; start[0] += shape[0], out += shape[0] * row_bytes) {
+        shape[0] = MIN(step - start[0] % step, end - start[0]);
+        if (rank > 0)
+            H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, shape, NULL);
+        hid_t memory = H5Screate_simple(rank, shape, NULL);
+        ok = h5_check(H5Dread(dataset, type, memory, space, H5P_DEFAULT, out), file, path, error);
+        H5Sclose(memory);
+    }
+    budget_refund(file->budget, charged ? chunk_bytes : 0);
+    H5Tclose(type);
+    H5Sclose(space);
+    return ok;
+}
+
 bool h5_read_rows(H5File *file, const char *path, int64_t first, int64_t rows, NumberType as,
                   void *out, Error *error) {
     H5_ENTER;
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT);
     if (!h5_check(dataset, file, path, error))
         return false;
-    hid_t space = H5Dget_space(dataset), type = h5_number_type(as);
-    hsize_t start[H5S_MAX_RANK] = {first}, shape[H5S_MAX_RANK];
-    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
-    if (rows >= 0 && rank > 0) {
-        shape[0] = rows;
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, shape, NULL);
-    }
-    hid_t memory = H5Screate_simple(rank, shape, NULL);
-    bool ok = h5_check(H5Dread(dataset, type, memory, space, H5P_DEFAULT, out), file, path, error);
-    H5Sclose(memory);
-    H5Tclose(type);
-    H5Sclose(space);
+    bool ok = read_rows(file, path, dataset, first, rows, as, out, error);
     H5Dclose(dataset);
     return ok;
 }
@@ -147,59 +192,85 @@ bool h5_read_texts(H5File *file, const char *path, int limit, Arena *arena, cons
     return ok;
 }
 
-typedef struct {
-    Arena *arena;
-    H5Member *members;
-    int count;
-    Error *error;
-} Listing;
-
-static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
-    Listing *listing = context;
-    (void)link;
-    H5Member member = {.name = arena_printf(listing->arena, listing->error, "%s", name)};
+// False if the object cannot be read.
+static bool describe_object(hid_t group, const char *name, bool *is_group, H5Identity *identity) {
 #if H5_VERSION_GE(1, 12, 0)
     H5O_info2_t info;
     if (H5Oget_info_by_name3(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
-        return -1;
-    memcpy(&member.identity[1], &info.token, sizeof info.token);
+        return false;
+    memcpy(&identity->address, &info.token, sizeof identity->address);
 #else
     H5O_info_t info;
     if (H5Oget_info_by_name2(group, name, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
-        return -1;
-    member.identity[1] = info.addr;
+        return false;
+    identity->address = info.addr;
 #endif
-    member.identity[0] = info.fileno;
-    member.is_group = info.type == H5O_TYPE_GROUP;
-    return !member.name ||
-           !ARENA_PUSH(listing->arena, listing->members, listing->count, member, listing->error);
+    identity->file = info.fileno;
+    *is_group = info.type == H5O_TYPE_GROUP;
+    return true;
 }
 
-// A group's names lie in one block, of up to twice their size, which each look-up reads again
-// unless the cache can hold it.
-static void fit_cache(H5File *file, const Listing *listing) {
-    size_t bytes = 0;
-    for (int i = 0; i < listing->count; i++)
-        bytes += 2 * ROUND_UP(strlen(listing->members[i].name) + 1, 8);
+typedef struct {
+    H5VisitMember *visit;
+    void *context;
+    size_t name_bytes; // as HDF5 stores them
+    Error *error;
+} Visiting;
+
+static herr_t visit_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+    Visiting *visiting = context;
+    (void)link;
+    bool is_group = false;
+    if (!describe_object(group, name, &is_group, &(H5Identity){0}))
+        return -1;
+    visiting->name_bytes += ROUND_UP(strlen(name) + 1, 8);
+    return !visiting->visit(visiting->context, name, is_group, visiting->error);
+}
+
+// In a group of the older kind, which h5py writes, the names lie in one block of up to twice their
+// size. Each look-up reads it again unless the cache can hold it, and HDF5 reads it into one buffer
+// and copies it to another.
+static bool fit_cache(H5File *file, size_t name_bytes, Error *error) {
+    const size_t block = 2 * name_bytes, more = 512 * KIB;
+    const size_t held = 2 * block + 16 * more; // the other entries are far larger in memory
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-    if (bytes < 16 * KIB || H5Fget_mdc_config(file->id, &cache) < 0)
-        return;
+    if (block < 16 * KIB || held <= file->charged || H5Fget_mdc_config(file->id, &cache) < 0)
+        return true;
+    if (!budget_charge(file->budget, held - file->charged, error))
+        return FAIL_IN(error, "%s: the names in one of its groups", file->name);
+    file->charged = held;
     cache.set_initial_size = true;
-    cache.max_size = CLAMP(bytes + 512 * KIB, cache.max_size, 128 * MIB); // HDF5 allows no more
+    cache.max_size = CLAMP(block + more, cache.max_size, 128 * MIB); // HDF5 allows no more
     cache.initial_size = cache.min_size = cache.max_size;
     H5Fset_mdc_config(file->id, &cache);
+    return true;
 }
 
-bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, int *count,
-             Error *error) {
-    H5_ENTER;
-    Listing listing = {.arena = arena, .error = error};
-    herr_t status = H5Literate_by_name(file->id, path, H5_INDEX_NAME, H5_ITER_INC, NULL, add_member,
-                                       &listing, H5P_DEFAULT);
-    *members = listing.members;
-    *count = listing.count;
-    if (!h5_check(status, file, path, error) || status != 0)
+static bool visit_group(H5File *file, const char *path, hid_t group, Visiting *visiting) {
+    enum { USUAL_NAME_BYTES = 16 };
+    Error *error = visiting->error;
+    H5G_info_t info;
+    if (!h5_check(H5Gget_info(group, &info), file, path, error))
         return false;
-    fit_cache(file, &listing);
-    return true;
+    const bool is_old = info.storage_type == H5G_STORAGE_TYPE_SYMBOL_TABLE;
+    if (is_old && !fit_cache(file, info.nlinks * USUAL_NAME_BYTES, error))
+        return false;
+    // In any other order, HDF5 would first make a table of all links.
+    herr_t status = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit_member, visiting);
+    return h5_check(status, file, path, error) && status == 0 &&
+           (!is_old || fit_cache(file, visiting->name_bytes, error));
+}
+
+bool h5_visit(H5File *file, const char *path, H5VisitMember *visit, void *context,
+              H5Identity *identity, Error *error) {
+    H5_ENTER;
+    hid_t group = H5Gopen2(file->id, path, H5P_DEFAULT);
+    if (!h5_check(group, file, path, error))
+        return false;
+    bool ok = h5_check(describe_object(group, ".", &(bool){false}, identity) ? 0 : -1, file, path,
+                       error) &&
+              visit_group(file, path, group,
+                          &(Visiting){.visit = visit, .context = context, .error = error});
+    H5Gclose(group);
+    return ok;
 }

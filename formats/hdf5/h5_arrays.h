@@ -29,12 +29,14 @@ bool h5_read_note(H5File *file, const char *name, Arena *arena, const char **tex
 bool h5_read_texts(H5File *file, const char *path, int limit, Arena *arena, const char ***texts,
                    int *count, Error *error);
 
+// The same for all links to one object.
 typedef struct {
-    const char *name;
-    bool is_group;
-    uint64_t identity[3]; // the same for all links to one object
-} H5Member;
+    uint64_t file, address;
+} H5Identity;
 
-// A group's members, sorted by name. They belong to the arena.
-bool h5_list(H5File *file, const char *path, Arena *arena, H5Member **members, int *count,
-             Error *error);
+// Runs while other threads are kept out of HDF5, so it must not use an arena that can wait.
+typedef bool H5VisitMember(void *context, const char *name, bool is_group, Error *error);
+
+// Calls `visit` for each member of a group, in no order, and identifies the group.
+bool h5_visit(H5File *file, const char *path, H5VisitMember *visit, void *context,
+              H5Identity *identity, Error *error);

@@ -54,6 +54,9 @@ bool h5_check(int64_t status, const H5File *file, const char *object, Error *err
 }
 
 static hid_t access_properties(void) {
+    // By default, HDF5 keeps up to 37 MiB of what it has freed.
+    enum { KEPT = 1 << 20 };
+    H5set_free_list_limits(KEPT, KEPT, KEPT, KEPT, KEPT, KEPT);
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(properties, false, true); // packs never change once they have their name
     // The cache counts sizes on disk; in memory its entries are many times larger.
@@ -121,7 +124,10 @@ bool h5_close(H5File *file, Error *error) {
     if (!id)
         return true;
     H5_ENTER;
-    return h5_check(H5Fclose(id), file, "the file", error);
+    bool ok = h5_check(H5Fclose(id), file, "the file", error);
+    budget_refund(file->budget, file->charged);
+    file->charged = 0;
+    return ok;
 }
 
 size_t h5_size(H5File *file) {

@@ -6,6 +6,9 @@
 typedef struct {
     int64_t id;       // 0 when closed
     const char *name; // for messages; not owned
+    // Pays for what HDF5 holds of large groups and chunks. May be set once the file is open.
+    Budget *budget;
+    size_t charged;
 } H5File;
 
 // Truncates the file at `path`, which messages call `name`.

@@ -38,7 +38,18 @@ static int compare_records(const void *a, const void *b) {
     return strcmp((const char *)a + 1, (const char *)b + 1);
 }
 
+static bool read_from_disk(void *source, const char *path, VisitEntry *visit, void *context,
+                           Error *error) {
+    (void)source;
+    return folder_read(path, visit, context, error);
+}
+
 bool folder_entries_open(FolderEntries *entries, const char *path, Arena *arena, Error *error) {
+    return folder_entries_open_from(entries, read_from_disk, NULL, path, arena, error);
+}
+
+bool folder_entries_open_from(FolderEntries *entries, ReadFolder *read, void *source,
+                              const char *path, Arena *arena, Error *error) {
     *entries = (FolderEntries){0};
     ArenaMark mark = arena->top;
     // A listing that grows takes about four times its text.
@@ -46,18 +57,20 @@ bool folder_entries_open(FolderEntries *entries, const char *path, Arena *arena,
                        .path = path,
                        .arena = arena,
                        .limit = disk_array_share(arena->budget) / 4};
-    if (!folder_read(path, add_to_listing, &reading, error))
+    if (!read(source, path, add_to_listing, &reading, error))
         return false;
     if (!is_too_long(&reading))
         return listing_sort(&entries->listing, arena, error);
     arena_rewind(arena, mark);
     entries->listing = (Listing){0};
+    reading.limit = SIZE_MAX;
     if (entries->is_system)
-        return listing_read(path, arena, &entries->listing, error);
+        return read(source, path, add_to_listing, &reading, error) &&
+               listing_sort(&entries->listing, arena, error);
     entries->sort =
         (DiskSort){.arena = arena, .size = reading.longest + 2, .compare = compare_records};
     entries->record = arena_zeroed(arena, entries->sort.size, 1, error);
-    return entries->record && folder_read(path, add_to_sort, &reading, error);
+    return entries->record && read(source, path, add_to_sort, &reading, error);
 }
 
 void folder_entries_close(FolderEntries *entries) {

@@ -14,6 +14,12 @@ typedef struct {
 
 // Memory comes from the arena. Call folder_entries_close also after a failure.
 bool folder_entries_open(FolderEntries *entries, const char *path, Arena *arena, Error *error);
+
+// The same for what is not a folder on disk. `read` is as folder_read, and may be called twice.
+typedef bool ReadFolder(void *source, const char *path, VisitEntry *visit, void *context,
+                        Error *error);
+bool folder_entries_open_from(FolderEntries *entries, ReadFolder *read, void *source,
+                              const char *path, Arena *arena, Error *error);
 void folder_entries_close(FolderEntries *entries);
 
 // The name is valid until the next call.

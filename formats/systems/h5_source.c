@@ -1,7 +1,9 @@
 #include "formats/systems/h5_source.h"
 
+#include "base/disk_array.h"
 #include "base/util.h"
 #include "formats/hdf5/h5_arrays.h"
+#include "formats/systems/folder_entries.h"
 #include "formats/systems/system_source.h"
 #include "formats/systems/type_files.h"
 #include "formats/systems/walk.h"
@@ -22,8 +24,7 @@ typedef struct {
 } H5Store;
 
 typedef struct {
-    H5Member *members;
-    int count, next;
+    FolderEntries entries;
     size_t path_length;
     ArenaMark mark;
     bool is_system;
@@ -39,31 +40,58 @@ typedef struct {
     int depth;
     bool started, found_any;
     Arena level_arena, arena;
-    Names visited;
+    // The groups that were entered: a bit for each place in the first file, and those of others.
+    uint64_t first_file;
+    DiskArray entered;
+    Names entered_elsewhere;
 } H5Finder;
 
 static const char *inner_path(const H5Store *h5, const char *path) {
     return path[h5->prefix] ? path + h5->prefix : "/";
 }
 
-static bool make_listing(const H5Member *members, int count, Arena *arena, Listing *listing,
-                         Error *error) {
-    bool ok = true;
-    *listing = (Listing){0};
-    for (int i = 0; ok && i < count; i++)
-        ok = listing_add(listing, members[i].is_group ? ENTRY_FOLDER : ENTRY_FILE, members[i].name,
-                         arena, error);
-    return ok && listing_sort(listing, arena, error);
+// One reading of a group, as if it were a folder.
+typedef struct {
+    H5Store *h5;
+    VisitEntry *visit;
+    void *context;
+    H5Identity identity;
+    bool has_sets;
+} GroupReading;
+
+static bool visit_member(void *context, const char *name, bool is_group, Error *error) {
+    GroupReading *reading = context;
+    const char kind = is_group ? ENTRY_FOLDER : ENTRY_FILE;
+    reading->has_sets |= entry_is_set(kind, name);
+    return reading->visit(reading->context, kind, name, error);
+}
+
+static bool read_group(void *source, const char *path, VisitEntry *visit, void *context,
+                       Error *error) {
+    GroupReading *reading = source;
+    reading->visit = visit;
+    reading->context = context;
+    return h5_visit(&reading->h5->file, inner_path(reading->h5, path), visit_member, reading,
+                    &reading->identity, error);
+}
+
+typedef struct {
+    Arena arena;
+    Listing listing;
+} Members;
+
+static bool add_member(void *context, char kind, const char *name, Error *error) {
+    Members *members = context;
+    return listing_add(&members->listing, kind, name, &members->arena, error);
 }
 
 static bool list(Store *store, const char *path, Arena *arena, Listing *listing, Error *error) {
-    H5Store *h5 = (H5Store *)store;
-    Arena scratch = {.budget = arena->budget};
-    H5Member *members = NULL;
-    int count = 0;
-    bool ok = h5_list(&h5->file, inner_path(h5, path), &scratch, &members, &count, error) &&
-              make_listing(members, count, arena, listing, error);
-    arena_free(&scratch);
+    Members members = {.arena.budget = arena->budget};
+    bool ok =
+        read_group(&(GroupReading){.h5 = (H5Store *)store}, path, add_member, &members, error) &&
+        listing_sort(&members.listing, &members.arena, error) &&
+        listing_copy(&members.listing, arena, listing, error);
+    arena_free(&members.arena);
     return ok;
 }
 
@@ -137,29 +165,45 @@ static bool read_names(Store *store, const char *path, Arena *arena, const char 
     return *count || FAIL(error, "%s: expected 1 to %d type names, found 0", path, MAX_TYPES);
 }
 
-static bool is_set(const H5Member *member) {
-    return member->is_group && strncmp(member->name, "set.", 4) == 0;
-}
-
 static bool note_group(H5Finder *finder, Level *level, Bundle *bundle, Error *error) {
     const char *rest = finder->path + finder->root_length;
     System system = {
         .input = finder->input, .path = finder->path, .relative_path = *rest ? rest + 1 : "."};
-    bool has_types = false;
-    for (int i = 0; i < level->count; i++) {
-        has_types |= strcmp(level->members[i].name, "type.raw") == 0;
-        level->is_system |= has_types || is_set(&level->members[i]);
-    }
     finder->found_any |= level->is_system;
     if (!level->is_system || !finder_selects(&finder->finder, finder->input, system.relative_path))
         return true;
-    if (!has_types) {
+    if (!level->entries.is_system) {
         error_set(error, "%s/type.raw is missing, but the group has sets", finder->path);
         return bundle_reject(&finder->finder, bundle, error);
     }
-    return make_listing(level->members, level->count, &finder->level_arena, &system.listing,
-                        error) &&
-           bundle_add_folder(&finder->finder, bundle, &system, error);
+    system.listing = level->entries.listing;
+    return bundle_add_folder(&finder->finder, bundle, &system, error);
+}
+
+// Several links may lead to one group.
+static bool mark_entered(H5Finder *finder, H5Identity identity, bool *is_new, Error *error) {
+    enum { LEAST_HEADER_BYTES = 16, BITS = 64 };
+    if (finder->depth == 1)
+        finder->first_file = identity.file;
+    if (identity.file != finder->first_file) {
+        const int known = finder->entered_elsewhere.count;
+        const int index =
+            names_add_bytes(&finder->entered_elsewhere, &identity, sizeof identity, error);
+        *is_new = index == known;
+        return index >= 0;
+    }
+    const uint64_t place = identity.address / LEAST_HEADER_BYTES, bit = (uint64_t)1 << place % BITS;
+    uint64_t bits = 0;
+    disk_array_get(&finder->entered, (int64_t)(place / BITS), &bits);
+    *is_new = !(bits & bit);
+    disk_array_set(&finder->entered, (int64_t)(place / BITS), &(uint64_t){bits | bit});
+    return disk_array_check(&finder->entered, error);
+}
+
+static void leave(H5Finder *finder) {
+    Level *level = &finder->levels[--finder->depth];
+    folder_entries_close(&level->entries);
+    arena_rewind(&finder->level_arena, level->mark);
 }
 
 // Pushes the group at finder->path.
@@ -168,33 +212,41 @@ static bool enter(H5Finder *finder, Bundle *bundle, Error *error) {
         return FAIL(error, "%s: groups nest more than %d deep", finder->path, MAX_FOLDER_DEPTH);
     Level *level = &finder->levels[finder->depth++];
     *level = (Level){.path_length = strlen(finder->path), .mark = finder->level_arena.top};
-    if (h5_list(&finder->h5.file, inner_path(&finder->h5, finder->path), &finder->level_arena,
-                &level->members, &level->count, error))
-        return note_group(finder, level, bundle, error);
-    level->count = 0;
-    return finder->depth > 1 && bundle_reject(&finder->finder, bundle, error);
+    GroupReading reading = {.h5 = &finder->h5};
+    if (!folder_entries_open_from(&level->entries, read_group, &reading, finder->path,
+                                  &finder->level_arena, error)) {
+        leave(finder);
+        return finder->depth > 0 && bundle_reject(&finder->finder, bundle, error);
+    }
+    level->is_system = level->entries.is_system || reading.has_sets;
+    bool is_new = false;
+    if (!mark_entered(finder, reading.identity, &is_new, error))
+        return false;
+    if (!is_new)
+        leave(finder);
+    return !is_new || note_group(finder, level, bundle, error);
 }
 
 static bool step(H5Finder *finder, Bundle *bundle, Error *error) {
     Level *level = &finder->levels[finder->depth - 1];
-    if (level->next == level->count) {
-        arena_rewind(&finder->level_arena, level->mark);
-        finder->depth--;
-        return true;
+    char kind = 0;
+    const char *name = NULL;
+    Next next = folder_entries_next(&level->entries, &kind, &name, error);
+    if (next != NEXT_READY) {
+        leave(finder);
+        return next == NEXT_END;
     }
-    const H5Member *member = &level->members[level->next++];
-    if (member->is_group ? is_set(member) : level->is_system || finder->finder.options->arrays)
+    const bool is_group = entry_is_folder(kind);
+    if (is_group ? entry_is_set(kind, name) : level->is_system || finder->finder.options->arrays)
         return true;
     size_t room = sizeof finder->path - level->path_length;
-    if ((size_t)snprintf(finder->path + level->path_length, room, "/%s", member->name) >= room)
+    if ((size_t)snprintf(finder->path + level->path_length, room, "/%s", name) >= room)
         return FAIL(error, "%.200s...: the path is too long", finder->path);
-    if (!member->is_group)
+    if (!is_group)
         return !finder_selects(&finder->finder, finder->input,
                                finder->path + finder->root_length + 1) ||
                bundle_note(bundle, NOTE_SKIPPED, error, "%s: a dataset of no system", finder->path);
-    int known = finder->visited.count;
-    int index = names_add_bytes(&finder->visited, member->identity, sizeof member->identity, error);
-    return index < known ? index >= 0 : enter(finder, bundle, error);
+    return enter(finder, bundle, error);
 }
 
 static Next find(Finder *base, Bundle *bundle, Error *error) {
@@ -219,6 +271,9 @@ static void close_finder(Finder *base, bool complete) {
     H5Finder *finder = (H5Finder *)base;
     Error ignored; // nothing was written
     h5_close(&finder->h5.file, &ignored);
+    while (finder->depth)
+        leave(finder);
+    disk_array_free(&finder->entered);
     arena_free(&finder->level_arena);
     arena_free(&finder->arena);
     free(finder);
@@ -237,13 +292,17 @@ Source *h5_source_open(const ReaderOptions *options, int input, Error *error) {
     finder->h5.prefix = strlen(path) + 1;
     finder->input = input;
     finder->level_arena.budget = finder->arena.budget = options->budget;
-    finder->visited.arena = &finder->arena;
+    finder->entered = disk_array_new(
+        sizeof(uint64_t), MIN(disk_array_share(options->budget), 8 * MIB), options->budget);
+    finder->entered_elsewhere.arena = &finder->arena;
     finder->root_length = snprintf(finder->path, sizeof finder->path, "%s#%s%s", path,
                                    part ? "/" : "", part ? part->group : "");
     if ((finder->root_length < sizeof finder->path ||
          FAIL(error, "%.200s...: the path is too long", finder->path)) &&
-        h5_open(&finder->h5.file, path, error))
+        h5_open(&finder->h5.file, path, error)) {
+        finder->h5.file.budget = options->budget;
         return system_source_open(&finder->finder, error);
+    }
     close_finder(&finder->finder, false);
     return NULL;
 }
