@@ -9,7 +9,9 @@
 
 #define MAX_TEXT_BYTES (64 * MIB)
 #define SMALL_CHUNK_BYTES (256 * KIB) // HDF5's memory for these is among the libraries' allowance
-enum { CHUNKS_PER_READ = 128 };       // HDF5 takes several KiB for each chunk that a read touches
+// The cache counts sizes on disk. In memory, an entry takes about ENTRY_BYTES.
+enum { ENTRY_CACHE_BYTES = 512 << 10, CACHE_ENTRIES = 4096, ENTRY_BYTES = 3 << 10 };
+enum { CHUNKS_PER_READ = 128 }; // HDF5 takes several KiB for each chunk that a read touches
 
 static bool find_number_type(hid_t type, NumberType *number) {
     H5T_class_t kind = H5Tget_class(type);
@@ -213,7 +215,6 @@ static bool describe_object(hid_t group, const char *name, bool *is_group, H5Ide
 typedef struct {
     H5VisitMember *visit;
     void *context;
-    size_t name_bytes; // as HDF5 stores them
     Error *error;
 } Visiting;
 
@@ -223,54 +224,76 @@ static herr_t visit_member(hid_t group, const char *name, const H5L_info_t *link
     bool is_group = false;
     if (!describe_object(group, name, &is_group, &(H5Identity){0}))
         return -1;
-    visiting->name_bytes += ROUND_UP(strlen(name) + 1, 8);
     return !visiting->visit(visiting->context, name, is_group, visiting->error);
 }
 
-// In a group of the older kind, which h5py writes, the names lie in one block of up to twice their
-// size. Each look-up reads it again unless the cache can hold it, and HDF5 reads it into one buffer
-// and copies it to another.
-static bool fit_cache(H5File *file, size_t name_bytes, Error *error) {
-    const size_t block = 2 * name_bytes, more = 512 * KIB;
-    const size_t held = 2 * block + 16 * more; // the other entries are far larger in memory
+static void set_cache_size(H5File *file, size_t bytes) {
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-    if (block < 16 * KIB || held <= file->charged || H5Fget_mdc_config(file->id, &cache) < 0)
+    if (H5Fget_mdc_config(file->id, &cache) < 0)
+        return;
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size =
+        MIN(bytes, 128 * MIB); // HDF5 allows no more
+    H5Fset_mdc_config(file->id, &cache);
+}
+
+static size_t name_block_bytes(hid_t group) {
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_native_info_t info;
+    herr_t status = H5Oget_native_info(group, &info, H5O_NATIVE_INFO_META_SIZE);
+#else
+    H5O_info_t info;
+    herr_t status = H5Oget_info2(group, &info, H5O_INFO_META_SIZE);
+#endif
+    return status < 0 ? 0 : info.meta_size.obj.heap_size;
+}
+
+// In a group of the older kind, which h5py writes, the names lie in one block. Each look-up reads
+// it again unless the cache can hold it. HDF5 reads it into one buffer and copies it to another.
+static bool fit_cache(H5File *file, hid_t group, const H5G_info_t *info, Error *error) {
+    enum { FEW_LINKS = 64 };
+    if (info->storage_type != H5G_STORAGE_TYPE_SYMBOL_TABLE || info->nlinks <= FEW_LINKS)
+        return true;
+    const size_t block = name_block_bytes(group), held = 2 * block + CACHE_ENTRIES * ENTRY_BYTES;
+    if (block < 16 * KIB || held <= file->charged)
         return true;
     if (!budget_charge(file->budget, held - file->charged, error))
         return FAIL_IN(error, "%s: the names in one of its groups", file->name);
     file->charged = held;
-    cache.set_initial_size = true;
-    cache.max_size = CLAMP(block + more, cache.max_size, 128 * MIB); // HDF5 allows no more
-    cache.initial_size = cache.min_size = cache.max_size;
-    H5Fset_mdc_config(file->id, &cache);
+    set_cache_size(file, block + ENTRY_CACHE_BYTES);
     return true;
 }
 
-static bool visit_group(H5File *file, const char *path, hid_t group, Visiting *visiting) {
-    enum { USUAL_NAME_BYTES = 16 };
-    Error *error = visiting->error;
-    H5G_info_t info;
-    if (!h5_check(H5Gget_info(group, &info), file, path, error))
-        return false;
-    const bool is_old = info.storage_type == H5G_STORAGE_TYPE_SYMBOL_TABLE;
-    if (is_old && !fit_cache(file, info.nlinks * USUAL_NAME_BYTES, error))
-        return false;
-    // In any other order, HDF5 would first make a table of all links.
-    herr_t status = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit_member, visiting);
-    return h5_check(status, file, path, error) && status == 0 &&
-           (!is_old || fit_cache(file, visiting->name_bytes, error));
+// Once a block of names is out of use, small entries fill its place. A smaller cache drops them.
+static hid_t open_group(H5File *file, const char *path) {
+    size_t size = 0;
+    int entries = 0;
+    if (file->charged && H5Fget_mdc_size(file->id, &size, NULL, NULL, &entries) >= 0 &&
+        entries > CACHE_ENTRIES) {
+        set_cache_size(file, ENTRY_CACHE_BYTES);
+        describe_object(file->id, "/", &(bool){false}, &(H5Identity){0});
+        set_cache_size(file, size);
+    }
+    return H5Gopen2(file->id, path, H5P_DEFAULT);
 }
 
 bool h5_visit(H5File *file, const char *path, H5VisitMember *visit, void *context,
               H5Identity *identity, Error *error) {
     H5_ENTER;
-    hid_t group = H5Gopen2(file->id, path, H5P_DEFAULT);
+    hid_t group = open_group(file, path);
     if (!h5_check(group, file, path, error))
         return false;
+    H5G_info_t info;
     bool ok = h5_check(describe_object(group, ".", &(bool){false}, identity) ? 0 : -1, file, path,
                        error) &&
-              visit_group(file, path, group,
-                          &(Visiting){.visit = visit, .context = context, .error = error});
+              h5_check(H5Gget_info(group, &info), file, path, error) &&
+              fit_cache(file, group, &info, error);
+    if (ok) {
+        // In any other order, HDF5 would first make a table of all links.
+        herr_t status = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit_member,
+                                   &(Visiting){.visit = visit, .context = context, .error = error});
+        ok = h5_check(status, file, path, error) && status == 0;
+    }
     H5Gclose(group);
     return ok;
 }
