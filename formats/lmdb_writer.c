@@ -8,46 +8,79 @@
 #include <stdio.h>
 #include <string.h>
 
-#define TRANSACTION_BYTES (8 * MIB)
+#define TRANSACTION_BYTES (2 * MIB)
+
+typedef enum { LISTED_ATOMS, LISTED_SYSTEM, LISTED_COUNT } Listed;
 
 static bool check(const LmdbWriter *writer, int status, Error *error) {
     return status == MDB_SUCCESS ||
            FAIL(error, "cannot write %s: %s", writer->name, mdb_strerror(status));
 }
 
-bool lmdb_writer_open(LmdbWriter *writer, const char *folder, const char *name, const Names *types,
-                      size_t most_bytes, Error *error) {
-    *writer = (LmdbWriter){.name = name, .types = types, .last_system = -1};
+static bool open_environment(LmdbWriter *writer, Error *error) {
     return check(writer, mdb_env_create(&writer->environment), error) &&
-           check(writer, mdb_env_set_mapsize(writer->environment, ROUND_UP(most_bytes, MIB)),
-                 error) &&
-           check(writer, mdb_env_open(writer->environment, folder, MDB_NOSYNC | MDB_NOLOCK, 0666),
+           check(writer, mdb_env_set_mapsize(writer->environment, writer->most_bytes), error) &&
+           check(writer,
+                 mdb_env_open(writer->environment, writer->folder, MDB_NOSYNC | MDB_NOLOCK, 0666),
                  error);
 }
 
-static bool commit(LmdbWriter *writer, Error *error) {
-    MDB_txn *transaction = writer->transaction;
-    writer->transaction = NULL;
-    writer->uncommitted_bytes = 0;
-    return !transaction || check(writer, mdb_txn_commit(transaction), error);
+bool lmdb_writer_open(LmdbWriter *writer, const char *folder, const char *name, const Names *types,
+                      size_t most_bytes, Budget *budget, Error *error) {
+    *writer = (LmdbWriter){
+        .folder = folder,
+        .name = name,
+        .budget = budget,
+        .most_bytes = ROUND_UP(most_bytes, MIB),
+        .types = types,
+        .last_system = -1,
+        .listed = disk_array_new(LISTED_COUNT * sizeof(int64_t), disk_array_share(budget), budget)};
+    return open_environment(writer, error);
 }
 
-// Stores what `writer->frame` holds. Keys must ascend.
-static bool put(LmdbWriter *writer, const char *key_text, Error *error) {
-    RecordWriter *record = &writer->frame;
-    MDB_val key = {strlen(key_text), (void *)key_text};
-    MDB_val value = {record->buffer.size, record->buffer.data};
+// LMDB holds a transaction's pages in memory, and they may be half empty. `bytes` come on top.
+static bool charge_for(LmdbWriter *writer, size_t bytes, Error *error) {
+    const size_t held = MAX(writer->charged, 2 * TRANSACTION_BYTES + bytes);
+    if (!budget_charge(writer->budget, held - writer->charged, error))
+        return false;
+    writer->charged = held;
+    return true;
+}
+
+// Closing the database drops the pages that it has mapped, which count as the process's memory.
+static bool commit(LmdbWriter *writer, Error *error) {
+    int status = mdb_txn_commit(writer->transaction);
+    mdb_env_close(writer->environment);
+    writer->transaction = NULL;
+    writer->environment = NULL;
+    writer->uncommitted_bytes = 0;
+    return check(writer, status, error);
+}
+
+// Returns room for the value, or NULL. Keys must ascend.
+static char *reserve(LmdbWriter *writer, const char *key_text, size_t bytes, Error *error) {
+    MDB_val key = {strlen(key_text), (void *)key_text}, value = {bytes, NULL};
     MDB_dbi table = 0;
-    if (record->failed)
-        return FAIL(error, "out of host memory");
-    record->buffer.size = 0;
-    writer->uncommitted_bytes += value.mv_size;
-    return (writer->transaction ||
-            check(writer, mdb_txn_begin(writer->environment, NULL, 0, &writer->transaction),
-                  error)) &&
-           check(writer, mdb_dbi_open(writer->transaction, NULL, 0, &table), error) &&
-           check(writer, mdb_put(writer->transaction, table, &key, &value, MDB_APPEND), error) &&
-           (writer->uncommitted_bytes < TRANSACTION_BYTES || commit(writer, error));
+    bool ok =
+        (!writer->frame.failed || FAIL(error, "out of host memory")) &&
+        (writer->uncommitted_bytes < TRANSACTION_BYTES ||
+         (commit(writer, error) && open_environment(writer, error))) &&
+        (writer->transaction ||
+         check(writer, mdb_txn_begin(writer->environment, NULL, 0, &writer->transaction), error)) &&
+        check(writer, mdb_dbi_open(writer->transaction, NULL, 0, &table), error) &&
+        check(writer, mdb_put(writer->transaction, table, &key, &value, MDB_APPEND | MDB_RESERVE),
+              error);
+    writer->uncommitted_bytes += bytes;
+    return ok ? value.mv_data : NULL;
+}
+
+// Empties `writer->frame` into `out`, unless that is NULL, at `*offset`.
+static void move_record(LmdbWriter *writer, char *out, size_t *offset) {
+    msgpack_sbuffer *buffer = &writer->frame.buffer;
+    if (out)
+        memcpy(out + *offset, buffer->data, buffer->size);
+    *offset += buffer->size;
+    buffer->size = 0;
 }
 
 static const char *key_of(const char *array) {
@@ -115,6 +148,11 @@ static bool put_types(LmdbWriter *writer, const Span *frame, Arena *scratch, Err
 bool lmdb_writer_add(LmdbWriter *writer, const Span *frame, Arena *scratch, Error *error) {
     const Array *box = span_array(frame, "box");
     RecordWriter *record = &writer->frame;
+    size_t bytes = frame->atoms * sizeof(int32_t);
+    for (int i = 0; i < frame->array_count; i++)
+        bytes += array_row_bytes(&frame->arrays[i]);
+    if (!charge_for(writer, 2 * bytes, error)) // as a record, and in the transaction
+        return false;
     put_map(record, frame->array_count + 2 - (box && !frame->periodic));
     if (!put_types(writer, frame, scratch, error))
         return false;
@@ -126,36 +164,57 @@ bool lmdb_writer_add(LmdbWriter *writer, const Span *frame, Arena *scratch, Erro
 
     writer->systems += frame->system != writer->last_system;
     writer->last_system = frame->system;
-    put_integer(&writer->atom_counts, frame->atoms);
-    put_integer(&writer->system_numbers, writer->systems - 1);
+    disk_array_set(
+        &writer->listed, writer->frames,
+        (int64_t[]){[LISTED_ATOMS] = frame->atoms, [LISTED_SYSTEM] = writer->systems - 1});
     char key[32];
     snprintf(key, sizeof key, "%012" PRId64, writer->frames++);
-    return put(writer, key, error);
+    char *value = reserve(writer, key, record->buffer.size, error);
+    move_record(writer, value, &(size_t){0});
+    return value != NULL;
 }
 
-static void put_frame_list(LmdbWriter *writer, const char *key, const RecordWriter *items) {
-    put_text(&writer->frame, key);
-    put_list(&writer->frame, writer->frames);
-    put_encoded(&writer->frame, (Blob){items->buffer.data, items->buffer.size});
-    writer->frame.failed |= items->failed;
-}
-
-bool lmdb_writer_finish(LmdbWriter *writer, Error *error) {
+// Returns its size. With a NULL `out`, that is all it does.
+static size_t encode_metadata(LmdbWriter *writer, char *out) {
+    static const char *const KEYS[] = {
+        [LISTED_ATOMS] = "frame_nlocs", [LISTED_SYSTEM] = "frame_system_ids"};
+    size_t bytes = 0;
     RecordWriter *record = &writer->frame;
     put_map(record, 4 + (writer->types->count > 0));
     put_text(record, "nframes");
     put_integer(record, writer->frames);
     put_text(record, "frame_idx_fmt");
     put_text(record, "012d");
-    put_frame_list(writer, "frame_nlocs", &writer->atom_counts);
-    put_frame_list(writer, "frame_system_ids", &writer->system_numbers);
+    for (int list = 0; list < LISTED_COUNT; list++) {
+        put_text(record, KEYS[list]);
+        put_list(record, writer->frames);
+        for (int64_t frame = 0, listed[LISTED_COUNT]; frame < writer->frames; frame++) {
+            disk_array_get(&writer->listed, frame, listed);
+            put_integer(record, listed[list]);
+            move_record(writer, out, &bytes);
+        }
+    }
     if (writer->types->count) {
         put_text(record, "type_map");
         put_list(record, writer->types->count);
     }
     for (int i = 0; i < writer->types->count; i++)
         put_text(record, writer->types->names[i].text);
-    return put(writer, "__metadata__", error) && commit(writer, error);
+    move_record(writer, out, &bytes);
+    return bytes;
+}
+
+// The metadata is one value, which LMDB holds whole.
+bool lmdb_writer_finish(LmdbWriter *writer, Error *error) {
+    const size_t bytes = encode_metadata(writer, NULL);
+    if (!disk_array_check(&writer->listed, error))
+        return false;
+    if (!charge_for(writer, bytes, error))
+        return FAIL_IN(error, "%s: the list of its frames", writer->name);
+    char *value = reserve(writer, "__metadata__", bytes, error);
+    if (value)
+        encode_metadata(writer, value);
+    return value && disk_array_check(&writer->listed, error) && commit(writer, error);
 }
 
 void lmdb_writer_close(LmdbWriter *writer) {
@@ -164,6 +223,6 @@ void lmdb_writer_close(LmdbWriter *writer) {
     if (writer->environment)
         mdb_env_close(writer->environment);
     record_writer_free(&writer->frame);
-    record_writer_free(&writer->atom_counts);
-    record_writer_free(&writer->system_numbers);
+    disk_array_free(&writer->listed);
+    budget_refund(writer->budget, writer->charged);
 }

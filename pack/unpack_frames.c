@@ -146,7 +146,7 @@ bool unpack_lmdb(const Unpacking *job, Error *error) {
     Names types = {.arena = &export.arena};
     bool ok = list_types(job->pack, &types, error) && find_uneven(&export, error) &&
               lmdb_writer_open(&export.lmdb, job->output->temporary, job->output->name, &types,
-                               database_limit(&job->pack->summary), error) &&
+                               database_limit(&job->pack->summary), export.arena.budget, error) &&
               write_frames(&export, error) && lmdb_writer_finish(&export.lmdb, error);
     end(&export);
     return ok;

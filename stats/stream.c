@@ -6,7 +6,6 @@
 
 #define BATCH_BYTES (512 * KIB)
 #define BLOCK_BYTES (256 * KIB)
-enum { SEARCH_ATOM_BYTES = 128 }; // about what the search for close atoms takes
 
 typedef struct {
     const StreamSource *source;

@@ -8,6 +8,8 @@
 #include "stats/numbering.h"
 #include "stats/sample.h"
 
+enum { SEARCH_ATOM_BYTES = 128 }; // about what a search for neighbours takes
+
 typedef struct {
     Batch batch;
     const int32_t **numbers; // for each span, from its types to the numbering's
@@ -25,7 +27,7 @@ typedef struct {
 
 typedef struct {
     void *context;
-    size_t atom_bytes; // that the work takes from the batch's arena
+    size_t atom_bytes; // that the work takes while it has the batch
     // Either may be NULL.
     bool (*work)(void *context, StreamItem *item, Worker *worker, Error *error);
     bool (*take)(void *context, StreamItem *item, Error *error);

@@ -197,7 +197,6 @@ static bool survey_frame(Surveying *surveying, Survey *survey, const Span *span,
     Lane *lane = &surveyor->lane;
     const Array *coord = span_array(span, "coord"), *cell = span_array(span, "box");
     FrameWork work = {surveying, span, frame, .lock = PTHREAD_MUTEX_INITIALIZER, .error = error};
-    store_recycle(&surveyor->frame, 4 * MIB);
     int32_t *types = lane_host(lane, &surveyor->frame, 3 * (size_t)span->atoms, sizeof *types);
     double *coordinates = lane_host(lane, &surveyor->frame, coord->width, sizeof *coordinates),
            box[9];
@@ -223,8 +222,9 @@ static bool survey_frame(Surveying *surveying, Survey *survey, const Span *span,
     if (lane->failed)
         *error = lane->error;
     survey->frames++;
-    return (!lane->failed && survey_blocks(&work, survey, &surveyor->frame.host, worker)) ||
-           span_blame(span, frame, error);
+    bool ok = !lane->failed && survey_blocks(&work, survey, &surveyor->frame.host, worker);
+    store_recycle(&surveyor->frame, 4 * MIB);
+    return ok || span_blame(span, frame, error);
 }
 
 static bool work_on(void *context, StreamItem *item, Worker *worker, Error *error) {
@@ -278,8 +278,10 @@ Survey *survey_run(const SurveySpec *spec, Arena *arena, Error *error) {
         lane_init(&surveying.surveyors[i].lane, &surveying.backend, arena->budget);
         store_init(&surveying.surveyors[i].frame, &surveying.backend, arena->budget);
     }
-    StreamSink sink = {&surveying, 0, work_on, take, {&surveying, save, restore, NULL}};
-    bool ok = ready && surveying.whole && survey_keep_names(surveying.whole, arena, error) && stream_run(&source, &sink, error);
+    StreamSink sink = {
+        &surveying, SEARCH_ATOM_BYTES, work_on, take, {&surveying, save, restore, NULL}};
+    bool ok = ready && surveying.whole && survey_keep_names(surveying.whole, arena, error) &&
+              stream_run(&source, &sink, error);
     for (int i = 0; i < ready; i++) {
         lane_close(&surveying.surveyors[i].lane);
         store_reset(&surveying.surveyors[i].frame, 0);

@@ -102,9 +102,70 @@ static void it_stops_with_work_in_flight(void **state) {
         assert_int_equal(take_items(6, ITEMS, wanted, &error), NEXT_READY);
 }
 
+typedef struct {
+    Arena arena;
+    int number;
+} Load;
+
+enum { LOAD_BYTES = 64 << 10, LARGEST_LOAD = 9, READ_AHEAD = 3 * LOAD_BYTES };
+
+static Next produce_load(void *context, void *item, size_t *bytes, Error *error) {
+    Load *load = item;
+    (void)bytes;
+    load->number = ((Run *)context)->produced++;
+    arena_reset(&load->arena, 0);
+    if (load->number == ITEMS)
+        return NEXT_END;
+    return arena_alloc(&load->arena, 1, 1, error) ? NEXT_READY : NEXT_FAILED;
+}
+
+static bool fill_load(void *context, void *item, Worker *worker, Error *error) {
+    Load *load = item;
+    (void)context, (void)worker;
+    for (int i = 1; i < load->number % (LARGEST_LOAD + 1); i++, sched_yield())
+        if (!arena_alloc(&load->arena, LOAD_BYTES - 64, 1, error))
+            return false;
+    return true;
+}
+
+static void arenas_hold_the_capacity_and_one_item_without_any_estimate(void **state) {
+    static const Step STEPS[] = {{.run = fill_load}};
+    (void)state;
+    for (int threads = 1; threads <= 16; threads *= 2) {
+        Budget budget = {.kind = "host", .option = "", .limit = 1 << 30};
+        Load loads[SLOTS];
+        Error error;
+        for (int i = 0; i < SLOTS; i++)
+            loads[i].arena = (Arena){.budget = &budget, .block_bytes = LOAD_BYTES};
+        Run run = {0};
+        Pipeline *pipeline = pipeline_start(&(PipelineSpec){.context = &run,
+                                                            .produce = produce_load,
+                                                            .steps = STEPS,
+                                                            .step_count = 1,
+                                                            .items = loads,
+                                                            .item_size = sizeof *loads,
+                                                            .slots = SLOTS,
+                                                            .threads = threads,
+                                                            .capacity = READ_AHEAD,
+                                                            .arena = &loads->arena},
+                                            &error);
+        void *taken = NULL;
+        for (int number = 0; number < ITEMS; number++)
+            assert_int_equal(pipeline_take(pipeline, &taken, &error), NEXT_READY);
+        pipeline_stop(pipeline);
+        assert_in_range(budget.peak - threads * PIPELINE_THREAD_BYTES, budget.largest_item,
+                        budget.largest_item + READ_AHEAD);
+        for (int i = 0; i < SLOTS; i++)
+            arena_free(&loads[i].arena);
+        assert_int_equal(budget.used, 0);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(items_come_in_order_within_the_capacity),
-                                       cmocka_unit_test(the_first_failure_is_reported),
-                                       cmocka_unit_test(it_stops_with_work_in_flight)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(items_come_in_order_within_the_capacity),
+        cmocka_unit_test(arenas_hold_the_capacity_and_one_item_without_any_estimate),
+        cmocka_unit_test(the_first_failure_is_reported),
+        cmocka_unit_test(it_stops_with_work_in_flight)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
