@@ -223,7 +223,10 @@ static bool survey_frame(Surveying *surveying, Survey *survey, const Span *span,
         *error = lane->error;
     survey->frames++;
     bool ok = !lane->failed && survey_blocks(&work, survey, &surveyor->frame.host, worker);
-    store_recycle(&surveyor->frame, 4 * MIB);
+    const ReaderOptions *data = &surveying->spec->source.data;
+    const size_t keep = MIN(4 * MIB, budget_share(data->budget->limit) / data->threads);
+    store_recycle(&surveyor->frame, keep);
+    store_recycle(&lane->scratch, keep);
     return ok || span_blame(span, frame, error);
 }
 
