@@ -8,17 +8,22 @@
 
 // Labels hold latent heats and cohesive energies. With a model, only its errors are left of those.
 static const Variety VARIETIES[] = {
-    [MODE_SET] = {.phase = 0.75, .kind = 10}, [MODE_CHANGE] = {.phase = 0.05, .kind = 0.2}};
+    [MODE_SET] = {.polymorph = 0.2, .phase = 0.75, .half = 1.5, .kind = 10},
+    [MODE_CHANGE] = {.polymorph = 0, .phase = 0.05, .half = 0.05, .kind = 0.2}};
 enum {
     POPULATION_SYSTEMS = 10, // are a population whatever their share
     OUTNUMBERING = 3,        // how many times more of a type's systems are left out than kept
+    FEW_ATOMS = 10,
+    POLYMORPH_SYSTEMS = 20, // among more, a second phase would have several
 };
 #define OTHER_SIZE 2.5        // times the usual atoms, or that much fewer
 #define POPULATION_MARGIN 1.3 // so that the limit does not cut a population in two
+#define LIKE_SHARE 0.75       // of the kept systems, for a population to be about as large
+#define LEAST_DOUBT 0.01      // eV per atom
 #define GROSS 1.0             // eV per atom
 
-static int size_bin(int atoms) {
-    return (int)(4 * log2(atoms));
+static Kind kind_of(int atoms, bool periodic) {
+    return atoms <= FEW_ATOMS ? KIND_FEW_ATOMS : periodic ? KIND_PERIODIC : KIND_OPEN;
 }
 
 // Whether the summary is left out, and not for a known mistake.
@@ -43,8 +48,8 @@ static void measure_frames(Expectations *expectations, Weighted *scratch) {
     }
     expectations->frame_spread = count ? weighted_quantile(scratch, count, freedom / 2) : 0;
     expectations->spread = hypot(expectations->frame_spread, fit->known.spread);
-    expectations->frame_limit =
-        fmax(chance_limit(frames, 1, freedom + MAX(fit->freedom - 1, 0)), FRAME_LIMIT);
+    expectations->frame_limit = fmax(
+        chance_limit(frames, 1, freedom + MAX(fit->freedom - 1, 0), FALSE_ALARMS), FRAME_LIMIT);
 }
 
 // A system of few frames may stray further by chance than the fit allows for.
@@ -55,30 +60,94 @@ static bool strays(const Expectations *expectations, int index) {
                                              sqrt(fit->summaries->items[index].frames);
 }
 
-static void find_population(Expectations *expectations, Weighted *scratch) {
+// Returns the median of the values, and their standard deviation or that of the fit.
+static double centre_of(const SubsetFit *fit, Weighted *values, int count, double *spread) {
+    const double centre = median(values, count);
+    for (int i = 0; i < count; i++)
+        values[i].value = fabs(values[i].value - centre);
+    *spread = fmax(1.4826 * median(values, count), fit->known.spread);
+    return centre;
+}
+
+// The residual that the systems within `reach` stay within, or 0 if they are fewer than `least`.
+static double population_within(const Expectations *expectations, double reach, double least,
+                                Weighted *scratch) {
+    const SubsetFit *fit = expectations->fit;
+    double votes = 0, spread = 0;
+    int count = 0;
+    for (int i = 0; i < fit->summaries->count; i++)
+        if (strays(expectations, i) && fabs(fit->residuals[i]) <= reach) {
+            scratch[count++] = (Weighted){fabs(fit->residuals[i]), 1};
+            votes += fit->summaries->items[i].vote;
+        }
+    if (!count || votes + 1e-9 < least)
+        return 0;
+    const double centre = centre_of(fit, scratch, count, &spread);
+    return CLAMP(centre + SYSTEM_LIMIT * spread, reach, POPULATION_MARGIN * reach);
+}
+
+static void find_populations(Expectations *expectations, Weighted *scratch) {
     const SubsetFit *fit = expectations->fit;
     const Summaries *summaries = fit->summaries;
-    const double phase = expectations->variety.phase;
-    double votes = 0;
-    int count = 0;
+    double kept[KINDS] = {0}, all_kept = 0;
     for (int i = 0; i < summaries->count; i++) {
         const Summary *summary = &summaries->items[i];
-        if (fit->kept[i] || is_unexplained(fit, i))
-            expectations->size_balance[size_bin(summary->atoms)] +=
-                fit->kept[i] ? -summary->vote : summary->vote;
-        if (strays(expectations, i) && fabs(fit->residuals[i]) <= phase) {
-            scratch[count++] = (Weighted){fabs(fit->residuals[i]), 1};
-            votes += summary->vote;
-        }
+        const Kind kind = kind_of(summary->atoms, summary->periodic);
+        expectations->kind_balance[kind] += summary->vote * (is_unexplained(fit, i) - fit->kept[i]);
+        kept[kind] += summary->vote * fit->kept[i];
+        all_kept += summary->vote * fit->kept[i];
+        if (kept[kind] > kept[expectations->usual_kind])
+            expectations->usual_kind = kind;
     }
-    if (!count || votes + 1e-9 < fmin(POPULATION_SHARE * summaries->systems, POPULATION_SYSTEMS))
-        return;
-    const double centre = median(scratch, count);
-    for (int i = 0; i < count; i++)
-        scratch[i].value = fabs(scratch[i].value - centre);
-    const double spread = fmax(1.4826 * median(scratch, count), fit->known.spread);
+    const double least = fmin(POPULATION_SHARE * summaries->systems, POPULATION_SYSTEMS);
+    const double phase =
+        population_within(expectations, expectations->variety.phase, least, scratch);
     expectations->population =
-        CLAMP(centre + SYSTEM_LIMIT * spread, phase, POPULATION_MARGIN * phase);
+        fmax(phase, population_within(expectations, expectations->variety.half,
+                                      LIKE_SHARE * all_kept, scratch));
+}
+
+// The residuals that a system may have for being of another kind than the usual one, if most of its
+// kind are far from the fit. Size alone explains none.
+static Range kind_range(const Expectations *expectations, int atoms, bool periodic) {
+    const Kind kind = kind_of(atoms, periodic), usual = expectations->usual_kind;
+    const int typical = expectations->fit->summaries->typical_atoms;
+    if (kind == usual || expectations->kind_balance[kind] < 0 ||
+        (MIN(kind, usual) == KIND_FEW_ATOMS &&
+         MAX(atoms, typical) < OTHER_SIZE * MIN(atoms, typical)))
+        return (Range){0};
+    const double most = expectations->variety.kind;
+    if (expectations->mode == MODE_CHANGE) // a model can err either way
+        return (Range){-most, most};
+    // Molecules lie above a bulk, by the share of their atoms that is at the surface.
+    return kind < usual ? (Range){0, most / cbrt(atoms)} : (Range){-most / cbrt(typical), 0};
+}
+
+static bool is_of_other_kind(const Expectations *expectations, int index) {
+    const Summary *summary = &expectations->fit->summaries->items[index];
+    return range_holds(kind_range(expectations, summary->atoms, summary->periodic),
+                       expectations->fit->residuals[index]);
+}
+
+// Being of another kind does not explain a residual that as many of the usual kind have too.
+static Range shared_offset(const Expectations *expectations, int sign, Weighted *scratch) {
+    const SubsetFit *fit = expectations->fit;
+    int count = 0, balance = 0;
+    for (int i = 0; i < fit->summaries->count; i++) {
+        const double size = sign * fit->residuals[i];
+        if (strays(expectations, i) && size > expectations->population &&
+            size <= expectations->variety.kind && !is_of_other_kind(expectations, i))
+            scratch[count++] = (Weighted){fit->residuals[i], 1};
+    }
+    if (!count)
+        return (Range){0};
+    double spread = 0;
+    const double centre = centre_of(fit, scratch, count, &spread);
+    const Range range = {centre - SYSTEM_LIMIT * spread, centre + SYSTEM_LIMIT * spread};
+    for (int i = 0; i < fit->summaries->count; i++)
+        if (strays(expectations, i) && range_holds(range, fit->residuals[i]))
+            balance += is_of_other_kind(expectations, i) ? -1 : 1;
+    return balance >= 0 ? range : (Range){0};
 }
 
 static ColumnState column_state(const SubsetFit *fit, int column) {
@@ -127,22 +196,30 @@ bool expectations_open(Expectations *expectations, const SubsetFit *fit, Mode mo
     for (int column = 0; column < summaries->columns; column++)
         expectations->columns[column] = column_state(fit, column);
     measure_frames(expectations, scratch);
-    find_population(expectations, scratch);
+    find_populations(expectations, scratch);
+    expectations->offsets[0] = shared_offset(expectations, -1, scratch);
+    expectations->offsets[1] = shared_offset(expectations, 1, scratch);
     return true;
 }
 
-// Whether the size is far from the usual one, and most systems of about that size are left out.
-static bool is_other_size(const Expectations *expectations, int atoms) {
-    const int usual = expectations->fit->summaries->typical_atoms;
-    if (atoms < OTHER_SIZE * usual && usual < OTHER_SIZE * atoms)
-        return false;
-    double balance = 0;
-    for (int bin = size_bin(atoms), i = MAX(bin - 2, 0); i <= MIN(bin + 2, SIZE_BINS - 1); i++)
-        balance += expectations->size_balance[i];
-    return balance >= 0;
+// Among few systems the limit is wide, and a fault that stays in the fit draws it near and widens
+// the spread. So a system is cleared by its distance from the fit to the others.
+static void limit_clearance(const SubsetFit *fit, double leverage, Expectation *found) {
+    found->clear = found->suspect = INFINITY;
+    if (found->tolerance.limit <= SYSTEM_LIMIT && fit->freedom >= AMPLE_FREEDOM)
+        return;
+    // The share of that distance which shows in the residual.
+    const double shown = fmax(1 - leverage, 1 - FULL_LEVERAGE), large = fit->summaries->large;
+    const double limit = SYSTEM_LIMIT * SYSTEM_LIMIT;
+    const double apart = sqrt(shown * fit->squares * limit / (limit + fit->freedom - 1));
+    if (fit->freedom > 2)
+        found->suspect = fmax(apart, shown * large);
+    found->clear =
+        fmin(fmax(apart, shown * LEAST_DOUBT), shown * large - 2 * sqrt(shown) * fit->known.spread);
 }
 
-Expectation expectation_of(Expectations *expectations, const Composition *composition) {
+Expectation expectation_of(Expectations *expectations, const Composition *composition,
+                           bool periodic) {
     const SubsetFit *fit = expectations->fit;
     Summary *summary = &expectations->scratch;
     const double pinned = summaries_describe(fit->summaries, composition, summary);
@@ -165,12 +242,17 @@ Expectation expectation_of(Expectations *expectations, const Composition *compos
         other_types |= expectations->columns[shares.terms[i].column] == COLUMN_VARIED;
         found.disputed |= expectations->columns[shares.terms[i].column] == COLUMN_DISPUTED;
     }
-    // Binding lowers the labels, so molecules lie above a bulk. A model can err either way.
-    const bool other_size = is_other_size(expectations, found.atoms);
-    const bool either = other_types || (other_size && expectations->mode == MODE_CHANGE);
-    const bool small = found.atoms < fit->summaries->typical_atoms;
-    const double near = expectations->population, far = fmax(near, expectations->variety.kind);
-    found.below = either || (other_size && !small) ? -far : -near;
-    found.above = either || (other_size && small) ? far : near;
+    found.kind = kind_range(expectations, found.atoms, periodic);
+    found.population = other_types ? expectations->variety.kind : expectations->population;
+    if (fit->summaries->systems <= POLYMORPH_SYSTEMS && subset_fit_keeps_formula(fit, summary))
+        found.polymorph = expectations->variety.polymorph;
+    limit_clearance(fit, leverage, &found);
     return found;
+}
+
+bool expectation_allows(const Expectations *expectations, const Expectation *expected,
+                        double residual) {
+    return fabs(residual) <= expected->population ||
+           (range_holds(expected->kind, residual) &&
+            !range_holds(expectations->offsets[residual > 0], residual));
 }

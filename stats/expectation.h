@@ -12,8 +12,10 @@
 
 // How far sound populations can lie from each other.
 typedef struct {
-    double phase; // among systems of like size and elements
-    double kind;  // between molecules and a bulk
+    double polymorph; // for a single system
+    double phase;     // for a population
+    double half;      // for one that is about as large as the rest
+    double kind;      // between free atoms and a bulk
 } Variety;
 
 typedef enum {
@@ -22,7 +24,17 @@ typedef enum {
     COLUMN_DISPUTED, // its systems disagree grossly, so that the fit only follows a few of them
 } ColumnState;
 
-enum { SIZE_BINS = 4 * 25 }; // four for each doubling of the atoms
+// Each kind is bound more strongly than the one before. Molecules are often put in a cell, so the
+// smallest systems are a kind whether they have one or not.
+typedef enum { KIND_FEW_ATOMS, KIND_OPEN, KIND_PERIODIC, KINDS } Kind;
+
+typedef struct {
+    double low, high;
+} Range;
+
+static inline bool range_holds(Range range, double value) {
+    return value >= range.low && value <= range.high;
+}
 
 typedef struct {
     const SubsetFit *fit;
@@ -35,7 +47,9 @@ typedef struct {
     double *unchecked;   // directions of the shift, each of which one summary alone fixes
     int unchecked_count;
     ColumnState *columns;
-    double size_balance[SIZE_BINS]; // the votes of summaries that are left out, less those kept
+    Kind usual_kind;
+    double kind_balance[KINDS]; // the votes of summaries that are left out, less those kept
+    Range offsets[2]; // residuals, below and above the fit, that many systems share for no reason
     Summary scratch;
 } Expectations;
 
@@ -43,7 +57,11 @@ typedef struct {
     int atoms;
     double target;
     Tolerance tolerance; // for a system's median
-    double below, above; // the residuals that a sound population may have
+    double population;   // the size of residual that another phase, or its own elements, explain
+    Range kind;          // and the residuals that its kind does
+    double polymorph;    // the size that a whole system may have, beside others of its formula
+    double clear;        // the residual up to which the system is known to be sound
+    double suspect;      // and from which it would stand apart, if there were more systems
     bool determined;     // whether the fit has a value for it at all
     bool checked;        // whether it rests on enough systems to tell a fault
     bool disputed;
@@ -53,4 +71,9 @@ typedef struct {
 bool expectations_open(Expectations *expectations, const SubsetFit *fit, Mode mode, Arena *arena,
                        Error *error);
 
-Expectation expectation_of(Expectations *expectations, const Composition *composition);
+Expectation expectation_of(Expectations *expectations, const Composition *composition,
+                           bool periodic);
+
+// Whether a sound population may have the residual.
+bool expectation_allows(const Expectations *expectations, const Expectation *expected,
+                        double residual);

@@ -13,6 +13,7 @@ enum { MAX_READ_ARRAYS = 32 };
 
 // Why frames are in the fit or not. State files hold these numbers.
 typedef enum { FRAME_UNLABELLED, FRAME_FITTED, FRAME_OF_ZERO_WEIGHT } FrameUse;
+enum { WITHOUT_CELL = 4 }; // is added to them there
 
 typedef struct {
     const FoldSpec *spec;
@@ -143,7 +144,7 @@ static void add_forces(Tally *tally, const View *view, const Array *forces) {
 }
 
 // Frames that are read and frames that are replayed both go through these two, and so give the same
-// outputs. Of the span, only its place is used.
+// outputs. Of the span, only its place and periodicity are used.
 static bool start_run(Folding *folding, const Span *span, int frame, int count, Error *error) {
     const bool fitted = folding->use == FRAME_FITTED;
     if (fitted && folding->spec->spill)
@@ -183,7 +184,7 @@ static bool add_span(Folding *folding, const Span *span, const int32_t *numbers,
         put_integer(record, span->system);
         put_path(record, span->name);
         put_integer(record, span->first_frame);
-        put_integer(record, folding->use);
+        put_integer(record, folding->use + (span->periodic ? 0 : WITHOUT_CELL));
     }
     for (int frame = 0; frame < span->frames; frame++) {
         View view = {span, frame, span_types(span, frame), numbers,
@@ -220,7 +221,11 @@ static bool replay_span(void *context, Cursor *record, const SavedTypes *types, 
     span.name = take_text(record);
     span.first_frame = take_count(record);
     const bool is_version_1 = record->left && record->next->type == MSGPACK_OBJECT_BOOLEAN;
-    folding->use = is_version_1 ? take_bool(record) : take_integer(record, 0, FRAME_OF_ZERO_WEIGHT);
+    const int64_t use = is_version_1 ? take_bool(record)
+                                     : take_integer(record, 0, WITHOUT_CELL + FRAME_OF_ZERO_WEIGHT);
+    span.periodic = use < WITHOUT_CELL;
+    folding->use = use % WITHOUT_CELL;
+    *record->failed |= folding->use > FRAME_OF_ZERO_WEIGHT;
     for (int frame = 0; record->left;) {
         Cursor run = take_list(record);
         take_composition(&run, types, &folding->composition);

@@ -85,8 +85,8 @@ static bool prune(Search *search) {
     if (worst < 0 || fit->freedom < 2)
         return false;
     double others = sqrt(fmax(fit->squares - most, 0) / (fit->freedom - 1));
-    if (sqrt(most) <= SYSTEM_LIMIT * fmax(others, LEAST_SPREAD) *
-                          size_allowance(fit->summaries, search->items[worst].atoms))
+    if (sqrt(most) <= SYSTEM_LIMIT * sized_spread(fit->summaries, fmax(others, LEAST_SPREAD),
+                                                  search->items[worst].atoms))
         return false;
     fit->kept[worst] = false;
     search->pruned[worst] = true;
@@ -98,9 +98,8 @@ static double support(const Search *search, Dependent dependent, double step) {
     const SubsetFit *fit = search->fit;
     const Summary *summary = &search->items[dependent.index];
     const double residual = fit->residuals[dependent.index] - step * dependent.slope;
-    const double limit = SYSTEM_LIMIT * fit->known.spread *
-                         sqrt(1 + fit->leverages[dependent.index]) *
-                         size_allowance(fit->summaries, summary->atoms);
+    const double limit = SYSTEM_LIMIT * sqrt(1 + fit->leverages[dependent.index]) *
+                         sized_spread(fit->summaries, fit->known.spread, summary->atoms);
     return fabs(residual) <= limit
                ? 1
                : 0.5 * is_known_mistake(summary->label, residual, summary->atoms);

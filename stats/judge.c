@@ -12,7 +12,8 @@ static bool read_frame(Judge *judge, bool known, JudgedFrame *frame) {
     if (!spill_next_frame(judge->spill, &frame->spilled, &frame->changed))
         return false;
     if (frame->changed && !known)
-        judge->expected = expectation_of(judge->expectations, &judge->spill->composition);
+        judge->expected = expectation_of(judge->expectations, &judge->spill->composition,
+                                         judge->spill->run.periodic);
     frame->residual = frame->spilled.target / judge->expected.atoms - judge->expected.target;
     return true;
 }
@@ -37,8 +38,20 @@ static Verdict against_fit(const Judge *judge, double residual, double noise) {
     const double limit = tolerance.limit * tolerance.spread, own = SYSTEM_LIMIT * noise;
     if (residual * residual <= limit * limit + own * own)
         return VERDICT_USUAL;
-    return residual >= expected->below && residual <= expected->above ? VERDICT_VARIED
-                                                                      : VERDICT_APART;
+    return expectation_allows(judge->expectations, expected, residual) ? VERDICT_VARIED
+                                                                       : VERDICT_APART;
+}
+
+// Judges the system's centre, for the frame's composition.
+static Verdict centre_verdict(const Judge *judge) {
+    const Expectation *expected = &judge->expected;
+    const Verdict verdict = against_fit(judge, judge->system.centre, judge->system.noise);
+    const double size = fabs(judge->system.centre);
+    if (verdict == VERDICT_APART && !expected->disputed && size <= expected->polymorph)
+        return VERDICT_VARIED;
+    if (verdict != VERDICT_USUAL || size <= expected->clear)
+        return verdict;
+    return size > expected->suspect ? VERDICT_VARIED : VERDICT_UNCHECKED;
 }
 
 static double frame_limit(const Judge *judge) {
@@ -51,7 +64,7 @@ static Verdict frame_verdict(const Judge *judge, const JudgedFrame *frame) {
     const double distance = fabs(frame->residual - system->centre);
     if (judge->expected.disputed || is_mistake(judge, frame))
         return VERDICT_APART;
-    const Verdict usual = against_fit(judge, system->centre, system->noise);
+    const Verdict usual = centre_verdict(judge);
     // A mixed system that stays can hold compositions for which its centre would not.
     if (distance <= frame_limit(judge) && !(system->mixed && system->far))
         return system->far ? VERDICT_APART : usual == VERDICT_APART ? VERDICT_USUAL : usual;
@@ -101,8 +114,7 @@ static bool is_far(Judge *judge) {
         return judge->expected.disputed;
     spill_restart_system(judge->spill);
     for (JudgedFrame frame; read_frame(judge, !system->mixed, &frame);)
-        votes += against_fit(judge, system->centre, system->noise) == VERDICT_APART ||
-                 is_mistake(judge, &frame);
+        votes += centre_verdict(judge) == VERDICT_APART || is_mistake(judge, &frame);
     return 2 * votes > system->frames;
 }
 

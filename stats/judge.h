@@ -7,7 +7,7 @@
 
 typedef enum {
     VERDICT_USUAL,
-    VERDICT_UNCHECKED, // too few other systems hold its types
+    VERDICT_UNCHECKED, // too few other systems hold its types to clear it
     VERDICT_VARIED,    // it is far from the fit, but as a sound population can be
     VERDICT_APART,
 } Verdict;

@@ -45,7 +45,8 @@ void spill_start(Spill *spill, const Span *span, int frame, int count,
                       .first_frame = span->first_frame + frame,
                       .frames = count,
                       .atoms = composition->atoms,
-                      .type_count = composition->type_count};
+                      .type_count = (int16_t)composition->type_count,
+                      .periodic = span->periodic};
     bool goes_on = run.system == spill->run.system && run.first_frame > spill->run.first_frame;
     run.name_bytes = goes_on ? 0 : 1 + (int)strlen(span->name);
     fwrite_unlocked(&run, sizeof run, 1, spill->file);

@@ -16,7 +16,8 @@ typedef struct {
     int64_t system, first_frame;
     int frames;
     int name_bytes; // 0 if it goes on with the system of the run before
-    int atoms, type_count;
+    int atoms;
+    int16_t type_count, periodic;
 } SpilledRun;
 
 typedef struct SpillBlock SpillBlock;

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FALSE_ALARMS 1e-3
-enum { AMPLE_FREEDOM = 24 };
+#define LARGE_FALSE_ALARMS 0.2 // among the few sound data sets that have a large residual
+#define MOST_SIZED_SPREAD 0.05 // eV per atom
 
 static int compare_formulas(const void *first, const void *second) {
     const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
@@ -73,21 +73,27 @@ static double log_choose(double count, double chosen) {
 
 // The share of all squares that a given subset has follows a beta distribution. This bounds its
 // tail, times the number of subsets.
-double chance_limit(double count, double left_out, double freedom) {
+double chance_limit(double count, double left_out, double freedom, double chance) {
     if (freedom < 1)
         return INFINITY;
     double odds = log_choose(count, left_out) + log_choose((freedom + left_out) / 2, left_out / 2) -
-                  log(FALSE_ALARMS);
+                  log(chance);
     return sqrt(freedom / left_out * expm1(2 * odds / freedom));
 }
 
-static Tolerance tolerance_of(double squares, int kept, int left_out, int freedom) {
+static Tolerance tolerance_of(const SubsetFit *fit, double squares, int kept, int left_out,
+                              int freedom) {
     // One system may have most of the summaries. And many normal values leave no gap around a
     // subset, however it is chosen, so there the bound on all subsets would be far too wide.
     left_out = freedom >= AMPLE_FREEDOM ? 1 : CLAMP(left_out, 1, MAX(kept, 1));
-    return (Tolerance){.spread = fmax(freedom > 0 ? sqrt(squares / freedom) : 0, LEAST_SPREAD),
-                       .limit =
-                           fmax(chance_limit(kept + left_out, left_out, freedom), SYSTEM_LIMIT)};
+    const double spread = fmax(freedom > 0 ? sqrt(squares / freedom) : 0, LEAST_SPREAD);
+    // A subset that fits by chance leaves the other residuals small, so a large one needs less
+    // proof.
+    const double strict = chance_limit(kept + left_out, left_out, freedom, FALSE_ALARMS);
+    const double lenient = chance_limit(kept + left_out, left_out, freedom, LARGE_FALSE_ALARMS);
+    return (Tolerance){
+        .spread = spread,
+        .limit = fmax(CLAMP(fit->summaries->large / spread, lenient, strict), SYSTEM_LIMIT)};
 }
 
 void subset_fit_kept(SubsetFit *fit) {
@@ -109,8 +115,9 @@ void subset_fit_kept(SubsetFit *fit) {
         fit->formula_kept[fit->formula_numbers[i]] = true;
     }
     fit->freedom = fit->kept_count - fit->gram.rank;
-    fit->known = tolerance_of(fit->squares, fit->kept_count, count - fit->kept_count, fit->freedom);
-    fit->unknown = tolerance_of(fit->squares * formulas / MAX(fit->kept_count, 1), formulas,
+    fit->known =
+        tolerance_of(fit, fit->squares, fit->kept_count, count - fit->kept_count, fit->freedom);
+    fit->unknown = tolerance_of(fit, fit->squares * formulas / MAX(fit->kept_count, 1), formulas,
                                 fit->formula_count - formulas, formulas - fit->gram.rank);
     fit->unknown.spread = fmax(fit->unknown.spread, fit->known.spread);
 }
@@ -119,10 +126,22 @@ double size_allowance(const Summaries *summaries, int atoms) {
     return fmax(1, summaries->typical_atoms / (1.5 * atoms));
 }
 
-Tolerance subset_fit_tolerance(const SubsetFit *fit, const Summary *summary, double leverage) {
+// Beyond a small spread it grows only as that of a mean over the atoms. Otherwise the smallest of
+// many faulty systems would pass, and widen the spread for the next.
+double sized_spread(const Summaries *summaries, double spread, int atoms) {
+    const double allowance = size_allowance(summaries, atoms);
+    return CLAMP(MOST_SIZED_SPREAD, spread * sqrt(allowance), spread * allowance);
+}
+
+bool subset_fit_keeps_formula(const SubsetFit *fit, const Summary *summary) {
     const int number = formula_number(fit, summary->formula);
-    Tolerance tolerance = number >= 0 && fit->formula_kept[number] ? fit->known : fit->unknown;
-    tolerance.spread *= sqrt(1 + leverage) * size_allowance(fit->summaries, summary->atoms);
+    return number >= 0 && fit->formula_kept[number];
+}
+
+Tolerance subset_fit_tolerance(const SubsetFit *fit, const Summary *summary, double leverage) {
+    Tolerance tolerance = subset_fit_keeps_formula(fit, summary) ? fit->known : fit->unknown;
+    tolerance.spread =
+        sqrt(1 + leverage) * sized_spread(fit->summaries, tolerance.spread, summary->atoms);
     return tolerance;
 }
 

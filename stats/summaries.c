@@ -13,6 +13,8 @@ enum {
     LEAST_HOLDERS = 3, // summaries that hold a type, for them to check each other
 };
 
+static const double LARGE_RESIDUALS[] = {[MODE_SET] = 0.7, [MODE_CHANGE] = 0.15};
+
 typedef struct {
     Summaries *summaries;
     Spill *spill;
@@ -111,6 +113,7 @@ static void finish_summary(Drawing *drawing, Summary *summary) {
 // Adds the stretch that `next` describes, without its medians. NULL on failure.
 static Summary *start_summary(Drawing *drawing, Arena *arena, Error *error) {
     Summary summary = drawing->next;
+    summary.periodic = drawing->spill->run.periodic;
     summary.shares.terms =
         arena_copy(arena, summary.shares.terms, summary.shares.count * sizeof(Term), error);
     drawing->summaries->items[drawing->summaries->count] = summary;
@@ -150,7 +153,7 @@ static bool draw_system(Drawing *drawing, int64_t *number, Arena *arena, Error *
 
 bool summaries_draw(Summaries *summaries, const FitSpec *fit, const Result *result, Spill *spill,
                     Arena *arena, Error *error) {
-    *summaries = (Summaries){0};
+    *summaries = (Summaries){.large = LARGE_RESIDUALS[fit->mode]};
     for (int i = 0; i < result->type_count; i++) {
         summaries->pinned[fit->type_order[i]] = NAN;
         if (result->types[i].atoms)

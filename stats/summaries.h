@@ -13,11 +13,13 @@ typedef struct {
     double target, label; // medians; the target is less the pinned types' part
     double spread;        // of the targets
     double vote;          // those of a system add up to 1
+    bool periodic;
 } Summary;
 
 typedef struct {
     Summary *items;
     int count, systems, typical_atoms;
+    double large; // a residual that the scatter of sound systems seldom reaches
     int columns, column_of[MAX_TYPES]; // for each type that has atoms
     // Presets and excluded types are fitted like any other, since a bias that does not suit the
     // data is no fault of the data. Only types of too few systems are pinned; the others have NaN.

@@ -35,13 +35,13 @@ def spoiled(counts, energies, bad, fault):
     ]
 
 
-def search(folder, counts, energies, *words):
-    """The numbers of the systems in the list, and the findings. Systems alternate between having a
-    cell and none, so that no two become one."""
+def search(folder, counts, energies, *words, cells=None):
+    """The numbers of the systems in the list, and the findings. Unless `cells` says which have one,
+    systems alternate between having a cell and none, so that no two become one."""
     frames, first_frames = [], {}
     for number, (row, energy) in enumerate(zip(counts, energies, strict=True)):
         atoms = "".join(f"{ELEMENTS[i]} 0 0 0\n" * row[i] for i in np.flatnonzero(row))
-        cell = 'Lattice="9 0 0 0 9 0 0 0 9" ' * (number % 2)
+        cell = 'Lattice="9 0 0 0 9 0 0 0 9" ' * int(number % 2 if cells is None else cells[number])
         first_frames[len(frames)] = number
         frames += [f"{row.sum()}\n{cell}energy={each:.17g}\n{atoms}" for each in energy]
     (folder / "in.xyz").write_text("".join(frames))
@@ -134,6 +134,66 @@ def test_molecules_beside_a_bulk_are_not_listed(tmp_path, rng, molecules):
         energies[i] += rng.normal(2, 0.2) * counts[i].sum()
     listed, found = search(tmp_path, counts, energies)
     assert (listed, found["bent"]) == (set(), False)
+
+
+def offset_by(counts, energies, bad, offset):
+    return [each + offset * counts[i].sum() * (i in bad) for i, each in enumerate(energies)]
+
+
+def test_one_of_twelve_systems_with_eight_elements_is_never_cleared(tmp_path, rng):
+    found_count = 0
+    for _ in range(10):
+        counts = rng.integers(1, 9, (12, 8))
+        for offset, spread in (5, 0.1), (0.7, 0.02):
+            energies = offset_by(counts, labels(rng, counts, offset=spread), {0}, offset)
+            listed, found = search(tmp_path, counts, energies)
+            assert listed == {0} or (
+                not listed and found["systems_varied"] + found["systems_unchecked"]
+            )
+            found_count += offset == 5 and listed == {0}
+    assert found_count >= 8
+
+
+def test_one_of_three_systems_is_found_if_it_is_far_off(tmp_path, rng):
+    counts = np.outer([4, 9, 6], [2, 0, 1])
+    assert search(tmp_path, counts, offset_by(counts, labels(rng, counts), {1}, 5))[0] == {1}
+
+
+def test_two_systems_that_disagree_grossly_get_a_warning(tmp_path, rng):
+    counts = np.outer([4, 9], [2, 0, 1])
+    assert search(tmp_path, counts, offset_by(counts, labels(rng, counts), {1}, 5))[0] == set()
+    assert "may be wrong" in run("dpstats", tmp_path / "in.xyz").stderr
+
+
+@pytest.mark.parametrize(("systems", "faults"), [(12, 1), (200, 60)])
+@pytest.mark.parametrize(("larger", "offset"), [(True, -5), (True, -1), (False, -1), (False, 1)])
+def test_size_alone_excuses_no_fault(tmp_path, rng, systems, faults, larger, offset):
+    counts, bad = rng.integers(1, 9, (systems, 4)), set(range(faults))
+    counts[0] = 4, 5, 3, 4
+    counts[slice(faults) if larger else slice(faults, None)] *= 4
+    energies = offset_by(counts, labels(rng, counts, offset=0.03), bad, offset)
+    assert search(tmp_path, counts, energies, cells=[True] * systems)[0] == bad
+
+
+@pytest.mark.parametrize("cell", [False, True])
+def test_large_molecules_are_told_from_faults_by_their_cell(tmp_path, rng, cell):
+    counts = rng.integers(15, 40, (30, 3))
+    energies = offset_by(counts, labels(rng, counts), {0, 1}, 1.2)
+    listed, found = search(tmp_path, counts, energies, cells=[cell] * 2 + [True] * 28)
+    assert (listed, found["systems_varied"]) == (({0, 1}, 0) if cell else (set(), 2))
+    run("dppack", tmp_path / "in.xyz", "-o", tmp_path / "a.h5")
+    parts = [tmp_path / f"{part}.state" for part in (1, 2)]
+    for number, part in enumerate(parts, 1):
+        run("dpstats", tmp_path / "a.h5", "--part", f"{number}/2", "--save", part)
+    assert stats("merge", *parts)["outliers"]["systems_varied"] == found["systems_varied"]
+
+
+@pytest.mark.parametrize(("systems", "others", "offset"), [(20, 10, 1.0), (12, 1, -0.12)])
+def test_other_phases_of_an_element_are_not_listed(tmp_path, rng, systems, others, offset):
+    counts = np.tile([0, 64], (systems, 1))
+    energies = offset_by(counts, labels(rng, counts), range(others), offset)
+    listed, found = search(tmp_path, counts, energies)
+    assert (listed, found["systems_varied"]) == (set(), others)
 
 
 def test_what_cannot_be_checked_gets_no_all_clear(tmp_path, rng):
