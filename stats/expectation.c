@@ -213,7 +213,7 @@ static void limit_clearance(const SubsetFit *fit, double leverage, Expectation *
     const double limit = SYSTEM_LIMIT * SYSTEM_LIMIT;
     const double apart = sqrt(shown * fit->squares * limit / (limit + fit->freedom - 1));
     if (fit->freedom > 2)
-        found->suspect = fmax(apart, shown * large);
+        found->suspect = fmax(apart, shown * large) * size_allowance(fit->summaries, found->atoms);
     found->clear =
         fmin(fmax(apart, shown * LEAST_DOUBT), shown * large - 2 * sqrt(shown) * fit->known.spread);
 }
