@@ -40,7 +40,8 @@ static void free_block(Budget *budget, ArenaBlock *block) {
 }
 
 // Huge pages save most of the time that the kernel takes to hand out a large block. This aligns by
-// hand because the hole that posix_memalign leaves is too small for the next block of the same size.
+// hand because the hole that posix_memalign leaves is too small for the next block of the same
+// size.
 static void allocate_on_host(ArenaBlock *block) {
     const size_t huge = 2 * MIB, alignment = block->bytes >= huge ? huge : LINE_BYTES;
     char *start = block->allocation = malloc(block->bytes + alignment);

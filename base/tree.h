@@ -92,7 +92,8 @@ static inline bool node_is_true(const Node *node) {
 
 // Python tells 1 from 1.0, so what is written back must too.
 static inline bool node_was_integer(const Node *number) {
-    return (number->count & WRITTEN_AS_INTEGER) && number->number > -0x1p63 && number->number < 0x1p63;
+    return (number->count & WRITTEN_AS_INTEGER) && number->number > -0x1p63 &&
+           number->number < 0x1p63;
 }
 
 // What node_spelled kept; NULL for any other node.

@@ -84,7 +84,8 @@ static char *read_text(Parser *parser) {
         parser->at = end;
         return fail(parser, "expected a closing quote");
     }
-    char *text = ARENA_ZEROED(parser->arena, char, end - parser->at + 1, parser->error), *out = text;
+    char *text = ARENA_ZEROED(parser->arena, char, end - parser->at + 1, parser->error),
+         *out = text;
     while (out && parser->at < end)
         if (*parser->at == '\\')
             out = read_escape(parser, out);
@@ -147,9 +148,12 @@ static Node *read_value(Parser *parser, int depth) { // NOLINT(misc-no-recursion
         const char *word;
         NodeKind kind;
         double number;
-    } WORDS[] = {{"null", NODE_NULL, 0},  {"true", NODE_BOOL, 1},
-                 {"false", NODE_BOOL, 0}, {"NaN", NODE_NUMBER, NAN},
-                 {"Infinity", NODE_NUMBER, INFINITY}, {"-Infinity", NODE_NUMBER, -INFINITY}};
+    } WORDS[] = {{"null", NODE_NULL, 0},
+                 {"true", NODE_BOOL, 1},
+                 {"false", NODE_BOOL, 0},
+                 {"NaN", NODE_NUMBER, NAN},
+                 {"Infinity", NODE_NUMBER, INFINITY},
+                 {"-Infinity", NODE_NUMBER, -INFINITY}};
     if (take(parser, "\"")) {
         const char *text = read_text(parser);
         Node *node = text ? node_new(parser->arena, NODE_TEXT, parser->error) : NULL;

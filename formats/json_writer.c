@@ -42,7 +42,8 @@ static void write_text(const char *text, FILE *out) {
         if (!length)
             fprintf(out, "\\udc%02x", *at);
         else if (code >= 0x10000)
-            fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+            fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10),
+                    0xdc00 + (code & 0x3ff));
         else if (code < ' ' || code > '~')
             fprintf(out, "\\u%04x", code);
         else

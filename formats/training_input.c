@@ -51,7 +51,8 @@ static Node *shared_or_own(const Node *shared, const char *key, Node *value, Err
         return NULL;
     }
     for (int i = 0; node_is(shared, NODE_MAP) && i < shared->count; i++)
-        if (!strncmp(shared->entries[i].key, value->text, length) && !shared->entries[i].key[length])
+        if (!strncmp(shared->entries[i].key, value->text, length) &&
+            !shared->entries[i].key[length])
             return shared->entries[i].value;
     error_set(error, "%s: shared_dict has no '%.*s'", key, (int)length, value->text);
     return NULL;
@@ -77,7 +78,8 @@ static bool fill_in(Node *model, const Node *from, const Node *shared, Arena *ar
 static bool give_own_descriptor(Node *branch, const Node *top, Arena *arena, Error *error) {
     Node *descriptor = node_get(top, "descriptor");
     return node_get(branch, "descriptor") || !node_is(descriptor, NODE_MAP) ||
-           node_add(arena, branch, "descriptor", node_copy(arena, descriptor, INT64_MAX, error), error);
+           node_add(arena, branch, "descriptor", node_copy(arena, descriptor, INT64_MAX, error),
+                    error);
 }
 
 static bool add_task(TrainingInput *input, const char *name, Node *own, Node *data, Arena *arena,
@@ -85,12 +87,14 @@ static bool add_task(TrainingInput *input, const char *name, Node *own, Node *da
     const Node *top = node_get(input->root, "model"), *shared = node_get(top, "shared_dict");
     Node *validation = node_get(data, "validation_data");
     const Node *systems = node_get(validation, "systems");
-    const bool validates = systems && !node_says(systems, "") && !(systems->kind == NODE_LIST && !systems->count);
+    const bool validates =
+        systems && !node_says(systems, "") && !(systems->kind == NODE_LIST && !systems->count);
     // In release 1, the keys of training_data stood in training itself.
     TrainingTask task = {.name = name,
                          .model = node_new(arena, NODE_MAP, error),
                          .data = data,
-                         .training = node_get(data, "systems") ? data : node_get(data, "training_data"),
+                         .training =
+                             node_get(data, "systems") ? data : node_get(data, "training_data"),
                          .validation = validates ? validation : NULL};
     if (!node_is(own, NODE_MAP) || !node_is(task.training, NODE_MAP))
         return FAIL(error, "expected the sections model and training_data");
@@ -142,7 +146,8 @@ bool training_input_check_branches(const TrainingInput *input, Error *error) {
             return FAIL(error, "type_map: DeePMD-kit takes only one from shared_dict");
         first = types;
     }
-    return first || FAIL(error, "type_map: DeePMD-kit needs the branches to name one in shared_dict");
+    return first ||
+           FAIL(error, "type_map: DeePMD-kit needs the branches to name one in shared_dict");
 }
 
 bool training_input_read(const char *path, Arena *arena, TrainingInput *input, Error *error) {

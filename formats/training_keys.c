@@ -7,64 +7,58 @@
 // A word is "NAME|ALIAS:KINDS". The kinds are b for a bool, i an integer, n any number, t a text,
 // l a list, w a list of texts, m a section, and 0 null. A word without kinds takes anything.
 static const char ROOT[] = "model:m learning_rate:m optimizer:m training:m validating:m nvnmd:m ";
-static const char MODEL[] = 
+static const char MODEL[] =
     "type:t type_map:tw data_stat_nbatch:i data_stat_protect:n data_bias_nsample:i use_srtab:t "
     "smin_alpha:n sw_rmin:n sw_rmax:n pair_exclude_types:l atom_exclude_types:l "
     "preset_out_bias:0m srtab_add_bias:b type_embedding:m modifier:m compress:m spin:m "
     "finetune_head:t descriptor:mt fitting_net:mt model_branch_alias:w info:m bridging_method:t "
     "bridging_r_inner:n bridging_r_outer:n ";
-static const char FITTING[] = 
+static const char FITTING[] =
     "type:t numb_fparam:i numb_aparam:i default_fparam:0l dim_case_embd:i neuron|n_neuron:l "
     "activation_function:t precision:t resnet_dt:b trainable:bl rcond:0n seed:0i atom_ener:l "
     "layer_name:l use_aparam_as_mask:b ";
-#define ANY_DESCRIPTOR \
-    "type:t precision:t trainable:b seed:0i exclude_types:l env_protection:n "
-#define ONE_BLOCK \
-    "rcut:n rcut_smth:n neuron:l activation_function:t resnet_dt:b set_davg_zero:b "
-#define ATTENTION \
-    "sel:ilt axis_neuron|n_axis_neuron:i lmax:i type_one_side:b attn:i attn_layer:i attn_dotr:b " \
-    "attn_mask:b trainable_ln:b ln_eps:0n tebd_dim:i use_econf_tebd:b use_tebd_bias:b " \
+#define ANY_DESCRIPTOR "type:t precision:t trainable:b seed:0i exclude_types:l env_protection:n "
+#define ONE_BLOCK "rcut:n rcut_smth:n neuron:l activation_function:t resnet_dt:b set_davg_zero:b "
+#define ATTENTION                                                                                  \
+    "sel:ilt axis_neuron|n_axis_neuron:i lmax:i type_one_side:b attn:i attn_layer:i attn_dotr:b "  \
+    "attn_mask:b trainable_ln:b ln_eps:0n tebd_dim:i use_econf_tebd:b use_tebd_bias:b "            \
     "scaling_factor:n normalize:b temperature:n concat_output_tebd:b "
-static const char SE_E2_A[] = ANY_DESCRIPTOR ONE_BLOCK
-    "sel:lt axis_neuron|n_axis_neuron:i type_one_side:b ";
-static const char SE_E2_R[] = ANY_DESCRIPTOR ONE_BLOCK
-    "sel:lt type_one_side:b ";
-static const char SE_E3[] = ANY_DESCRIPTOR ONE_BLOCK
-    "sel:lt ";
+static const char SE_E2_A[] =
+    ANY_DESCRIPTOR ONE_BLOCK "sel:lt axis_neuron|n_axis_neuron:i type_one_side:b ";
+static const char SE_E2_R[] = ANY_DESCRIPTOR ONE_BLOCK "sel:lt type_one_side:b ";
+static const char SE_E3[] = ANY_DESCRIPTOR ONE_BLOCK "sel:lt ";
 static const char SE_E3_TEBD[] = ANY_DESCRIPTOR ONE_BLOCK
     "sel:ilt tebd_dim:i tebd_input_mode:t smooth:b concat_output_tebd:b use_econf_tebd:b "
     "use_tebd_bias:b ";
 static const char SE_ATTEN[] = ANY_DESCRIPTOR ONE_BLOCK ATTENTION
     "stripped_type_embedding:0b smooth_type_embedding|smooth_type_embdding:b tebd_input_mode:t ";
-static const char SE_ATTEN_V2[] = ANY_DESCRIPTOR ONE_BLOCK ATTENTION
-;
+static const char SE_ATTEN_V2[] = ANY_DESCRIPTOR ONE_BLOCK ATTENTION;
 static const char DPA2[] = ANY_DESCRIPTOR
     "repinit:m repformer:m concat_output_tebd:b smooth:b "
     "add_tebd_to_repinit_out|repformer_add_type_ebd_to_seq:b use_econf_tebd:b use_tebd_bias:b ";
-static const char DPA3[] = ANY_DESCRIPTOR
-    "repflow:m concat_output_tebd:b add_chg_spin_ebd:b default_chg_spin:0l "
-    "activation_function:t use_econf_tebd:b use_tebd_bias:b use_loc_mapping:b ";
-static const char REPINIT[] = 
+static const char DPA3[] =
+    ANY_DESCRIPTOR "repflow:m concat_output_tebd:b add_chg_spin_ebd:b default_chg_spin:0l "
+                   "activation_function:t use_econf_tebd:b use_tebd_bias:b use_loc_mapping:b ";
+static const char REPINIT[] =
     "rcut:n rcut_smth:n nsel:it neuron:l axis_neuron:i tebd_dim:i tebd_input_mode:t "
     "set_davg_zero:b activation_function:t type_one_side:b resnet_dt:b use_three_body:b "
     "three_body_neuron:l three_body_rcut:n three_body_rcut_smth:n three_body_sel:it ";
-static const char REPFORMER[] = 
+static const char REPFORMER[] =
     "rcut:n rcut_smth:n nsel:it nlayers:i g1_dim:i g2_dim:i axis_neuron:i direct_dist:b "
     "update_g1_has_conv:b update_g1_has_drrd:b update_g1_has_grrg:b update_g1_has_attn:b "
     "update_g2_has_g1g1:b update_g2_has_attn:b use_sqrt_nnei:b g1_out_conv:b g1_out_mlp:b "
     "update_h2:b attn1_hidden:i attn1_nhead:i attn2_hidden:i attn2_nhead:i attn2_has_gate:b "
     "activation_function:t update_style:t update_residual:n update_residual_init:t "
     "set_davg_zero:b trainable_ln:b ln_eps:0n ";
-static const char REPFLOW[] = 
+static const char REPFLOW[] =
     "n_dim:i e_dim:i a_dim:i nlayers:i e_rcut:n e_rcut_smth:n e_sel:it a_rcut:n a_rcut_smth:n "
     "a_sel:it a_compress_rate:i a_compress_e_rate:i a_compress_use_split:b "
     "n_multi_edge_message:i axis_neuron:i fix_stat_std:n skip_stat:b update_angle:b "
     "update_style:t update_residual:n update_residual_init:t optim_update:b "
     "smooth_edge_update:b edge_init_use_dist|edge_use_dist:b use_exp_switch|use_env_envelope:b "
     "use_dynamic_sel:b sel_reduce_factor:n sequential_update:b ";
-static const char TASK[] = 
-    "training_data:m validation_data:0m stat_file:t stat_file_mode:t ";
-static const char TRAINING[] = 
+static const char TASK[] = "training_data:m validation_data:0m stat_file:t stat_file_mode:t ";
+static const char TRAINING[] =
     "mixed_precision:m numb_steps|stop_batch|num_step|num_steps|numb_step:i "
     "numb_epoch|num_epochs|num_epoch|numb_epochs:n seed:0i disp_file:t disp_freq:i save_freq:i "
     "save_dir:0t save_ckpt:t max_ckpt_keep:i ckpt_keep_ratio:0n enable_ema:b ema_decay:n "
@@ -72,18 +66,18 @@ static const char TRAINING[] =
     "profiling:b profiling_file:t enable_profiler:b tensorboard:b tensorboard_log_dir:t "
     "tensorboard_freq:i gradient_max_norm:n acc_freq:i zero_stage:i neighbor_graph_method:t "
     "enable_compile:b enable_tf32:b ";
-static const char MULTI_TASK[] = 
-    "model_prob:m num_epoch_dict:m data_dict:m ";
-static const char TRAINING_DATA[] = 
+static const char MULTI_TASK[] = "model_prob:m num_epoch_dict:m data_dict:m ";
+static const char TRAINING_DATA[] =
     "systems:tw rglob_patterns:0l batch_size:ilt auto_prob|auto_prob_style:t "
     "sys_probs|sys_weights:0l min_pair_dist:n ";
-static const char VALIDATION_DATA[] = 
+static const char VALIDATION_DATA[] =
     "systems:tw rglob_patterns:0l batch_size:ilt auto_prob|auto_prob_style:t "
     "sys_probs|sys_weights:0l numb_btch|numb_batch:i ";
 // What DeePMD-kit still converts from its releases 1 to 3.1.
 static const char OLD_TRAINING[] =
     "numb_test warmup_steps warmup_ratio warmup_start_factor opt_type kf_blocksize kf_start_pref_e "
-    "kf_limit_pref_e kf_start_pref_f kf_limit_pref_f weight_decay momentum muon_momentum adam_beta1 "
+    "kf_limit_pref_e kf_start_pref_f kf_limit_pref_f weight_decay momentum muon_momentum "
+    "adam_beta1 "
     "adam_beta2 lr_adjust lr_adjust_coeff muon_2d_only min_2d_dim ";
 static const char OLD_DATA[] =
     "systems:tw batch_size:ilt auto_prob|auto_prob_style:t sys_weights:0l ";
@@ -144,7 +138,9 @@ static bool make_texts(const Checker *checker, Node *list) {
 static bool check_value(const Checker *checker, Entry *entry, const char *word) {
     static const char LETTERS[] = "bintlwm0";
     static const char *const NAMES[] = {"true or false", "a whole number without a dot or exponent",
-                                        "a number", "a text", "a list", "a list", "a section", "null"};
+                                        "a number",      "a text",
+                                        "a list",        "a list",
+                                        "a section",     "null"};
     char kinds[sizeof LETTERS + 1] = "", expected[200] = "", *end = expected;
     word += strcspn(word, ": ");
     memcpy(kinds, word, MIN(strcspn(word, " "), sizeof kinds - 1));
@@ -167,8 +163,8 @@ static bool check_entry(const Checker *checker, const Node *section, Entry *entr
         return FAIL(checker->error, "%s: DeePMD-kit 3.2 takes no such key here", entry->key);
     for (const Entry *other = section->entries; other < entry; other++)
         if (word_names(word, other->key))
-            return FAIL(checker->error, "%s: this is another name for %s; give only one", entry->key,
-                        other->key);
+            return FAIL(checker->error, "%s: this is another name for %s; give only one",
+                        entry->key, other->key);
     return check_value(checker, entry, word);
 }
 

@@ -154,8 +154,8 @@ static Node *read_node(Parser *parser, int depth);
 static bool read_entry(Parser *parser, Node *map, Node **merged, int depth) {
     const yaml_event_t *event = &parser->event;
     const bool is_scalar = event->type == YAML_SCALAR_EVENT;
-    const bool merges = is_scalar && strcmp(scalar_text(parser), "<<") == 0 &&
-                        event->data.scalar.plain_implicit;
+    const bool merges =
+        is_scalar && strcmp(scalar_text(parser), "<<") == 0 && event->data.scalar.plain_implicit;
     if (merges && *merged) // releases of PyYAML differ on it
         return fail(parser, "a second << in one section; write <<: [*first, *second]");
     Node *key = is_scalar ? node_text(parser->arena, scalar_text(parser), event->data.scalar.length,
@@ -206,13 +206,15 @@ static Node *read_node(Parser *parser, int depth) { // NOLINT(misc-no-recursion)
         fail(parser, depth == MAX_DEPTH ? "nested more than 100 deep" : "expected a document");
         return NULL;
     }
-    const yaml_char_t *tag = is_map ? event->data.mapping_start.tag : event->data.sequence_start.tag;
+    const yaml_char_t *tag =
+        is_map ? event->data.mapping_start.tag : event->data.sequence_start.tag;
     Node *node = node_new(parser->arena, is_map ? NODE_MAP : NODE_LIST, parser->error);
-    bool ok = node && (!tag || tag_is(tag, is_map ? "map" : "seq") || refuse_tag(parser, tag)) &&
-              remember(parser,
-                       is_map ? event->data.mapping_start.anchor : event->data.sequence_start.anchor,
-                       node) &&
-              (is_map ? read_map : read_list)(parser, node, depth + 1);
+    bool ok =
+        node && (!tag || tag_is(tag, is_map ? "map" : "seq") || refuse_tag(parser, tag)) &&
+        remember(parser,
+                 is_map ? event->data.mapping_start.anchor : event->data.sequence_start.anchor,
+                 node) &&
+        (is_map ? read_map : read_list)(parser, node, depth + 1);
     return ok ? node : NULL;
 }
 

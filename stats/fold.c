@@ -49,18 +49,18 @@ static bool split_by_weight(StreamItem *item, Error *error) {
         weighted |= span_has_weights(&batch->spans[i]);
     if (!weighted)
         return true;
-    const int32_t **numbers = item->numbers;
+    const int32_t **numbers = NULL;
     const Span *spans = batch_take_spans(batch);
-    item->numbers = NULL;
     for (int i = 0, pieces = 0; i < count; i++)
         for (int first = 0, end = 0; first < spans[i].frames; first = end) {
             const bool counts = frame_has_weight(&spans[i], first);
             while (end < spans[i].frames && frame_has_weight(&spans[i], end) == counts)
                 end++;
             if (!batch_add_slice(batch, &spans[i], first, end - first, error) ||
-                !ARENA_PUSH(&batch->arena, item->numbers, pieces, numbers[i], error))
+                !ARENA_PUSH(&batch->arena, numbers, pieces, item->numbers[i], error))
                 return false;
         }
+    item->numbers = numbers ? numbers : item->numbers;
     return true;
 }
 

@@ -23,12 +23,16 @@ static const Layout LAYOUTS[] = {
     {" se_e2_r se_r ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true, true, true, ROLE_ALONE},
     {" dpa1 se_atten se_atten_v2 se_e3_tebd ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, false,
      false, true, ROLE_ALONE},
-    {" dpa2 ", "repinit", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true, ROLE_REPINIT},
+    {" dpa2 ", "repinit", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
+     ROLE_REPINIT},
     {" dpa2 ", "repinit", "three_body_rcut", "three_body_rcut_smth", "three_body_sel", 4, 0.5, 40,
      false, false, true, ROLE_THREE_BODY},
-    {" dpa2 ", "repformer", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true, ROLE_REPFORMER},
-    {" dpa3 ", "repflow", "e_rcut", "e_rcut_smth", "e_sel", NAN, NAN, 0, false, false, true, ROLE_EDGES},
-    {" dpa3 ", "repflow", "a_rcut", "a_rcut_smth", "a_sel", NAN, NAN, 0, false, false, false, ROLE_ANGLES},
+    {" dpa2 ", "repformer", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
+     ROLE_REPFORMER},
+    {" dpa3 ", "repflow", "e_rcut", "e_rcut_smth", "e_sel", NAN, NAN, 0, false, false, true,
+     ROLE_EDGES},
+    {" dpa3 ", "repflow", "a_rcut", "a_rcut_smth", "a_sel", NAN, NAN, 0, false, false, false,
+     ROLE_ANGLES},
 };
 
 static bool read_length(const Node *section, const char *key, double fallback, double *value,
@@ -84,7 +88,8 @@ static bool mark_pairs(const Node *section, const char *key, int types, bool *ta
 static bool needs_sums(const InputBlock *block) {
     const Node *std = node_get(block->section, "fix_stat_std");
     if (block->role == ROLE_EDGES)
-        return node_is(std, NODE_NUMBER) && std->number == 0 && !node_is_true(node_get(block->section, "skip_stat"));
+        return node_is(std, NODE_NUMBER) && std->number == 0 &&
+               !node_is_true(node_get(block->section, "skip_stat"));
     return block->role == ROLE_THREE_BODY ? node_is_true(node_get(block->section, "use_three_body"))
                                           : block->role != ROLE_ANGLES;
 }
@@ -110,7 +115,8 @@ static bool read_descriptor(const Node *model, Node *descriptor, int types, Aren
         if (*count == MAX_SHELLS)
             return FAIL(error, "the descriptor has more than %d blocks", MAX_SHELLS);
         InputBlock *block = &blocks[(*count)++];
-        *block = (InputBlock){.role = layout->role, .section = layout->section ? node_get(descriptor, layout->section)
+        *block = (InputBlock){.role = layout->role,
+                              .section = layout->section ? node_get(descriptor, layout->section)
                                                          : descriptor,
                               .slots_key = layout->slots_key,
                               .shell = {.with_sums = layout->with_sums,
@@ -172,13 +178,16 @@ static bool refuse_order(const InputBlock *a, const InputBlock *b, const char *r
 
 static bool check_order(const InputBlock *block, Error *error) {
     if (block->role == ROLE_EDGES && !encloses(block, block + 1, false))
-        return refuse_order(block, block + 1, "e_rcut and e_sel to be at least a_rcut and a_sel", error);
+        return refuse_order(block, block + 1, "e_rcut and e_sel to be at least a_rcut and a_sel",
+                            error);
     if (block->role == ROLE_REPINIT && !encloses(block, block + 2, true))
-        return refuse_order(block, block + 2, "a larger rcut and nsel in repinit than in repformer", error);
+        return refuse_order(block, block + 2, "a larger rcut and nsel in repinit than in repformer",
+                            error);
     for (int side = -1; block->role == ROLE_THREE_BODY && block->needs_sums && side <= 1; side += 2)
         if (!encloses(block, block + side, false) && !encloses(block + side, block, false))
             return refuse_order(block, block + side,
-                                "three_body_sel and nsel to be in the order of their cutoffs", error);
+                                "three_body_sel and nsel to be in the order of their cutoffs",
+                                error);
     return true;
 }
 
@@ -191,7 +200,8 @@ bool input_blocks_check(const InputBlock *blocks, int count, Error *error) {
 
 static bool collide(const InputBlock *a, const InputBlock *b, int types) {
     const Shell *first = &a->shell, *second = &b->shell;
-    const bool alike = first->cutoff == second->cutoff && first->smooth_from == second->smooth_from &&
+    const bool alike = first->cutoff == second->cutoff &&
+                       first->smooth_from == second->smooth_from &&
                        first->protection == second->protection &&
                        memcmp(first->excluded, second->excluded, (size_t)types * types) == 0;
     char names[2][41];

@@ -6,7 +6,14 @@
 #include "stats/survey.h"
 
 // DPA-2 has a block of each of its three roles, in this order, and DPA-3 of its two.
-typedef enum { ROLE_ALONE, ROLE_REPINIT, ROLE_THREE_BODY, ROLE_REPFORMER, ROLE_EDGES, ROLE_ANGLES } BlockRole;
+typedef enum {
+    ROLE_ALONE,
+    ROLE_REPINIT,
+    ROLE_THREE_BODY,
+    ROLE_REPFORMER,
+    ROLE_EDGES,
+    ROLE_ANGLES
+} BlockRole;
 
 typedef struct {
     BlockRole role;

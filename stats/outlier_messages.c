@@ -9,7 +9,7 @@
 
 #define LEAST_BEND 0.01    // eV per atom
 #define MOST_PHYSICAL 20.0 // eV per atom, beyond what labels differ by for any sound reason
-#define LEAST_GROSS 1.0 // eV per atom
+#define LEAST_GROSS 1.0    // eV per atom
 enum { NAMED_FAULTS = 3 };
 
 typedef struct {
@@ -143,6 +143,8 @@ bool outliers_warning(const Result *result, char *text, size_t size) {
                  "may be another phase or kind of system, or have an offset: far from the rest, "
                  "but not listed");
     if (fabs(findings->unchecked.worst.residual) > LEAST_GROSS && !has_conflict(findings))
-        say_remarked(line, &findings->unchecked, "may be wrong: some lie over 1 eV per atom from the fit, and too few agree to tell which");
+        say_remarked(line, &findings->unchecked,
+                     "may be wrong: some lie over 1 eV per atom from the fit, and too few agree to "
+                     "tell which");
     return *text != '\0';
 }

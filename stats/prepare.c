@@ -45,7 +45,7 @@ static bool take_parameters(void *context, StreamItem *item, Error *error) {
     for (const Span *span = item->batch.spans; span < item->batch.spans + item->batch.span_count;
          span++)
         if (!prepare_check_system(&summing->rules, span, error) ||
- (both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
+            (both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
             (both[1].width && !add_parameters(&both[1], span, span->atoms, NULL, error)))
             return false;
     return true;
@@ -114,14 +114,16 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, const Prepar
     source.data.parts = everything->parts;
     source.data.min_distance = MAX(source.data.min_distance, training_task_min_distance(task));
     const SystemRules rules = prepare_training_rules(task, &prepared->model);
-    source.data.arrays = (const char *const[]){"coord", "box", "fparam", "aparam", rules.needed_array, NULL};
+    source.data.arrays =
+        (const char *const[]){"coord", "box", "fparam", "aparam", rules.needed_array, NULL};
     source.numbering = &numbering;
     Shell shells[MAX_SHELLS];
     for (int i = 0; i < prepared->block_count; i++)
         shells[i] = prepared->blocks[i].shell;
     Summing summing = {.prepared = prepared,
-        .default_frame = node_get(node_get(task->model, "fitting_net"), "default_fparam"),
-        .rules = rules};
+                       .default_frame =
+                           node_get(node_get(task->model, "fitting_net"), "default_fparam"),
+                       .rules = rules};
     const ParameterSums *both = prepared->parameters;
     prepared->survey =
         survey_run(&(SurveySpec){source, shells, prepared->block_count, take_parameters, &summing,
@@ -131,8 +133,11 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, const Prepar
     // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
     // The fitting net's rcond does not reach that fit either.
     source.data.skipped = say_nothing;
-    JobSpec job = {
-        .fold = {.source = source, .mode = MODE_SET}, .model = &prepared->model, .rcond = NAN, .outliers = spec->outliers, .outlier_list = spec->outlier_list};
+    JobSpec job = {.fold = {.source = source, .mode = MODE_SET},
+                   .model = &prepared->model,
+                   .rcond = NAN,
+                   .outliers = spec->outliers,
+                   .outlier_list = spec->outlier_list};
     return prepared->survey && job_run(&job, arena, &prepared->result, error);
 }
 
@@ -164,7 +169,8 @@ static bool gather_inputs(const Prepared *all, int count, Inputs *everything, Er
     for (const Prepared *task = all; task < all + count; task++) {
         const Inputs *own = &task->training.inputs;
         for (int i = 0; i < own->count; i++)
-            if (!ARENA_PUSH(everything->arena, everything->paths, everything->count, own->paths[i], error))
+            if (!ARENA_PUSH(everything->arena, everything->paths, everything->count, own->paths[i],
+                            error))
                 return false;
         for (const InputPart *part = own->parts; part; part = part->next) {
             InputPart copy = *part;

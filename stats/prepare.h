@@ -23,8 +23,8 @@ typedef struct {
     Result result;
 } Prepared;
 
-// Reads and checks each task's settings, and unless this is a merge, where its data lies. Returns one
-// for each task; NULL on failure.
+// Reads and checks each task's settings, and unless this is a merge, where its data lies. Returns
+// one for each task; NULL on failure.
 Prepared *prepare_start(const TrainingInput *input, const StreamSource *source, Arena *arena,
                         Error *error);
 

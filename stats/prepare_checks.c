@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 static bool check_default_fparam(const Node *fitting, Error *error) {
-    const Node *values = node_get(fitting, "default_fparam"), *count = node_get(fitting, "numb_fparam");
+    const Node *values = node_get(fitting, "default_fparam"),
+               *count = node_get(fitting, "numb_fparam");
     if (!node_is(values, NODE_LIST) || !count || count->number == 0)
         return true;
     bool valid = values->count == count->number;
     for (int i = 0; valid && i < values->count; i++)
-        valid = values->entries[i].value->kind == NODE_NUMBER && isfinite(values->entries[i].value->number);
+        valid = values->entries[i].value->kind == NODE_NUMBER &&
+                isfinite(values->entries[i].value->number);
     return valid || FAIL(error, "default_fparam: expected numb_fparam numbers");
 }
 
@@ -34,7 +36,8 @@ static bool check_network(const Prepared *prepared, Error *error) {
         const Node *flow = node_get(part, "repflow");
         if (node_is_true(node_get(part, "attn_mask")))
             return FAIL(error, "attn_mask: DeePMD-kit's PyTorch backend does not take it");
-        if (node_is_true(node_get(flow, "use_dynamic_sel")) && !node_is_true(node_get(flow, "smooth_edge_update")))
+        if (node_is_true(node_get(flow, "use_dynamic_sel")) &&
+            !node_is_true(node_get(flow, "smooth_edge_update")))
             return FAIL(error, "use_dynamic_sel: it needs smooth_edge_update");
     }
     return true;
@@ -49,18 +52,24 @@ bool prepare_check_model(const Prepared *prepared, Error *error) {
     if (bridging && *bridging->text && strcasecmp(bridging->text, "none") != 0)
         return FAIL(error, "bridging_method: this option is not implemented");
     if (node_get(model, "type_embedding"))
-        return FAIL(error, "type_embedding: DeePMD-kit's PyTorch backend does not take this section");
-    if (node_get(model, "use_srtab") && (!node_get(model, "sw_rmin") || !node_get(model, "sw_rmax")))
+        return FAIL(error,
+                    "type_embedding: DeePMD-kit's PyTorch backend does not take this section");
+    if (node_get(model, "use_srtab") &&
+        (!node_get(model, "sw_rmin") || !node_get(model, "sw_rmax")))
         return FAIL(error, "use_srtab: it needs sw_rmin and sw_rmax");
-    return check_default_fparam(node_get(model, "fitting_net"), error) && check_network(prepared, error) &&
+    return check_default_fparam(node_get(model, "fitting_net"), error) &&
+           check_network(prepared, error) &&
            input_blocks_check(prepared->blocks, prepared->block_count, error);
 }
 
 SystemRules prepare_training_rules(const TrainingTask *task, const Model *model) {
-    SystemRules rules = {.types = &model->types, .most_atoms = training_systems_most_atoms(task->training), .is_lmdb = training_systems_are_lmdb(task->training)};
+    SystemRules rules = {.types = &model->types,
+                         .most_atoms = training_systems_most_atoms(task->training),
+                         .is_lmdb = training_systems_are_lmdb(task->training)};
     const Node *part = NULL;
     for (int i = 0; (part = part_of(task->model, i)); i++)
-        if (node_is_true(node_get(part, "add_chg_spin_ebd")) && !node_is(node_get(part, "default_chg_spin"), NODE_LIST))
+        if (node_is_true(node_get(part, "add_chg_spin_ebd")) &&
+            !node_is(node_get(part, "default_chg_spin"), NODE_LIST))
             rules.needed_array = "charge_spin";
     return rules;
 }
@@ -73,14 +82,18 @@ bool prepare_check_system(const SystemRules *rules, const Span *span, Error *err
                     "systems, or give --exclude",
                     rules->most_atoms, span_system(span, system, sizeof system));
     if (rules->is_lmdb && !span->periodic && span_array(span, "box"))
-        return FAIL(error, "%s: DeePMD-kit 3.2 fails at a cell of zeros in LMDB; train from a pack of it",
+        return FAIL(error,
+                    "%s: DeePMD-kit 3.2 fails at a cell of zeros in LMDB; train from a pack of it",
                     span_system(span, system, sizeof system));
     if (rules->needed_array && !span_array(span, rules->needed_array))
-        return FAIL(error, "%s: the model needs %s.npy", span_system(span, system, sizeof system), rules->needed_array);
+        return FAIL(error, "%s: the model needs %s.npy", span_system(span, system, sizeof system),
+                    rules->needed_array);
     for (int type = 0; span->type_names && type < span->type_count; type++)
         if (names_find(rules->types, span->type_names[type]) < 0)
-            return FAIL(error, "type_map: it lacks %s, which %s names; DeePMD-kit needs it even without atoms",
-                        span->type_names[type], span_system(span, system, sizeof system));
+            return FAIL(
+                error,
+                "type_map: it lacks %s, which %s names; DeePMD-kit needs it even without atoms",
+                span->type_names[type], span_system(span, system, sizeof system));
     return true;
 }
 
@@ -103,8 +116,8 @@ static void say_nothing(void *context, const char *message) {
 }
 
 // Reads the systems' types and the shapes of their arrays, but no values.
-static bool check_validation(const TrainingTask *task, const StreamSource *given, Prepared *prepared,
-                             Arena *arena, Error *error) {
+static bool check_validation(const TrainingTask *task, const StreamSource *given,
+                             Prepared *prepared, Arena *arena, Error *error) {
     Numbering numbering;
     if (!training_systems_read(task->validation, arena, &prepared->validation, error) ||
         !training_systems_check(task, task->validation, &prepared->validation, error) ||
@@ -121,7 +134,9 @@ static bool check_validation(const TrainingTask *task, const StreamSource *given
                                     .context = given->data.context},
                            .numbering = &numbering,
                            .progress = given->progress};
-    SystemRules rules = {.types = &prepared->model.types, .most_atoms = INT_MAX, .is_lmdb = training_systems_are_lmdb(task->validation)};
+    SystemRules rules = {.types = &prepared->model.types,
+                         .most_atoms = INT_MAX,
+                         .is_lmdb = training_systems_are_lmdb(task->validation)};
     prepare_aim_reader(&source.data, &prepared->validation, &prepared->model);
     return stream_run(&source, &(StreamSink){.context = &rules, .take = take_validation}, error);
 }
@@ -131,8 +146,9 @@ bool prepare_check_data(const TrainingTask *task, const StreamSource *source, Pr
     const Names *given = source->data.type_map;
     for (int i = 0; i < given->count; i++)
         if (names_find(&prepared->model.types, given->names[i].text) != i)
-            return FAIL(error, "--type-map differs from the input's type_map, which DeePMD-kit will "
-                               "use; give the systems a type_map.raw");
+            return FAIL(error,
+                        "--type-map differs from the input's type_map, which DeePMD-kit will "
+                        "use; give the systems a type_map.raw");
     const Node *table = node_get(task->model, "use_srtab");
     if (table && access(table->text, R_OK) != 0)
         return FAIL(error, "use_srtab: %s: %m", table->text);
