@@ -78,7 +78,7 @@ add_cpu_variant(kernels generic 4)
 add_cpu_variant(kernels avx2 8 -mavx2 -mfma)
 add_cpu_variant(kernels avx512 16 -mavx512f -mfma)
 
-add_library(cli STATIC tools/budget.c tools/cli.c tools/messages.c tools/outputs.c tools/progress_bar.c)
+add_library(cli STATIC tools/budget.c tools/cli.c tools/data_options.c tools/options.c tools/messages.c tools/outputs.c tools/progress_bar.c)
 target_link_libraries(cli PUBLIC formats kernels)
 target_compile_definitions(cli PRIVATE PLUGIN_FOLDER="${plugin_folder}")
 add_executable(dppack tools/dppack.c tools/pack_reading.c tools/pack_writing.c)

@@ -103,7 +103,7 @@ static void report_broken(void *context, const char *message) {
     if (!remember(BROKEN_LABEL, message))
         return;
     said.broken++;
-    cli_print(cli.skip_bad ? BROKEN_LABEL : "error: ", message);
+    cli_print(data_options.skip_bad ? BROKEN_LABEL : "error: ", message);
 }
 
 static void report_remark(void *context, const char *message) {
@@ -124,15 +124,15 @@ static void count_left_out(void) {
     if (cli.skipped > SKIPPED_SHOWN && !cli.verbose && remember("left out ", text))
         cli_print("left out ", text);
     snprintf(text, sizeof text,
-             cli.skip_bad ? "broken systems left out: %" PRId64
-                          : "broken systems: %" PRId64 "; --skip-bad leaves them out",
+             data_options.skip_bad ? "broken systems left out: %" PRId64
+                                   : "broken systems: %" PRId64 "; --skip-bad leaves them out",
              said.broken);
     if (said.broken > 1 && remember("", text))
         cli_print("", text);
 }
 
 void cli_conclude_reading(void) {
-    selection_report_unused(&cli.selection, report_warning, NULL);
+    selection_report_unused(&data_options.selection, report_warning, NULL);
     count_left_out();
 }
 
@@ -181,7 +181,7 @@ json_t *cli_with_warnings(json_t *result) {
 void cli_end_messages(const Error *error) {
     if (!error)
         cli_conclude_reading();
-    else if (cli.skip_bad || remember(BROKEN_LABEL, error->message))
+    else if (data_options.skip_bad || remember(BROKEN_LABEL, error->message))
         cli_print("error: ", error->message);
     count_left_out();
     disk_array_free(&said.hashes);

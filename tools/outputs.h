@@ -21,7 +21,7 @@ void cli_guard_outputs(void);
 Output *cli_open_output(const char *name, OutputKind kind, Error *error);
 
 // Fails if an output, now or later, would replace this file or one in this folder. The path is
-// kept. cli_reader_options does this for its inputs, and the options' lists are covered too.
+// kept. data_options_for_reader does this for its inputs, and the options' lists are covered too.
 bool cli_protect_input(const char *path, Error *error);
 
 // For a file that is written in place, and no output: fails if it is one, or must not be replaced.

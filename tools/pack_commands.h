@@ -3,6 +3,7 @@
 
 #include "pack/choose.h"
 #include "pack/unpack.h"
+#include "tools/options.h"
 
 typedef struct {
     const char *name;
@@ -11,11 +12,9 @@ typedef struct {
 } UnpackFormat;
 
 typedef struct {
-    char **words; // after the command's name
-    int count;
+    Words operands; // after the command's name
     const char *output, *valid, *json;
-    char **against;
-    int against_count;
+    Words against;
     PackOptions pack;
     bool has_compression, has_layout, dedup, frames, allow_left_out;
     const UnpackFormat *format;

@@ -22,13 +22,13 @@ static bool protect_pack(const PackFile *pack, Error *error) {
 
 bool open_pack(PackFile *pack, const char *path, Error *error) {
     return pack_file_open(pack, path, &cli.budget, error) && protect_pack(pack, error) &&
-           pack_file_name_types(pack, &cli.type_map, error);
+           pack_file_name_types(pack, &data_options.type_map, error);
 }
 
 bool command_info(Request *request, Error *error) {
     PackFile pack;
-    bool ok =
-        pack_file_open(&pack, request->words[0], &cli.budget, error) && protect_pack(&pack, error);
+    bool ok = pack_file_open(&pack, request->operands.items[0], &cli.budget, error) &&
+              protect_pack(&pack, error);
     Output *json = ok ? cli_open_output(request->json, OUTPUT_RESULT, error) : NULL;
     ok = json && (!json->stream || pack_info_write_json(&pack, cli_with_warnings(json_object()),
                                                         json->stream, error));
@@ -69,7 +69,7 @@ static void note_broken(void *context, const char *message) {
 static const char *verdict(const LeftOut *left_out) {
     if (left_out->count)
         return " and agrees with its sources, but lacks what was listed as left out";
-    if (cli_is_selective() || cli.min_distance || left_out->broken)
+    if (data_options_select() || data_options.min_distance || left_out->broken)
         return " and holds only the chosen part of its sources, without what the options leave out";
     return " and equals its sources";
 }
@@ -78,14 +78,15 @@ bool command_verify(Request *request, Error *error) {
     PackFile pack;
     int64_t frames = 0;
     Progress progress = progress_bar_start(cli.program, cli.quiet);
-    ReaderOptions sources = cli_reader_options(request->against, request->against_count);
+    ReaderOptions sources = data_options_for_reader(request->against);
     LeftOut left_out = {.listener = sources, .lists = cli.verbose || request->allow_left_out};
     sources.skipped = note_left_out;
     sources.broken = note_broken;
     sources.context = &left_out;
-    bool ok = open_pack(&pack, request->words[0], error) &&
-              (!request->against || own_files_add_output(pack.name, &cli.budget, error)) &&
-              pack_verify(&pack, request->against ? &sources : NULL, &progress, &frames, error);
+    bool ok =
+        open_pack(&pack, request->operands.items[0], error) &&
+        (!request->against.count || own_files_add_output(pack.name, &cli.budget, error)) &&
+        pack_verify(&pack, request->against.count ? &sources : NULL, &progress, &frames, error);
     if (ok && left_out.count && !request->allow_left_out)
         ok = FAIL(error,
                   "the sources hold more than %s, so do not delete them (left out: %" PRId64
@@ -93,7 +94,8 @@ bool command_verify(Request *request, Error *error) {
                   pack.name, left_out.count, left_out.first.message);
     if (ok)
         cli_say("%s is intact%s (shards: %d, frames: %" PRId64 "), checked in %s", pack.name,
-                request->against ? verdict(&left_out) : "", pack.shard_count, frames, cli_cost());
+                request->against.count ? verdict(&left_out) : "", pack.shard_count, frames,
+                cli_cost());
     pack_file_close(&pack);
     return ok;
 }
@@ -101,12 +103,12 @@ bool command_verify(Request *request, Error *error) {
 bool command_unpack(Request *request, Error *error) {
     PackFile pack;
     Output folder = {0};
-    ReaderOptions messages = cli_reader_options(request->words, 1);
+    ReaderOptions messages = data_options_for_reader(request->operands);
     Unpacking job = {.pack = &pack,
                      .progress = progress_bar_start(cli.program, cli.quiet),
                      .skipped = messages.skipped,
                      .context = messages.context};
-    bool ok = open_pack(&pack, request->words[0], error);
+    bool ok = open_pack(&pack, request->operands.items[0], error);
     if (ok && !request->format->is_folder)
         job.output = cli_open_output(request->output, OUTPUT_RESULT, error);
     else if (ok && output_open_folder(&folder, request->output, error))
@@ -123,14 +125,14 @@ bool command_overlap(Request *request, Error *error) {
     PackFile packs[2] = {0};
     Progress progress = progress_bar_start(cli.program, cli.quiet);
     bool ok = true;
-    for (int i = 0; ok && i < request->count; i++)
-        ok = open_pack(&packs[i], request->words[i], error);
+    for (int i = 0; ok && i < request->operands.count; i++)
+        ok = open_pack(&packs[i], request->operands.items[i], error);
     Output *json = ok ? cli_open_output(request->json, OUTPUT_RESULT, error) : NULL;
-    ok = json &&
-         overlap_report(packs, request->count, &progress, json->stream == stdout ? NULL : stdout,
-                        json->stream, cli_warnings_json, error);
+    ok = json && overlap_report(packs, request->operands.count, &progress,
+                                json->stream == stdout ? NULL : stdout, json->stream,
+                                cli_warnings_json, error);
     progress_bar_clear();
-    for (int i = 0; i < request->count; i++)
+    for (int i = 0; i < request->operands.count; i++)
         pack_file_close(&packs[i]);
     return ok && cli_commit_outputs(error);
 }

@@ -86,7 +86,7 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
 
 bool command_pack(Request *request, Error *error) {
     PackOptions *options = &request->pack;
-    options->data = cli_reader_options(request->words, request->count);
+    options->data = data_options_for_reader(request->operands);
     NewPack pack = {.output = cli_open_output(request->output, OUTPUT_PACK, error)};
     Arena arena = {.budget = &cli.budget};
     Choice unrepeated = {0};
@@ -131,13 +131,13 @@ bool command_split(Request *request, Error *error) {
     NewPack packs[2] = {0};
     Choice sides[2] = {0};
     Progress progress = progress_bar_start(cli.program, cli.quiet);
-    if (open_pack(&source, request->words[0], error))
+    if (open_pack(&source, request->operands.items[0], error))
         packs[0].output = cli_open_output(request->output, OUTPUT_PACK, error);
     if (packs[0].output)
         packs[1].output = cli_open_output(request->valid, OUTPUT_PACK, error);
     bool ok = packs[1].output && check_split_outputs(&source, packs, error) &&
               choose_split(&source, &request->split, &progress, &sides[0], &sides[1], error);
-    options->data = cli_reader_options(request->words, 1);
+    options->data = data_options_for_reader(request->operands);
     options->repacks = true;
     options->inputs = source.summary.inputs;
     options->input_count = source.summary.input_count;
@@ -161,8 +161,8 @@ bool command_join(Request *request, Error *error) {
     ShardSwap swap = {0};
     Output *output = cli_open_output(request->output, OUTPUT_PACK, error);
     bool ok = output &&
-              parts_join((const char *const *)request->words, request->count, output, &list,
-                         &cli.budget, error) &&
+              parts_join((const char *const *)request->operands.items, request->operands.count,
+                         output, &list, &cli.budget, error) &&
               shard_swap_begin(&swap, output, list.shards, list.count, error) &&
               cli_commit_outputs(error);
     shard_swap_end(&swap);

@@ -11,24 +11,24 @@
 
 #include <inttypes.h>
 
-enum { MOST_LISTED_INPUTS = 100, MOST_LISTED_ARGUMENTS = 200 };
+enum { MOST_LISTED_INPUTS = 100 };
 
 typedef struct {
-    BiasOptions options;
+    BiasOptions *options;
     Arena arena;
     ModelFile file;
     Model model;
     Backend backend;
     Output *json, *energies, *outliers, *report, *output;
-    json_t *arguments, *run;
-} Command;
+    json_t *run;
+} BiasRun;
 
 static Output *open_result(const char *name, Error *error) {
     return cli_open_output(name, OUTPUT_RESULT, error);
 }
 
-static bool open_outputs(Command *command, Error *error) {
-    const BiasOptions *options = &command->options;
+static bool open_outputs(BiasRun *command, Error *error) {
+    const BiasOptions *options = command->options;
     const bool plan = options->plan;
     return (!options->model || cli_protect_input(options->model, error)) &&
            (command->json = open_result(options->json, error)) &&
@@ -38,9 +38,9 @@ static bool open_outputs(Command *command, Error *error) {
            (command->output = cli_open_output(plan ? NULL : options->output, OUTPUT_MODEL, error));
 }
 
-static bool open_model(Command *command, Error *error) {
-    const BiasOptions *options = &command->options;
-    JobSpec *job = &command->options.job;
+static bool open_model(BiasRun *command, Error *error) {
+    const BiasOptions *options = command->options;
+    JobSpec *job = &command->options->job;
     ModelFile *file = &command->file;
     if (!model_file_open(file, options->model, options->branch, &cli.budget, error))
         return false;
@@ -52,20 +52,20 @@ static bool open_model(Command *command, Error *error) {
     if ((options->output && !model_file_check_writable(file, error)) ||
         (options->single_task && !single_task_check(file, error)))
         return false;
-    if (command->model.has_rcond && isnan(job->rcond) && !options->parts.save)
+    if (command->model.has_rcond && isnan(job->rcond) && !options->parts->save)
         cli_warn("like DeePMD-kit's PyTorch backend, the fit does not use the model's rcond; "
                  "--rcond sets one");
     job->model = &command->model;
     job->model_name = options->model;
-    if (options->parts.merging || (job->fold.mode == MODE_SET && !options->energies))
+    if (options->parts->merging || (job->fold.mode == MODE_SET && !options->energies))
         return true;
     job->backend = &command->backend;
     return device_open(&options->device, options->plan, &command->backend, error);
 }
 
 // Which data, model and options make the result.
-static bool describe_run(Command *command, Error *error) {
-    const BiasOptions *options = &command->options;
+static bool describe_run(BiasRun *command, Error *error) {
+    const BiasOptions *options = command->options;
     const JobSpec *job = &options->job;
     const ReaderOptions *data = &job->fold.source.data;
     uint64_t hash = 0;
@@ -79,7 +79,7 @@ static bool describe_run(Command *command, Error *error) {
             presets, json_pack("{so sf}", "name", json_text(each->type), "bias", each->bias));
     command->run = json_pack(
         "{ss sO so si so so so so so sI sI}", "program", "dpstats " PROJECT_VERSION, "arguments",
-        command->arguments, "inputs", inputs, "input_count", data->input_count, "model",
+        command_arguments(), "inputs", inputs, "input_count", data->input_count, "model",
         options->model ? json_text(options->model) : json_null(), "model_hash",
         options->model ? parts_hash_json(hash) : json_null(), "branch",
         command->file.branch ? json_text(command->file.branch) : json_null(), "presets", presets,
@@ -88,7 +88,7 @@ static bool describe_run(Command *command, Error *error) {
     return command->run || FAIL(error, "out of host memory");
 }
 
-static bool write_model(Command *command, const Result *result, Error *error) {
+static bool write_model(BiasRun *command, const Result *result, Error *error) {
     NewBias bias = {.types = result->type_count};
     const char *observed[MAX_TYPES];
     int count = 0;
@@ -98,15 +98,15 @@ static bool write_model(Command *command, const Result *result, Error *error) {
         if (result->types[i].atoms)
             observed[count++] = result->types[i].name;
     }
-    return command->options.single_task
+    return command->options->single_task
                ? single_task_write(&command->file, &bias, observed, count, command->output->stream,
                                    error)
                : model_file_write(&command->file, &bias, command->output, error);
 }
 
 // A single-task --finetune would refit the bias on a sample; these two routes keep it.
-static void say_what_comes_next(const Command *command) {
-    const BiasOptions *options = &command->options;
+static void say_what_comes_next(const BiasRun *command) {
+    const BiasOptions *options = command->options;
     Error ignored;
     if (!options->output || !single_task_check(&command->file, &ignored))
         return;
@@ -122,7 +122,7 @@ static void say_what_comes_next(const Command *command) {
 }
 
 // A refusal names the faults itself, so then the warning is only for the files.
-static void warn_of_result(const Command *command, const Result *result, bool refused) {
+static void warn_of_result(const BiasRun *command, const Result *result, bool refused) {
     char text[sizeof((Error *)NULL)->message];
     if (result->unlabelled_frames)
         cli_warn("%" PRId64 " frames have no energy, and are not in the fit",
@@ -132,15 +132,15 @@ static void warn_of_result(const Command *command, const Result *result, bool re
         cli_warn("%s", text);
 }
 
-static bool write_result(Command *command, Result *result, bool refused, Error *error) {
-    const Parts *parts = &command->options.parts;
+static bool write_result(BiasRun *command, Result *result, bool refused, Error *error) {
+    const Parts *parts = command->options->parts;
     const bool with_text = command->json->stream != stdout && command->energies->stream != stdout &&
                            command->outliers->stream != stdout && command->report->stream != stdout;
     if (parts->save)
         return parts_write_summary(parts, result->frames, result->atoms, command->json->stream,
                                    with_text, error);
     if (parts->merging)
-        result->device = bias_parts_device(&command->options);
+        result->device = bias_parts_device(command->options);
     warn_of_result(command, result, refused);
     if (with_text && !refused)
         result_write_table(result, cli.verbose, stdout);
@@ -155,17 +155,17 @@ static bool write_result(Command *command, Result *result, bool refused, Error *
     return json_write(cli_with_warnings(json), command->json->stream, error);
 }
 
-static bool run_job(Command *command, Error *error) {
-    BiasOptions *options = &command->options;
+static bool run_job(BiasRun *command, Error *error) {
+    BiasOptions *options = command->options;
     JobSpec *job = &options->job;
-    const bool has_state = parts_keep_state(&options->parts);
+    const bool has_state = parts_keep_state(options->parts);
     Result result;
     job->fold.energies = command->energies->stream;
     job->outlier_list = command->outliers->stream;
     if (((has_state || command->json->stream || command->report->stream) &&
          !describe_run(command, error)) ||
         (has_state && !bias_parts_start(options, command->run, error)) ||
-        !job_run(job, &command->arena, &result, error) || !parts_finish(&options->parts, error))
+        !job_run(job, &command->arena, &result, error) || !parts_finish(options->parts, error))
         return false;
     // The other outputs are still written, since they show what to leave out.
     Error refusal;
@@ -192,9 +192,9 @@ static json_t *plan_json(size_t least, size_t expected) {
                      (json_int_t)DIVIDE_UP(expected, MIB));
 }
 
-static bool run_plan(Command *command, Error *error) {
+static bool run_plan(BiasRun *command, Error *error) {
     Plan plan;
-    if (!job_plan(&command->options.job, &command->arena, &plan, error))
+    if (!job_plan(&command->options->job, &command->arena, &plan, error))
         return false;
     progress_bar_clear();
     bool on_gpu = plan.expected.device > 0;
@@ -217,23 +217,32 @@ static bool run_plan(Command *command, Error *error) {
            cli_commit_outputs(error);
 }
 
-int bias_command(int argc, char **argv, const char *merge_help) {
-    static Command command = {.arena.budget = &cli.budget};
-    BiasOptions *options = &command.options;
+static int run_command(Words operands, Parts *parts) {
+    static BiasRun command = {.arena.budget = &cli.budget};
     Error error;
-    command.arguments = json_array(); // before parsing reorders and cuts them
-    for (int i = merge_help ? 0 : 1; i < MIN(argc, MOST_LISTED_ARGUMENTS + !merge_help); i++)
-        command.arguments = json_appended(command.arguments, json_text(argv[i]));
-    bool ok = bias_options_parse(options, argc, argv, merge_help, &error) &&
-              cli_start_budget(&error) &&
-              (!merge_help || bias_parts_open(options, &command.model, &command.arena, &error)) &&
-              open_outputs(&command, &error) && (!options->model || open_model(&command, &error));
+    BiasOptions *options = command.options = bias_options_finish(operands, parts, &error);
+    if (!options)
+        return cli_finish(false, &error);
+    bool ok =
+        cli_start_budget(&error) &&
+        (!parts->merging || bias_parts_open(options, &command.model, &command.arena, &error)) &&
+        open_outputs(&command, &error) && (!options->model || open_model(&command, &error));
     options->job.fold.source.progress = progress_bar_start(cli.program, cli.quiet);
     ok = ok && (options->plan ? run_plan(&command, &error) : run_job(&command, &error));
-    parts_close(&options->parts, ok);
-    json_decref(command.arguments);
+    parts_close(options->parts, ok);
     json_decref(command.run);
     model_file_close(&command.file);
     arena_free(&command.arena);
     return cli_finish(ok, &error);
 }
+
+const Command BIAS_COMMAND = {
+    .name = "bias",
+    .usage = "dpstats DATA... [MODEL] [options]\n",
+    .description =
+        "Fits each atom type's energy bias and std on every frame of DATA, which is anything that\n"
+        "dppack reads. With a MODEL it fits what the model's energies lack; without one, the "
+        "labels.\n"
+        "The other commands have a --help of their own.\n",
+    .options = BIAS_OPTIONS,
+    .run = run_command};

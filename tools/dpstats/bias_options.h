@@ -2,17 +2,8 @@
 #pragma once
 
 #include "stats/job.h"
+#include "tools/dpstats/commands.h"
 #include "tools/dpstats/device.h"
-#include "tools/dpstats/parts.h"
-
-// These follow -o, also in the help of merge.
-#define BIAS_OUTPUT_HELP                                                                           \
-    "      --single-task       with -o: write the chosen branch alone\n"                           \
-    "      --json FILE         write the result as JSON; '-' puts it in place of the table\n"      \
-    "      --energies FILE     write each frame's label and prediction as CSV\n"                   \
-    "      --report FILE       write the result as an HTML page\n"                                 \
-    "      --outliers FILE     list the systems and frames that stand apart, for --exclude-from\n" \
-    "      --no-outliers       do not look for them, and so use no temporary file\n"
 
 typedef struct {
     JobSpec job; // all but the model, the backend and the outputs
@@ -21,10 +12,11 @@ typedef struct {
     const char *output, *json, *energies, *outliers, *report;
     bool single_task, plan;
     DeviceChoice device;
-    Parts parts;
+    Parts *parts;
     Preset presets[MAX_TYPES];
 } BiasOptions;
 
-// Exits on wrong usage. Fails if an argument names nothing. `merge_help` is as for a command.
-bool bias_options_parse(BiasOptions *options, int argc, char **argv, const char *merge_help,
-                        Error *error);
+extern Option BIAS_OPTIONS[];
+
+// What those options and the operands say. Exits on wrong usage; NULL if an operand names nothing.
+BiasOptions *bias_options_finish(Words operands, Parts *parts, Error *error);

@@ -7,8 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#define COMMAND "bias"
-
 static json_t *model_json(const Model *model) {
     json_t *types = model ? json_array() : json_null();
     for (int i = 0; model && i < model->types.count; i++)
@@ -49,7 +47,7 @@ static bool adopt_model(const json_t *types, Model *model, Arena *arena, Error *
 }
 
 static void adopt_options(BiasOptions *options) {
-    const Parts *parts = &options->parts;
+    const Parts *parts = options->parts;
     JobSpec *job = &options->job;
     const char *mode = json_string_value(parts_option(parts, "--mode"));
     const json_t *presets = job->preset_count ? NULL : parts_option(parts, "--preset");
@@ -71,10 +69,10 @@ static void adopt_options(BiasOptions *options) {
 }
 
 bool bias_parts_open(BiasOptions *options, Model *model, Arena *arena, Error *error) {
-    if (!parts_open(&options->parts, COMMAND, &options->job.fold.source.data, error))
+    if (!parts_open(options->parts, &options->job.fold.source.data, error))
         return false;
     adopt_options(options);
-    const json_t *types = parts_detail(&options->parts, "types");
+    const json_t *types = parts_detail(options->parts, "types");
     if (options->model || !json_is_array(types))
         return true;
     options->job.model = model;
@@ -88,10 +86,10 @@ static json_t *true_or_null(bool value) {
 // A state holds no fit, so presets and rcond count only in parts, which hand them to the merge.
 static json_t *options_json(const BiasOptions *options, const json_t *run) {
     const JobSpec *job = &options->job;
-    const bool is_part = options->parts.save, sampled = job->sample_frames > 0;
+    const bool is_part = options->parts->save, sampled = job->sample_frames > 0;
     // Whether --energies makes the network run on frames that it would not without.
     bool predicts_more = job->model && options->energies &&
-                         (job->fold.mode == MODE_SET || !(options->parts.merging || is_part));
+                         (job->fold.mode == MODE_SET || !(options->parts->merging || is_part));
     return json_pack("{sO sO ss so so sO? sO? sO? sO?}", "model",
                      json_object_get(run, "model_hash"), "--model-branch",
                      json_object_get(run, "branch"), "--mode", result_mode_name(job->fold.mode),
@@ -115,16 +113,16 @@ static bool complete_run(const Parts *parts, json_t *run, Error *error) {
 
 bool bias_parts_start(BiasOptions *options, json_t *run, Error *error) {
     JobSpec *job = &options->job;
-    Parts *parts = &options->parts;
+    Parts *parts = options->parts;
     json_t *details = json_pack("{ss sO so}", "device", job->backend ? job->backend->name : "cpu",
                                 "run", run, "types", model_json(job->model));
-    if (!parts_start(parts, COMMAND, options_json(options, run), details, error))
+    if (!parts_start(parts, options_json(options, run), details, error))
         return false;
     job->fold.source.journal = parts->journal;
     return !parts->merging || complete_run(parts, run, error);
 }
 
 const char *bias_parts_device(const BiasOptions *options) {
-    const char *device = json_string_value(parts_detail(&options->parts, "device"));
+    const char *device = json_string_value(parts_detail(options->parts, "device"));
     return device ? device : "cpu";
 }

@@ -1,9 +1,20 @@
-// The commands of dpstats. Each takes its own arguments and returns the exit status.
+// The commands of dpstats. Each is a file of this folder, and is listed in main.c.
 #pragma once
 
-// With a `merge_help`, which replaces its own, the command merges parts.
-typedef int CommandMain(int argc, char **argv, const char *merge_help);
+#include "tools/dpstats/parts.h"
 
-CommandMain bias_command, neighbors_command, prepare_command;
+// A bit of Option.commands: the help of merge lists the option.
+enum { FOR_MERGE = 1 };
 
-int merge_command(int argc, char **argv);
+typedef struct {
+    const char *name; // on the command line, and in state files
+    const char *usage, *description;
+    Option *options;
+    // Returns the exit status. In a merge, the operands are parts in place of data.
+    int (*run)(Words operands, Parts *parts);
+} Command;
+
+extern const Command BIAS_COMMAND, NEIGHBORS_COMMAND, PREPARE_COMMAND;
+
+// The first words of the command line, as they were typed. It belongs to main.
+const json_t *command_arguments(void);

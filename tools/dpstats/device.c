@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void device_parse(DeviceChoice *choice, const char *text) {
+void device_parse(const Option *option, char *text) {
+    DeviceChoice *choice = option->value;
     static const char *const LEVELS[CPU_LEVEL_COUNT] = {"cpu:generic", "cpu:avx2", "cpu:avx512"};
     char *end = NULL;
     long number = strncmp(text, "cuda:", 5) == 0 ? strtol(text + 5, &end, 10) : 0;
@@ -19,13 +20,15 @@ void device_parse(DeviceChoice *choice, const char *text) {
         if (strcmp(text, LEVELS[level]) == 0) {
             choice->kind = DEVICE_CPU;
             choice->level = level;
+            choice->has_level = true;
         }
     if (choice->kind == DEVICE_AUTO && strcmp(text, "auto") != 0)
-        cli_usage_error("--device takes auto, cpu, cuda or cuda:N, not '%s'", text);
+        option_refuse(option, text, "auto, cpu, cuda or cuda:N");
 }
 
 bool device_open(const DeviceChoice *choice, bool for_plan, Backend *backend, Error *error) {
-    if (choice->level > cpu_best_level())
+    const CpuLevel level = choice->has_level ? choice->level : cpu_best_level();
+    if (level > cpu_best_level())
         return FAIL(error, "--device: this processor lacks those instructions");
     GpuStatus status =
         choice->kind == DEVICE_CPU ? GPU_ABSENT : gpu_open(choice->number, backend, error);
@@ -36,7 +39,7 @@ bool device_open(const DeviceChoice *choice, bool for_plan, Backend *backend, Er
     if (status == GPU_FAILED || (status == GPU_ABSENT && choice->kind == DEVICE_CUDA))
         return FAIL_IN(error, "cannot use the GPU (--device cpu runs without it)");
     if (status == GPU_ABSENT)
-        *backend = cpu_backend(choice->level);
+        *backend = cpu_backend(level);
     else if (choice->gpu_memory)
         backend->memory.limit = MIN(backend->memory.limit, choice->gpu_memory);
     if (status == GPU_ABSENT && choice->kind == DEVICE_AUTO)

@@ -8,32 +8,36 @@
 
 #include <string.h>
 
-#define COMMAND "neighbors"
+static Shell shells[MAX_SHELLS];
+static int shell_count;
+static const char *json_name;
 
-static const char HELP[] =
-    "Usage: dpstats neighbors DATA... --rcut 6 [options]\n"
-    "\n"
-    "Gives the most neighbours of each type and in all, their mean number, a suggested sel, and "
-    "the\n"
-    "closest pairs of atoms.\n"
-    "\n"
-    "  -r, --rcut A,B,...      cutoffs in angstroms, all measured in one pass; may be repeated\n"
-    "      --json FILE         write the result as JSON; '-' puts it in place of the "
-    "table\n" PART_HELP;
-
-static void parse_cutoffs(char *text, Shell *shells, int *count) {
+static void parse_cutoffs(const Option *option, char *text) {
     for (char *rest = NULL, *item; (item = strtok_r(text, ", ", &rest)); text = NULL) {
         double cutoff = 0;
-        if (!text_to_number(item, &cutoff) || cutoff < 0.01 || cutoff > 100 || *count == MAX_SHELLS)
-            cli_usage_error("--rcut takes up to %d lengths from 0.01 to 100, not '%s'", MAX_SHELLS,
-                            item);
-        shells[(*count)++] = (Shell){.cutoff = cutoff};
+        if (!text_to_number(item, &cutoff) || cutoff < 0.01 || cutoff > 100 ||
+            shell_count == MAX_SHELLS)
+            option_refuse(option, item, "up to %d lengths from 0.01 to 100", MAX_SHELLS);
+        shells[shell_count++] = (Shell){.cutoff = cutoff};
     }
 }
 
+static Option OPTIONS[] = {
+    {.name = "rcut",
+     .letter = 'r',
+     .argument = "A,B,...",
+     .help = "cutoffs in angstroms, all measured in one pass; may be repeated",
+     .parse = parse_cutoffs},
+    {.name = "json",
+     .argument = "FILE",
+     .help = "write the result as JSON; '-' puts it in place of the table",
+     .parse = option_text,
+     .value = &json_name},
+    {0}};
+
 // A merge that is given no cutoffs takes those of the parts.
-static bool start_parts(Parts *parts, SurveySpec *spec, Shell *shells, Error *error) {
-    if (parts->merging && !parts_open(parts, COMMAND, &spec->source.data, error))
+static bool start_parts(Parts *parts, SurveySpec *spec, Error *error) {
+    if (parts->merging && !parts_open(parts, &spec->source.data, error))
         return false;
     const json_t *saved = spec->shell_count ? NULL : parts_option(parts, "--rcut");
     for (size_t i = 0; i < MIN(json_array_size(saved), MAX_SHELLS); i++)
@@ -42,8 +46,7 @@ static bool start_parts(Parts *parts, SurveySpec *spec, Shell *shells, Error *er
     json_t *cutoffs = json_array();
     for (int i = 0; i < spec->shell_count; i++)
         cutoffs = json_appended(cutoffs, json_real(shells[i].cutoff));
-    bool ok =
-        parts_start(parts, COMMAND, json_pack("{so}", "--rcut", cutoffs), json_object(), error);
+    bool ok = parts_start(parts, json_pack("{so}", "--rcut", cutoffs), json_object(), error);
     spec->source.journal = parts->journal;
     return ok;
 }
@@ -77,32 +80,28 @@ static bool run(SurveySpec spec, Parts *parts, FILE *json, Arena *arena, Error *
     return true;
 }
 
-int neighbors_command(int argc, char **argv, const char *merge_help) {
-    static const struct option OPTIONS[] = {{"rcut", required_argument, NULL, 'r'},
-                                            {"json", required_argument, NULL, OPTION_FIRST_OWN},
-                                            PART_OPTIONS,
-                                            COMMON_OPTIONS};
-    cli_start("dpstats", merge_help ? merge_help : HELP);
-    Shell shells[MAX_SHELLS];
-    SurveySpec spec = {.shells = shells};
-    Parts parts = {.merging = merge_help != NULL};
-    const char *json_name = NULL;
-    for (int option;
-         (option = parts_next_option(&parts, argc, argv, "r:" COMMON_LETTERS, OPTIONS)) != -1;)
-        if (option == 'r')
-            parse_cutoffs(optarg, shells, &spec.shell_count);
-        else
-            json_name = optarg;
-    spec.source.data = cli_reader_options(argv + optind, argc - optind);
-    if (!parts.merging && (spec.source.data.input_count == 0 || spec.shell_count == 0))
+static int run_command(Words operands, Parts *parts) {
+    SurveySpec spec = {.source.data = data_options_for_reader(operands),
+                       .shells = shells,
+                       .shell_count = shell_count};
+    if (!parts->merging && (spec.source.data.input_count == 0 || spec.shell_count == 0))
         cli_usage_error("neighbors takes data and --rcut");
     Error error;
     Arena arena = {.budget = &cli.budget};
     const Output *json =
         cli_start_budget(&error) ? cli_open_output(json_name, OUTPUT_RESULT, &error) : NULL;
-    bool ok = json && (!parts_keep_state(&parts) || start_parts(&parts, &spec, shells, &error)) &&
-              run(spec, &parts, json->stream, &arena, &error);
-    parts_close(&parts, ok);
+    bool ok = json && (!parts_keep_state(parts) || start_parts(parts, &spec, &error)) &&
+              run(spec, parts, json->stream, &arena, &error);
+    parts_close(parts, ok);
     arena_free(&arena);
     return cli_finish(ok, &error);
 }
+
+const Command NEIGHBORS_COMMAND = {
+    .name = "neighbors",
+    .usage = "dpstats neighbors DATA... --rcut 6 [options]\n",
+    .description =
+        "Gives the most neighbours of each type and in all, their mean number, a suggested sel,\n"
+        "and the closest pairs of atoms.\n",
+    .options = OPTIONS,
+    .run = run_command};

@@ -13,46 +13,61 @@ enum { DEFAULT_SAVE_SECONDS = 60 };
 
 static const WarningLog WARNINGS = {.at = cli_warning_at, .add = cli_repeat_warning};
 
-static void check_usage(Parts *parts) {
-    if (parts->merging && (parts->count || parts->save || parts->checkpoint))
+static Parts given = {.save_seconds = DEFAULT_SAVE_SECONDS};
+
+static void parse_seconds(const Option *option, char *text) {
+    double *seconds = option->value;
+    if (!text_to_number(text, seconds) || *seconds < 0)
+        option_refuse(option, text, "seconds from 0 up");
+}
+
+Option PART_OPTIONS[] = {{.name = "part",
+                          .argument = "I/N",
+                          .help = "work on share I of N, from 1",
+                          .parse = option_part,
+                          .value = &given.part,
+                          .most = MAX_SHARES},
+                         {.name = "save",
+                          .argument = "FILE",
+                          .help = "write the state, for dpstats merge, in place of the result",
+                          .parse = option_text,
+                          .value = &given.save},
+                         {.name = "checkpoint",
+                          .argument = "FILE",
+                          .help = "save the state now and then and on SIGTERM; a rerun continues",
+                          .parse = option_text,
+                          .value = &given.checkpoint},
+                         {.name = "checkpoint-every",
+                          .argument = "SECONDS",
+                          .help = "how often (default: 60)",
+                          .parse = parse_seconds,
+                          .value = &given.save_seconds},
+                         {0}};
+
+Parts *parts_from_options(const char *command, bool merging) {
+    if (merging && (given.part.count || given.save || given.checkpoint))
         cli_usage_error("merge does not take --part, --save or --checkpoint");
-    if (parts->count && !parts->save)
+    if (given.part.count && !given.save)
         cli_usage_error("--part needs --save FILE");
-    if (parts->has_seconds && !parts->checkpoint)
+    if (options_find(PART_OPTIONS, "checkpoint-every")->given && !given.checkpoint)
         cli_usage_error("--checkpoint-every needs --checkpoint FILE");
-    if (parts->checkpoint && (strcmp(parts->checkpoint, "-") == 0 ||
-                              (parts->save && strcmp(parts->checkpoint, parts->save) == 0)))
+    if (given.checkpoint && (strcmp(given.checkpoint, "-") == 0 ||
+                             (given.save && strcmp(given.checkpoint, given.save) == 0)))
         cli_usage_error("--checkpoint needs a file of its own");
-    if (!parts->count)
-        parts->number = parts->count = 1;
+    if (!given.part.count)
+        given.part = (PartNumber){.number = 1, .count = 1};
+    given.command = command;
+    given.merging = merging;
+    return &given;
 }
 
-int parts_next_option(Parts *parts, int argc, char **argv, const char *letters,
-                      const struct option *options) {
-    for (;;) {
-        int option = cli_next_option(argc, argv, letters, options);
-        switch (option) {
-        case OPTION_PART: cli_parse_part(optarg, MAX_SHARES, &parts->number, &parts->count); break;
-        case OPTION_SAVE: parts->save = optarg; break;
-        case OPTION_CHECKPOINT: parts->checkpoint = optarg; break;
-        case OPTION_CHECKPOINT_EVERY:
-            parts->has_seconds = true;
-            if (!text_to_number(optarg, &parts->seconds) || parts->seconds < 0)
-                cli_usage_error("--checkpoint-every takes seconds from 0 up, not '%s'", optarg);
-            break;
-        case -1: check_usage(parts); return option;
-        default: return option;
-        }
-    }
-}
-
-void parts_leave_to_merge(const Parts *parts, const char *option, bool given) {
-    if (parts->save && given)
+void parts_leave_to_merge(const Parts *parts, const char *option, bool is_given) {
+    if (parts->save && is_given)
         cli_usage_error("%s needs all parts, so give it to dpstats merge and not with --save",
                         option);
 }
 
-bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, Error *error) {
+bool parts_open(Parts *parts, const ReaderOptions *files, Error *error) {
     if (files->input_count == 0)
         cli_usage_error("name the parts that --save wrote");
     parts->first_part = files->inputs[0];
@@ -61,7 +76,7 @@ bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, E
     if (!parts->journal)
         return false;
     const char *theirs = json_string_value(json_object_get(journal_job(parts->journal), "command"));
-    return strcmp(theirs, command) == 0 ||
+    return strcmp(theirs, parts->command) == 0 ||
            FAIL(error, "%s is a part of %s; name such parts on the command line", parts->first_part,
                 theirs);
 }
@@ -83,37 +98,40 @@ static bool add_data_options(json_t *options) {
                                                       "--virial-key", "--stress-key"};
     static const char *const UNITS[XYZ_UNIT_COUNT] = {"--energy-unit", "--force-unit",
                                                       "--stress-unit"};
-    json_t *types = cli.type_map.count ? json_array() : json_null();
-    for (int i = 0; i < cli.type_map.count; i++)
-        types = json_appended(types, json_text(cli.type_map.names[i].text));
+    json_t *types = data_options.type_map.count ? json_array() : json_null();
+    for (int i = 0; i < data_options.type_map.count; i++)
+        types = json_appended(types, json_text(data_options.type_map.names[i].text));
     int failed = json_object_update_new(
         options,
         json_pack("{so so so}", "--type-map", types, "--include, --exclude or --exclude-from",
-                  cli_is_selective() ? parts_hash_json(selection_hash(&cli.selection))
-                                     : json_null(),
-                  "--skip-bad", cli.skip_bad ? json_true() : json_null()));
+                  data_options_select() ? parts_hash_json(selection_hash(&data_options.selection))
+                                        : json_null(),
+                  "--skip-bad", data_options.skip_bad ? json_true() : json_null()));
     for (int i = 0; i < XYZ_LABEL_COUNT; i++)
         failed |= json_object_set_new(options, KEYS[i],
-                                      cli.xyz_keys[i] ? json_text(cli.xyz_keys[i]) : json_null());
+                                      data_options.xyz_keys[i] ? json_text(data_options.xyz_keys[i])
+                                                               : json_null());
     for (XyzUnit i = 0; i < XYZ_UNIT_COUNT; i++)
-        failed |= json_object_set_new(
-            options, UNITS[i],
-            cli.xyz_units[i] ? json_real(xyz_unit_factor(i, cli.xyz_units[i])) : json_null());
+        failed |= json_object_set_new(options, UNITS[i],
+                                      data_options.xyz_units[i]
+                                          ? json_real(xyz_unit_factor(i, data_options.xyz_units[i]))
+                                          : json_null());
     return !failed &&
            json_object_set_new(options, "--min-distance",
-                               cli.min_distance ? json_real(cli.min_distance) : json_null()) == 0;
+                               data_options.min_distance ? json_real(data_options.min_distance)
+                                                         : json_null()) == 0;
 }
 
 // The type map orders the results. The selection was the parts' to apply.
 static bool adopt_data_options(const Parts *parts, Error *error) {
     const json_t *types = parts_option(parts, "--type-map");
-    cli.selection = (Selection){0};
-    cli.skip_bad = json_is_true(parts_option(parts, "--skip-bad"));
-    if (cli.skip_bad)
+    data_options.selection = (Selection){0};
+    data_options.skip_bad = json_is_true(parts_option(parts, "--skip-bad"));
+    if (data_options.skip_bad)
         cli_say("the parts ran with --skip-bad");
     for (size_t i = 0; i < json_array_size(types) && i < MAX_TYPES; i++) {
         const char *name = json_string_value(json_array_get(types, i));
-        if (name && names_add(&cli.type_map, name, error) < 0)
+        if (name && names_add(&data_options.type_map, name, error) < 0)
             return false;
     }
     return true;
@@ -128,7 +146,7 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
                         .budget = &cli.budget,
                         .warnings = WARNINGS,
                         .checkpoint = parts->checkpoint,
-                        .save_seconds = parts->has_seconds ? parts->seconds : DEFAULT_SAVE_SECONDS,
+                        .save_seconds = parts->save_seconds,
                         .resumed = say_resumed};
     return (!parts->save || (spec.save = cli_open_output(parts->save, OUTPUT_RESULT, error))) &&
            (!parts->checkpoint || cli_check_own_file("--checkpoint", parts->checkpoint, error)) &&
@@ -136,9 +154,9 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
            (!parts->checkpoint || halt_watch(parts->journal, error));
 }
 
-bool parts_start(Parts *parts, const char *command, json_t *options, json_t *details,
-                 Error *error) {
-    json_t *job = state_job_new(command, parts->number, parts->count, options, details);
+bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error) {
+    json_t *job =
+        state_job_new(parts->command, parts->part.number, parts->part.count, options, details);
     bool ok = (job && add_data_options(options)) || FAIL(error, "out of host memory");
     if (ok && parts->merging)
         ok =
@@ -159,13 +177,14 @@ bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE
                          bool with_text, Error *error) {
     if (with_text && json != stdout && strcmp(parts->save, "-") != 0 &&
         strcmp(parts->save, "/dev/stdout") != 0)
-        printf("Part %d of %d. Frames: %" PRId64 "; atoms: %" PRId64 "\n", parts->number,
-               parts->count, frames, atoms);
+        printf("Part %d of %d. Frames: %" PRId64 "; atoms: %" PRId64 "\n", parts->part.number,
+               parts->part.count, frames, atoms);
     return !json ||
-           json_write(cli_with_warnings(json_pack("{si si si sI sI}", "version", 1, "part",
-                                                  parts->number, "parts", parts->count, "frames",
-                                                  (json_int_t)frames, "atoms", (json_int_t)atoms)),
-                      json, error);
+           json_write(
+               cli_with_warnings(json_pack("{si si si sI sI}", "version", 1, "part",
+                                           parts->part.number, "parts", parts->part.count, "frames",
+                                           (json_int_t)frames, "atoms", (json_int_t)atoms)),
+               json, error);
 }
 
 void parts_close(Parts *parts, bool done) {

@@ -4,47 +4,23 @@
 #include "stats/journal.h"
 #include "tools/cli.h"
 
-// A command's own codes start at OPTION_FIRST_OWN.
-enum {
-    OPTION_PART = OPTION_FIRST_FREE,
-    OPTION_SAVE,
-    OPTION_CHECKPOINT,
-    OPTION_CHECKPOINT_EVERY,
-    OPTION_FIRST_OWN
-};
-
-// clang-format off
-#define PART_OPTIONS                                                                               \
-    {"part", required_argument, NULL, OPTION_PART},                                                \
-    {"save", required_argument, NULL, OPTION_SAVE},                                                \
-    {"checkpoint", required_argument, NULL, OPTION_CHECKPOINT},                                    \
-    {"checkpoint-every", required_argument, NULL, OPTION_CHECKPOINT_EVERY}
-// clang-format on
-
-#define PART_HELP                                                                                  \
-    "      --part I/N          work on share I of N, from 1\n"                                     \
-    "      --save FILE         write the state, for dpstats merge, in place of the result\n"       \
-    "      --checkpoint FILE   save the state now and then and on SIGTERM; a rerun continues\n"    \
-    "      --checkpoint-every SECONDS\n"                                                           \
-    "                          how often (default: 60)\n"
-
-// Zero until the options are read.
 typedef struct {
+    const char *command;
     bool merging;
-    int number, count;
+    PartNumber part;
     const char *save, *checkpoint;
-    double seconds;
-    bool has_seconds;
+    double save_seconds;
     const char *first_part; // of a merge
     Journal *journal;       // NULL for a plain run
 } Parts;
 
-// As cli_next_option, but handles PART_OPTIONS itself.
-int parts_next_option(Parts *parts, int argc, char **argv, const char *letters,
-                      const struct option *options);
+extern Option PART_OPTIONS[];
+
+// What those options say. Exits on wrong usage.
+Parts *parts_from_options(const char *command, bool merging);
 
 // Exits on wrong usage if the option is given, and this run only saves a part.
-void parts_leave_to_merge(const Parts *parts, const char *option, bool given);
+void parts_leave_to_merge(const Parts *parts, const char *option, bool is_given);
 
 // Whether parts_start has anything to do.
 static inline bool parts_keep_state(const Parts *parts) {
@@ -52,7 +28,7 @@ static inline bool parts_keep_state(const Parts *parts) {
 }
 
 // For a merge, before the next two: opens the parts, which stand where the inputs would.
-bool parts_open(Parts *parts, const char *command, const ReaderOptions *files, Error *error);
+bool parts_open(Parts *parts, const ReaderOptions *files, Error *error);
 
 // What the parts were made with. NULL if there is no such key; else it belongs to the parts.
 json_t *parts_option(const Parts *parts, const char *key);
@@ -60,7 +36,7 @@ json_t *parts_detail(const Parts *parts, const char *key);
 
 // Opens the journal, or for a merge checks the options that are not null. Both objects are as for
 // state_job_new, and are taken over. The options that choose and name the data are added.
-bool parts_start(Parts *parts, const char *command, json_t *options, json_t *details, Error *error);
+bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error);
 
 // Call this after the work and before the results are written.
 bool parts_finish(Parts *parts, Error *error);

@@ -10,24 +10,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define COMMAND "prepare"
-
-static const char HELP[] =
-    "Usage: dpstats prepare input.json --stat-file stat.hdf5 [-o ready.json] [options]\n"
-    "\n"
-    "Reads a DeePMD-kit training input, in JSON or YAML, and writes the statistics that "
-    "DeePMD-kit\n"
-    "would compute before it trains, from every frame.\n"
-    "\n"
-    "      --stat-file FILE    ends in .hdf5 or .h5; each branch of a multi-task input gets its "
-    "own\n"
-    "  -o, --output FILE       write the input, as JSON, ready to run\n"
-    "      --outliers FILE     list the systems and frames that stand apart\n"
-    "      --no-outliers       do not look for them, and write the statistics whatever they "
-    "are\n" PART_HELP;
-
-enum { OPTION_STAT_FILE = OPTION_FIRST_OWN, OPTION_OUTLIERS, OPTION_NO_OUTLIERS };
-
 typedef struct {
     const char *path, *stat_name, *ready_name, *outliers_name;
     bool no_outliers;
@@ -35,14 +17,14 @@ typedef struct {
     Arena arena;
     TrainingInput input;
     Output **stat_files; // of each task
-    Parts parts;
-} Command;
+    Parts *parts;
+} PrepareRun;
 
-static Node *text_node(Command *command, const char *text, Error *error) {
+static Node *text_node(PrepareRun *command, const char *text, Error *error) {
     return node_text(&command->arena, text, strlen(text), error);
 }
 
-static bool open_stat_files(Command *command, Error *error) {
+static bool open_stat_files(PrepareRun *command, Error *error) {
     const char *ending = strrchr(command->stat_name, '.');
     command->stat_files = ARENA_ARRAY(&command->arena, Output *, command->input.task_count, error);
     for (int i = 0; command->stat_files && i < command->input.task_count; i++) {
@@ -63,15 +45,15 @@ static bool open_stat_files(Command *command, Error *error) {
     return command->stat_files != NULL;
 }
 
-static bool write_ready(Command *command, FILE *out, Error *error) {
-    if (!command->parts.merging &&
+static bool write_ready(PrepareRun *command, FILE *out, Error *error) {
+    if (!command->parts->merging &&
         !training_systems_list_shards(&command->input, &command->arena, error))
         return FAIL_IN(error, "%s", command->path);
     json_tree_write(command->input.root, out);
     return true;
 }
 
-static void say_what_comes_next(const Command *command) {
+static void say_what_comes_next(const PrepareRun *command) {
     char folder[PATH_MAX], name[PATH_MAX + 2];
     bool plugin = command->input.needs_zstd && cli_plugin_folder(folder);
     // DeePMD-kit would take a leading dash for an option.
@@ -94,7 +76,7 @@ static json_t *as_text(const Node *root) {
 }
 
 // The parts keep the input with its shards listed, so that a merge needs no other file.
-static json_t *details_for_merge(Command *command, Error *error) {
+static json_t *details_for_merge(PrepareRun *command, Error *error) {
     TrainingInput listed;
     bool exact = true;
     Node *copy = node_copy(&command->arena, command->input.root, INT64_MAX, error);
@@ -120,13 +102,13 @@ static bool has_min_pair_dist(const TrainingInput *input) {
 }
 
 // The option min_pair_dist tells these states from those of the first release, which ignored it.
-static bool start_parts(Command *command, Error *error) {
+static bool start_parts(PrepareRun *command, Error *error) {
     json_t *hash = json_null(), *details = json_null();
     if (command->path) {
         bool exact = true;
         json_t *input = json_tree_value(command->input.root, &exact, error);
         char *text = input ? json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
-        details = input && command->parts.save ? details_for_merge(command, error) : details;
+        details = input && command->parts->save ? details_for_merge(command, error) : details;
         json_decref(input);
         hash = text && details ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
         free(text);
@@ -134,14 +116,14 @@ static bool start_parts(Command *command, Error *error) {
             return FAIL_IN(error, "%s", command->path);
     }
     json_t *filters = has_min_pair_dist(&command->input) ? json_true() : NULL;
-    return parts_start(&command->parts, COMMAND,
+    return parts_start(command->parts,
                        json_pack("{so so*}", "training input", hash, "min_pair_dist", filters),
                        details, error);
 }
 
-static bool adopt_input_of_parts(Command *command, Error *error) {
-    json_t *input = parts_detail(&command->parts, "input");
-    command->path = command->parts.first_part;
+static bool adopt_input_of_parts(PrepareRun *command, Error *error) {
+    json_t *input = parts_detail(command->parts, "input");
+    command->path = command->parts->first_part;
     Node *root = json_is_string(input)
                      ? json_tree_parse(json_string_value(input), json_string_length(input),
                                        &command->arena, error)
@@ -150,17 +132,17 @@ static bool adopt_input_of_parts(Command *command, Error *error) {
         return FAIL_IN(error, "%s", command->path);
     if (!training_input_adopt(root, command->path, &command->arena, &command->input, error))
         return false;
-    command->input.needs_zstd = json_is_true(parts_detail(&command->parts, "needs_zstd"));
+    command->input.needs_zstd = json_is_true(parts_detail(command->parts, "needs_zstd"));
     return !has_min_pair_dist(&command->input) ||
-           json_is_true(parts_option(&command->parts, "min_pair_dist")) ||
+           json_is_true(parts_option(command->parts, "min_pair_dist")) ||
            FAIL(error, "%s was made by a release that ignored min_pair_dist; make the parts again",
                 command->path);
 }
 
 // An input that is given to a merge is only checked.
-static bool read_input(Command *command, const ReaderOptions *files, Error *error) {
-    Parts *parts = &command->parts;
-    return (!parts->merging || parts_open(parts, COMMAND, files, error)) &&
+static bool read_input(PrepareRun *command, const ReaderOptions *files, Error *error) {
+    Parts *parts = command->parts;
+    return (!parts->merging || parts_open(parts, files, error)) &&
            (!command->path ||
             (cli_protect_input(command->path, error) &&
              training_input_read(command->path, &command->arena, &command->input, error))) &&
@@ -168,7 +150,7 @@ static bool read_input(Command *command, const ReaderOptions *files, Error *erro
            (!parts->merging || adopt_input_of_parts(command, error));
 }
 
-static bool protect_systems(Command *command, const Node *section, Error *error) {
+static bool protect_systems(PrepareRun *command, const Node *section, Error *error) {
     TrainingSystems systems = {0};
     bool ok = !section || training_systems_read(section, &command->arena, &systems, error);
     for (int i = 0; ok && i < systems.inputs.count; i++)
@@ -176,7 +158,7 @@ static bool protect_systems(Command *command, const Node *section, Error *error)
     return ok;
 }
 
-static bool protect_data(Command *command, Error *error) {
+static bool protect_data(PrepareRun *command, Error *error) {
     for (int i = 0; i < command->input.task_count; i++) {
         const TrainingTask *task = &command->input.tasks[i];
         const Node *table = node_get(task->model, "use_srtab");
@@ -190,14 +172,14 @@ static bool protect_data(Command *command, Error *error) {
 
 // Before the reading, so that the parts keep these for their merge.
 static void warn_of_options(const TrainingInput *input) {
-    if (cli_is_selective() || cli.skip_bad)
+    if (data_options_select() || data_options.skip_bad)
         cli_warn("DeePMD-kit will still train on what --include, --exclude, --exclude-from or "
                  "--skip-bad left out; dppack with the same options makes a pack without it");
     for (int i = 0; i < input->task_count; i++)
-        if (cli.min_distance > training_task_min_distance(&input->tasks[i]))
+        if (data_options.min_distance > training_task_min_distance(&input->tasks[i]))
             cli_warn("DeePMD-kit will still train on the frames that --min-distance left out, "
                      "unless min_pair_dist is %g too",
-                     cli.min_distance);
+                     data_options.min_distance);
 }
 
 // Where DeePMD-kit may do other than the user expects. `branch` starts a message.
@@ -224,7 +206,7 @@ static void warn_of_task(const TrainingTask *task, const Prepared *prepared, con
 }
 
 // The list of outliers is kept even where they stop the run, since the message points to it.
-static bool check_fits(Command *command, const Prepared *all, Error *error) {
+static bool check_fits(PrepareRun *command, const Prepared *all, Error *error) {
     for (int i = 0; i < command->input.task_count; i++) {
         const TrainingTask *task = &command->input.tasks[i];
         const char *branch =
@@ -241,16 +223,16 @@ static bool check_fits(Command *command, const Prepared *all, Error *error) {
     return true;
 }
 
-static bool write_summary(const Command *command, const Prepared *all, Error *error) {
+static bool write_summary(const PrepareRun *command, const Prepared *all, Error *error) {
     int64_t frames = 0, atoms = 0;
     for (int i = 0; i < command->input.task_count; i++) {
         frames += all[i].survey->frames;
         atoms += all[i].survey->atoms;
     }
-    return parts_write_summary(&command->parts, frames, atoms, NULL, true, error);
+    return parts_write_summary(command->parts, frames, atoms, NULL, true, error);
 }
 
-static bool write_result(Command *command, const Prepared *all, Error *error) {
+static bool write_result(PrepareRun *command, const Prepared *all, Error *error) {
     FILE *ready = command->ready->stream;
     if (!check_fits(command, all, error))
         return false;
@@ -265,15 +247,15 @@ static bool write_result(Command *command, const Prepared *all, Error *error) {
     return true;
 }
 
-static bool run(Command *command, const ReaderOptions *files, Error *error) {
-    Parts *parts = &command->parts;
+static bool run(PrepareRun *command, const ReaderOptions *files, Error *error) {
+    Parts *parts = command->parts;
     if (!cli_start_budget(error) ||
         !(command->ready = cli_open_output(command->ready_name, OUTPUT_TRAINING_INPUT, error)) ||
         !(command->outliers = cli_open_output(command->outliers_name, OUTPUT_RESULT, error)) ||
         !read_input(command, files, error) || !protect_data(command, error) ||
         (!parts->save && !open_stat_files(command, error)))
         return false;
-    const PrepareSpec spec = {.source = {.data = cli_reader_options(NULL, 0),
+    const PrepareSpec spec = {.source = {.data = data_options_for_reader((Words){0}),
                                          .journal = parts->journal,
                                          .progress = progress_bar_start(cli.program, cli.quiet)},
                               .outliers = !command->no_outliers,
@@ -301,13 +283,13 @@ static bool ends_in(const char *name, const char *ending) {
 }
 
 // Among the parts of a merge, the input may stand where a model would.
-static int take_input(Command *command, char **words, int count) {
+static int take_input(PrepareRun *command, char **words, int count) {
     int left = 0;
     for (int i = 0; i < count; i++) {
-        bool is_input =
-            !command->parts.merging || ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
-                                         ends_in(words[i], ".yml")) &&
-                                        !state_file_is_meant(words[i]));
+        bool is_input = !command->parts->merging ||
+                        ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
+                          ends_in(words[i], ".yml")) &&
+                         !state_file_is_meant(words[i]));
         if (is_input && !command->path)
             command->path = words[i];
         else
@@ -316,41 +298,59 @@ static int take_input(Command *command, char **words, int count) {
     return left;
 }
 
-int prepare_command(int argc, char **argv, const char *merge_help) {
-    static const struct option OPTIONS[] = {
-        {"stat-file", required_argument, NULL, OPTION_STAT_FILE},
-        {"outliers", required_argument, NULL, OPTION_OUTLIERS},
-        {"no-outliers", no_argument, NULL, OPTION_NO_OUTLIERS},
-        {"output", required_argument, NULL, 'o'},
-        PART_OPTIONS,
-        COMMON_OPTIONS};
-    cli_start("dpstats", merge_help ? merge_help : HELP);
-    Command command = {.arena.budget = &cli.budget, .parts.merging = merge_help != NULL};
-    Parts *parts = &command.parts;
-    for (int option;
-         (option = parts_next_option(parts, argc, argv, "o:" COMMON_LETTERS, OPTIONS)) != -1;)
-        switch (option) {
-        case 'o': command.ready_name = optarg; break;
-        case OPTION_OUTLIERS: command.outliers_name = optarg; break;
-        case OPTION_NO_OUTLIERS: command.no_outliers = true; break;
-        default: command.stat_name = optarg; break;
-        }
-    if (command.no_outliers && command.outliers_name)
+static PrepareRun prepare = {.arena.budget = &cli.budget};
+
+static Option OPTIONS[] = {
+    {.name = "stat-file",
+     .argument = "FILE",
+     .help = "ends in .hdf5 or .h5; each branch of a multi-task input gets its own",
+     .parse = option_text,
+     .value = &prepare.stat_name,
+     .commands = FOR_MERGE},
+    {.name = "output",
+     .letter = 'o',
+     .argument = "FILE",
+     .help = "write the input, as JSON, ready to run",
+     .parse = option_text,
+     .value = &prepare.ready_name},
+    {.name = "outliers",
+     .argument = "FILE",
+     .help = "list the systems and frames that stand apart",
+     .parse = option_text,
+     .value = &prepare.outliers_name},
+    {.name = "no-outliers",
+     .help = "do not look for them, and write the statistics whatever they are",
+     .parse = option_flag,
+     .value = &prepare.no_outliers},
+    {0}};
+
+static int run_command(Words operands, Parts *parts) {
+    prepare.parts = parts;
+    if (prepare.no_outliers && prepare.outliers_name)
         cli_usage_error("--no-outliers does not go with --outliers");
-    parts_leave_to_merge(parts, "--outliers", command.outliers_name);
-    parts_leave_to_merge(parts, "--stat-file", command.stat_name);
-    parts_leave_to_merge(parts, "-o", command.ready_name);
-    int left = take_input(&command, argv + optind, argc - optind);
-    if ((!parts->merging && (left || !command.path)) ||
-        (!parts->save && !ends_in(command.stat_name, ".hdf5") &&
-         !ends_in(command.stat_name, ".h5")))
+    parts_leave_to_merge(parts, "--outliers", prepare.outliers_name);
+    parts_leave_to_merge(parts, "--stat-file", prepare.stat_name);
+    parts_leave_to_merge(parts, "-o", prepare.ready_name);
+    const int left = operands.count = take_input(&prepare, operands.items, operands.count);
+    if ((!parts->merging && (left || !prepare.path)) ||
+        (!parts->save && !ends_in(prepare.stat_name, ".hdf5") &&
+         !ends_in(prepare.stat_name, ".h5")))
         cli_usage_error("%s, and a --stat-file that ends in .hdf5 or .h5",
                         parts->merging ? "this merge takes the parts of prepare"
                                        : "prepare takes one training input");
-    ReaderOptions files = cli_reader_options(argv + optind, left);
+    ReaderOptions files = data_options_for_reader(operands);
     Error error;
-    bool ok = run(&command, &files, &error);
+    bool ok = run(&prepare, &files, &error);
     parts_close(parts, ok);
-    arena_free(&command.arena);
+    arena_free(&prepare.arena);
     return cli_finish(ok, &error);
 }
+
+const Command PREPARE_COMMAND = {
+    .name = "prepare",
+    .usage = "dpstats prepare input.json --stat-file stat.hdf5 [-o ready.json] [options]\n",
+    .description =
+        "Reads a DeePMD-kit training input, in JSON or YAML, and writes the statistics that\n"
+        "DeePMD-kit would compute before it trains, from every frame.\n",
+    .options = OPTIONS,
+    .run = run_command};
