@@ -1,7 +1,7 @@
 // Times the networks' matrix products on one core: our kernel beside three libraries.
 #include "base/machine.h"
 #include "base/util.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 
 #include <cblas.h>
 #include <dnnl.h>
@@ -15,14 +15,14 @@ typedef struct {
 } Shape;
 
 typedef struct {
-    Lane *lane;
+    Stream *stream;
     Matrix in, weights, out;
     Weights packed;
     libxsmm_smmfunction kernel;
 } Operands;
 
 static void ours(const Operands *op) {
-    run_dense(op->lane, &(Dense){.in = op->in, .weights = op->packed, .out = rows_of(op->out)});
+    run_dense(op->stream, &(Dense){.in = op->in, .weights = op->packed, .out = rows_of(op->out)});
 }
 
 static void openblas(const Operands *op) {
@@ -54,20 +54,21 @@ static double rate(void (*multiply)(const Operands *), const Operands *op) {
     return best;
 }
 
-static bool compare(Lane *lane, Shape shape) {
+static bool compare(Stream *stream, Shape shape) {
     size_t count = (size_t)shape.inputs * MAX(shape.rows, shape.outputs);
-    double *values = lane_host(lane, NULL, count, sizeof *values);
+    double *values = stream_host(stream, NULL, count, sizeof *values);
     for (size_t i = 0; values && i < count; i++)
         values[i] = sin((double)i);
-    Operands op = {.lane = lane,
-                   .in = lane_upload_matrix(lane, NULL, values, shape.rows, shape.inputs),
-                   .weights = lane_upload_matrix(lane, NULL, values, shape.inputs, shape.outputs),
-                   .out = lane_matrix(lane, NULL, shape.rows, shape.outputs),
-                   .packed = lane_upload_weights(lane, NULL, values, shape.inputs, shape.outputs)};
+    Operands op = {
+        .stream = stream,
+        .in = stream_upload_matrix(stream, NULL, values, shape.rows, shape.inputs),
+        .weights = stream_upload_matrix(stream, NULL, values, shape.inputs, shape.outputs),
+        .out = stream_matrix(stream, NULL, shape.rows, shape.outputs),
+        .packed = stream_upload_weights(stream, NULL, values, shape.inputs, shape.outputs)};
     const float one = 1, zero = 0;
     op.kernel = libxsmm_smmdispatch(shape.outputs, shape.rows, shape.inputs, &op.weights.stride,
                                     &op.in.stride, &op.out.stride, &one, &zero, NULL, NULL);
-    if (lane->failed || !op.kernel)
+    if (stream->failed || !op.kernel)
         return false;
     printf("| %s | %d × %d × %d | %.0f | %.0f | %.0f | %.0f |\n", shape.use, shape.rows,
            shape.inputs, shape.outputs, rate(ours, &op), rate(openblas, &op), rate(xsmm, &op),
@@ -84,12 +85,12 @@ int main(void) {
                                    {"DPA-3 edges", 90, 64, 128},
                                    {"Fitting net", 96, 1600, 240}};
     Backend backend = cpu_backend(cpu_best_level());
-    Lane lane;
-    lane_init(&lane, &backend, NULL);
-    lane_enter(&lane);
+    Stream stream;
+    stream_init(&stream, &backend, NULL);
+    stream_enter(&stream);
     bool ok = true;
     for (int i = 0; ok && i < COUNT_OF(SHAPES); i++)
-        ok = compare(&lane, SHAPES[i]);
-    lane_close(&lane);
+        ok = compare(&stream, SHAPES[i]);
+    stream_close(&stream);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

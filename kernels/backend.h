@@ -1,32 +1,32 @@
-// A place to compute, as one table of functions. Networks reach it through a lane (lane.h).
+// A place to compute, as one table of functions. Networks reach it through a stream (stream.h).
 #pragma once
 
 #include "base/arena.h"
+#include "kernels/neighbors/search.h"
 #include "kernels/operations.h"
-#include "kernels/search.h"
 
-typedef struct Lane Lane;
+typedef struct Stream Stream;
 typedef struct Backend Backend;
 
-// Operations may run later, but in order. They report failure through the lane, and are never
-// called on a lane that has failed, or with nothing to do.
+// Operations may run later, but in order. They report failure through the stream, and are never
+// called on a stream that has failed, or with nothing to do.
 typedef struct {
-    void (*enter)(Lane *lane); // before a thread uses the lane
-    void (*leave)(Lane *lane); // when the lane is closed; also after a failure
-    void (*wait)(Lane *lane);  // until all earlier operations are done; also after a failure
+    void (*enter)(Stream *stream); // before a thread uses the stream
+    void (*leave)(Stream *stream); // when the stream is closed; also after a failure
+    void (*wait)(Stream *stream);  // until all earlier operations are done; also after a failure
     // The host's side of a copy is done with on return.
-    void (*copy_in)(Lane *lane, void *to, const void *from, size_t bytes);
-    void (*copy_out)(Lane *lane, void *to, const void *from, size_t bytes);
+    void (*copy_in)(Stream *stream, void *to, const void *from, size_t bytes);
+    void (*copy_out)(Stream *stream, void *to, const void *from, size_t bytes);
 
-    void (*choose_edges)(Lane *lane, const Search *search);
-    void (*write_edges)(Lane *lane, const Search *search);
-    void (*pairs)(Lane *lane, const Pairs *pairs);
-    void (*dense)(Lane *lane, const Dense *dense);
-    void (*lookup)(Lane *lane, const Lookup *lookup);
-    void (*segment_sum)(Lane *lane, const SegmentSum *sum);
-    void (*gram)(Lane *lane, const Gram *gram);
-    void (*normalize)(Lane *lane, const Normalize *normalize);
-    void (*attention)(Lane *lane, const Attention *attention);
+    void (*choose_edges)(Stream *stream, const Search *search);
+    void (*write_edges)(Stream *stream, const Search *search);
+    void (*pairs)(Stream *stream, const Pairs *pairs);
+    void (*dense)(Stream *stream, const Dense *dense);
+    void (*lookup)(Stream *stream, const Lookup *lookup);
+    void (*segment_sum)(Stream *stream, const SegmentSum *sum);
+    void (*gram)(Stream *stream, const Gram *gram);
+    void (*normalize)(Stream *stream, const Normalize *normalize);
+    void (*attention)(Stream *stream, const Attention *attention);
 } Operations;
 
 // Holds nothing that needs freeing.
@@ -53,7 +53,7 @@ typedef enum { CPU_GENERIC, CPU_AVX2, CPU_AVX512, CPU_LEVEL_COUNT } CpuLevel;
 CpuLevel cpu_best_level(void);
 Backend cpu_backend(CpuLevel level);
 
-#define GPU_PINNED_BYTES ((size_t)4 << 20) // of host memory, for each lane
+#define GPU_PINNED_BYTES ((size_t)4 << 20) // of host memory, for each stream
 
 typedef enum { GPU_READY, GPU_ABSENT, GPU_FAILED } GpuStatus;
 

@@ -1,6 +1,6 @@
 // A backend that finds neighbours and takes memory as another would, but computes nothing.
 #include "base/util.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -20,32 +20,32 @@ static void release(void *block) {
     munmap(start, *(size_t *)start);
 }
 
-static void take_briefly(Lane *lane, size_t count, size_t size) {
-    StoreMark mark = lane_mark(lane);
-    lane_device(lane, NULL, count, size);
-    lane_rewind(lane, mark);
+static void take_briefly(Stream *stream, size_t count, size_t size) {
+    PoolMark mark = stream_mark(stream);
+    stream_device(stream, NULL, count, size);
+    stream_rewind(stream, mark);
 }
 
-static void choose_edges(Lane *lane, const Search *search) {
-    if (!lane->backend->on_host)
-        take_briefly(lane, (size_t)search->centres * search->rule.limit,
+static void choose_edges(Stream *stream, const Search *search) {
+    if (!stream->backend->on_host)
+        take_briefly(stream, (size_t)search->centres * search->rule.limit,
                      sizeof(double) + sizeof(int32_t));
-    cpu_backend(cpu_best_level()).run.choose_edges(lane, search);
+    cpu_backend(cpu_best_level()).run.choose_edges(stream, search);
 }
 
-static void dense(Lane *lane, const Dense *op) {
-    if (!lane->backend->on_host && op->weights.inputs > 0)
-        take_briefly(lane, (size_t)dense_rows(op) * op->out.matrix.columns, sizeof(float));
+static void dense(Stream *stream, const Dense *op) {
+    if (!stream->backend->on_host && op->weights.inputs > 0)
+        take_briefly(stream, (size_t)dense_rows(op) * op->out.matrix.columns, sizeof(float));
 }
 
-static void segment_sum(Lane *lane, const SegmentSum *op) {
-    if (op->dense && (lane->backend->on_host || op->dense->weights.inputs > 0))
-        take_briefly(lane, (size_t)op->weights.rows * op->values.matrix.columns, sizeof(float));
+static void segment_sum(Stream *stream, const SegmentSum *op) {
+    if (op->dense && (stream->backend->on_host || op->dense->weights.inputs > 0))
+        take_briefly(stream, (size_t)op->weights.rows * op->values.matrix.columns, sizeof(float));
 }
 
 #define IDLE(name, Operation)                                                                      \
-    static void name(Lane *lane, const Operation *op) {                                            \
-        (void)lane, (void)op;                                                                      \
+    static void name(Stream *stream, const Operation *op) {                                        \
+        (void)stream, (void)op;                                                                    \
     }
 IDLE(write_edges, Search)
 IDLE(pairs, Pairs)

@@ -12,9 +12,9 @@ Backend gpu_shape(size_t memory) {
 }
 
 int gpu_share_memory(Backend *backend, int threads) {
-    enum { MOST_LANES = 16, LANE_MIB = 256 }; // more lanes would only take memory
+    enum { MOST_LANES = 16, STREAM_MIB = 256 }; // more lanes would only take memory
     size_t memory = backend->memory.limit;
-    int lanes = (int)CLAMP(memory / (LANE_MIB * MIB), 1, (size_t)MIN(threads, MOST_LANES));
+    int lanes = (int)CLAMP(memory / (STREAM_MIB * MIB), 1, (size_t)MIN(threads, MOST_LANES));
     backend->pass_bytes = memory / lanes / 4;
     backend->slice_bytes = MIN(backend->slice_bytes, MAX(memory / lanes / 16, 64 * KIB));
     backend->arena_bytes = MIN(backend->arena_bytes, MAX(memory / lanes / 64, 256 * KIB));

@@ -11,14 +11,14 @@ enum { TABLE_TERMS = 6, BUCKETS_PER_OCTAVE = 16 };
 
 typedef struct {
     float end, middle, inverse_half_width;
-} Piece;
+} TableInterval;
 
 typedef struct {
     float low, high; // arguments are clamped to this range
     int low_bucket;
     int stride;
     const int32_t *first_piece; // of each bucket
-    const Piece *pieces;
+    const TableInterval *pieces;
     const float *coefficients; // for each piece, TABLE_TERMS rows, the highest power first
 } Table;
 

@@ -9,12 +9,12 @@ enum { NODES = 2 * TABLE_TERMS - 1, MAX_PIECES = 1 << 16 };
 
 typedef struct Built {
     struct Built *next;
-    Piece piece;
+    TableInterval piece;
     float coefficients[];
 } Built;
 
 typedef struct {
-    Lane *lane;
+    Stream *stream;
     const Function *function;
     double nodes[NODES];
     double basis[TABLE_TERMS][TABLE_TERMS]; // each even node's Lagrange polynomial
@@ -70,12 +70,12 @@ static bool fit(Builder *builder, double middle, double half_width) {
     return accurate;
 }
 
-static void keep(Builder *builder, Piece piece) {
+static void keep(Builder *builder, TableInterval piece) {
     size_t floats = (size_t)TABLE_TERMS * builder->stride;
     if (++builder->count > MAX_PIECES)
-        LANE_FAIL(builder->lane, "an embedding net is too rough for a table of %d pieces",
-                  MAX_PIECES);
-    Built *built = lane_host(builder->lane, NULL, 1, sizeof *built + floats * sizeof(float));
+        STREAM_FAIL(builder->stream, "an embedding net is too rough for a table of %d pieces",
+                    MAX_PIECES);
+    Built *built = stream_host(builder->stream, NULL, 1, sizeof *built + floats * sizeof(float));
     if (!built)
         return;
     *built = (Built){.piece = piece};
@@ -94,48 +94,48 @@ static void keep(Builder *builder, Piece piece) {
 static void cover(Builder *builder, double start, double end) { // NOLINT(misc-no-recursion)
     float middle = (float)((start + end) / 2);
     double half_width = (end - start) / 2;
-    if (builder->lane->failed)
+    if (builder->stream->failed)
         return;
     if (fit(builder, middle, half_width) || half_width < 0x1p-21 * (1 + fabsf(middle))) {
-        keep(builder, (Piece){(float)end, middle, (float)(1 / half_width)});
+        keep(builder, (TableInterval){(float)end, middle, (float)(1 / half_width)});
         return;
     }
     cover(builder, start, start + half_width);
     cover(builder, start + half_width, end);
 }
 
-static void upload(Builder *builder, Store *store, int buckets, Table *table) {
-    Lane *lane = builder->lane;
+static void upload(Builder *builder, MemoryPool *pool, int buckets, Table *table) {
+    Stream *stream = builder->stream;
     size_t floats = (size_t)TABLE_TERMS * builder->stride;
-    int32_t *first_piece = lane_host(lane, NULL, buckets, sizeof *first_piece);
-    Piece *pieces = lane_host(lane, NULL, builder->count, sizeof *pieces);
-    float *coefficients = lane_host(lane, NULL, builder->count * floats, sizeof(float));
+    int32_t *first_piece = stream_host(stream, NULL, buckets, sizeof *first_piece);
+    TableInterval *pieces = stream_host(stream, NULL, builder->count, sizeof *pieces);
+    float *coefficients = stream_host(stream, NULL, builder->count * floats, sizeof(float));
     int piece = 0, bucket = 0;
-    for (Built *built = builder->first; built && !lane->failed; built = built->next, piece++) {
+    for (Built *built = builder->first; built && !stream->failed; built = built->next, piece++) {
         pieces[piece] = built->piece;
         memcpy(coefficients + piece * floats, built->coefficients, floats * sizeof(float));
         while (bucket < buckets &&
                (!built->next || bucket_start(table->low_bucket + bucket) < built->piece.end))
             first_piece[bucket++] = piece;
     }
-    table->first_piece = lane_upload(lane, store, first_piece, buckets, sizeof *first_piece);
-    table->pieces = lane_upload(lane, store, pieces, builder->count, sizeof *pieces);
+    table->first_piece = stream_upload(stream, pool, first_piece, buckets, sizeof *first_piece);
+    table->pieces = stream_upload(stream, pool, pieces, builder->count, sizeof *pieces);
     table->coefficients =
-        lane_upload(lane, store, coefficients, builder->count * floats, sizeof(float));
+        stream_upload(stream, pool, coefficients, builder->count * floats, sizeof(float));
 }
 
-Table tabulate(Lane *lane, Store *store, const Function *function) {
+Table tabulate(Stream *stream, MemoryPool *pool, const Function *function) {
     if (!(function->low >= -MAX_ARGUMENT && function->high <= MAX_ARGUMENT)) {
-        LANE_FAIL(lane, "the model's input statistics are out of range");
+        STREAM_FAIL(stream, "the model's input statistics are out of range");
         return (Table){0};
     }
-    StoreMark mark = lane_mark(lane);
+    PoolMark mark = stream_mark(stream);
     Builder builder = {
-        .lane = lane,
+        .stream = stream,
         .function = function,
-        .values = lane_host(lane, NULL, (size_t)NODES * function->width, sizeof(double)),
+        .values = stream_host(stream, NULL, (size_t)NODES * function->width, sizeof(double)),
         .coefficients =
-            lane_host(lane, NULL, (size_t)TABLE_TERMS * function->width, sizeof(double)),
+            stream_host(stream, NULL, (size_t)TABLE_TERMS * function->width, sizeof(double)),
         .stride = ROUND_UP(function->width, 8),
         .last = &builder.first};
     make_basis(&builder);
@@ -146,7 +146,7 @@ Table tabulate(Lane *lane, Store *store, const Function *function) {
     int end = ROUND_UP(table_bucket(table.high) + 1, BUCKETS_PER_OCTAVE);
     for (int bucket = table.low_bucket; bucket < end; bucket += BUCKETS_PER_OCTAVE)
         cover(&builder, bucket_start(bucket), bucket_start(bucket + BUCKETS_PER_OCTAVE));
-    upload(&builder, store, end - table.low_bucket, &table);
-    lane_rewind(lane, mark);
+    upload(&builder, pool, end - table.low_bucket, &table);
+    stream_rewind(stream, mark);
     return table;
 }

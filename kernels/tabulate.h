@@ -1,7 +1,7 @@
 // Builds a table (table.h) of a function, halving each piece until it is accurate.
 #pragma once
 
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 
 // Between its nodes, a piece is checked to be this close, relative to 1 + |value|.
 #define TABLE_TOLERANCE 5e-8
@@ -15,4 +15,4 @@ typedef struct {
 } Function;
 
 // The table's arrays live in `store`, which must not be the scratch.
-Table tabulate(Lane *lane, Store *store, const Function *function);
+Table tabulate(Stream *stream, MemoryPool *pool, const Function *function);

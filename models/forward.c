@@ -1,15 +1,15 @@
 // The forward pass: numbers the atoms, cuts them into blocks, and takes the blocks through the
 // descriptor's stages and the fitting net.
 #include "base/util.h"
-#include "kernels/cells.h"
+#include "kernels/neighbors/cells.h"
 #include "models/network_parts.h"
 
 #include <string.h>
 
 typedef struct {
     const Network *network;
-    Seat *seats;
-    const Frame *frames;
+    WorkerState *worker_states;
+    const NetworkFrame *frames;
     FrameGeometry *geometry;
     Pass pass;
     // For each atom, on the host.
@@ -25,15 +25,16 @@ typedef struct {
 } Forward;
 
 // With a net for each type, atoms are numbered by type; otherwise in the order of the frames.
-static void number_atoms(Forward *forward, Lane *lane) {
+static void number_atoms(Forward *forward, Stream *stream) {
     Pass *pass = &forward->pass;
     const int type_count = forward->network->model->types.count;
-    int *next = lane_host(lane, NULL, type_count, sizeof *next);
-    int *present = lane_host(lane, pass->store, type_count, sizeof *present);
-    if (lane->failed)
+    int *next = stream_host(stream, NULL, type_count, sizeof *next);
+    int *present = stream_host(stream, pass->pool, type_count, sizeof *present);
+    if (stream->failed)
         return;
     memset(next, 0, type_count * sizeof *next);
-    for (const Frame *frame = forward->frames; frame < forward->frames + pass->frames; frame++)
+    for (const NetworkFrame *frame = forward->frames; frame < forward->frames + pass->frames;
+         frame++)
         for (int i = 0; i < frame->atoms; i++)
             if (frame->types[i] >= 0)
                 next[frame->types[i]]++;
@@ -46,11 +47,11 @@ static void number_atoms(Forward *forward, Lane *lane) {
     }
     pass->present = present;
 
-    forward->types = lane_host(lane, pass->store, pass->atoms, sizeof(int32_t));
-    forward->geometry = lane_host(lane, pass->store, pass->frames, sizeof(FrameGeometry));
-    for (int f = 0, in_order = 0; f < pass->frames && !lane->failed; f++) {
-        const Frame *frame = &forward->frames[f];
-        int32_t *number = lane_host(lane, pass->store, frame->atoms, sizeof *number);
+    forward->types = stream_host(stream, pass->pool, pass->atoms, sizeof(int32_t));
+    forward->geometry = stream_host(stream, pass->pool, pass->frames, sizeof(FrameGeometry));
+    for (int f = 0, in_order = 0; f < pass->frames && !stream->failed; f++) {
+        const NetworkFrame *frame = &forward->frames[f];
+        int32_t *number = stream_host(stream, pass->pool, frame->atoms, sizeof *number);
         for (int i = 0; number && i < frame->atoms; i++)
             if (frame->types[i] >= 0) {
                 number[i] =
@@ -63,12 +64,12 @@ static void number_atoms(Forward *forward, Lane *lane) {
     }
 }
 
-static void cut_blocks(Forward *forward, Lane *lane) {
+static void cut_blocks(Forward *forward, Stream *stream) {
     Pass *pass = &forward->pass;
-    const int size = lane->backend->block_atoms;
-    forward->blocks =
-        lane_host(lane, pass->store, pass->atoms / size + pass->present_count + 1, sizeof(Block));
-    for (int first = 0, end = 0; first < pass->atoms && !lane->failed;) {
+    const int size = stream->backend->block_atoms;
+    forward->blocks = stream_host(stream, pass->pool, pass->atoms / size + pass->present_count + 1,
+                                  sizeof(Block));
+    for (int first = 0, end = 0; first < pass->atoms && !stream->failed;) {
         bool by_type = forward->network->fitting.by_type;
         while (end < pass->atoms && (!by_type || forward->types[end] == forward->types[first]))
             end++;
@@ -79,13 +80,14 @@ static void cut_blocks(Forward *forward, Lane *lane) {
     }
 }
 
-static void gather_extras(Forward *forward, Lane *lane) {
+static void gather_extras(Forward *forward, Stream *stream) {
     const Fitting *fitting = &forward->network->fitting;
     size_t width = fitting_extras(fitting);
     forward->extras =
-        lane_host(lane, forward->pass.store, forward->pass.atoms * width, sizeof(double));
-    for (int f = 0; width && forward->geometry && f < forward->pass.frames && !lane->failed; f++) {
-        const Frame *frame = &forward->frames[f];
+        stream_host(stream, forward->pass.pool, forward->pass.atoms * width, sizeof(double));
+    for (int f = 0; width && forward->geometry && f < forward->pass.frames && !stream->failed;
+         f++) {
+        const NetworkFrame *frame = &forward->frames[f];
         const double *own = frame->inputs[INPUT_ATOM];
         for (size_t i = 0; i < (size_t)frame->atoms; i++)
             if (frame->types[i] >= 0 && forward->geometry[f].number)
@@ -95,65 +97,66 @@ static void gather_extras(Forward *forward, Lane *lane) {
     }
 }
 
-static void gather_charge_spin(Forward *forward, Lane *lane, int *culprit) {
+static void gather_charge_spin(Forward *forward, Stream *stream, int *culprit) {
     Pass *pass = &forward->pass;
-    double *values = lane_host(lane, pass->store, 2 * (size_t)pass->frames, sizeof *values);
-    for (size_t f = 0; f < (size_t)pass->frames && !lane->failed; f++) {
+    double *values = stream_host(stream, pass->pool, 2 * (size_t)pass->frames, sizeof *values);
+    for (size_t f = 0; f < (size_t)pass->frames && !stream->failed; f++) {
         const double *given = forward->frames[f].inputs[INPUT_CHARGE_SPIN];
         double charge = values[2 * f] = given[0], spin = values[2 * f + 1] = given[1];
         if (charge >= LOWEST_CHARGE && charge < LOWEST_CHARGE + CHARGES && spin >= 0 &&
             spin < SPINS)
             continue;
-        LANE_FAIL(lane, "expected a charge from %d to %d and a spin from 0 to %d, found %g and %g",
-                  LOWEST_CHARGE, LOWEST_CHARGE + CHARGES - 1, SPINS - 1, charge, spin);
+        STREAM_FAIL(stream,
+                    "expected a charge from %d to %d and a spin from 0 to %d, found %g and %g",
+                    LOWEST_CHARGE, LOWEST_CHARGE + CHARGES - 1, SPINS - 1, charge, spin);
         *culprit = (int)f;
     }
     pass->charge_spin = values;
 }
 
-static void run_block(const Forward *forward, Lane *lane, Block *block) {
+static void run_block(const Forward *forward, Stream *stream, Block *block) {
     const Descriptor *descriptor = forward->network->descriptor;
     const Fitting *fitting = &forward->network->fitting;
     const int width = descriptor->width, extras = fitting_extras(fitting);
     bool last = forward->stage == descriptor->stages - 1;
-    Matrix inputs = last ? lane_matrix(lane, NULL, block->atoms, width + extras) : (Matrix){0};
-    StoreMark mark = lane_mark(lane);
-    descriptor->run(descriptor, forward->state, lane, block, forward->stage,
+    Matrix inputs = last ? stream_matrix(stream, NULL, block->atoms, width + extras) : (Matrix){0};
+    PoolMark mark = stream_mark(stream);
+    descriptor->run(descriptor, forward->state, stream, block, forward->stage,
                     matrix_columns(inputs, 0, width));
-    lane_rewind(lane, mark);
+    stream_rewind(stream, mark);
     if (!last)
         return;
     const double *own_extras = forward->extras + (size_t)block->first_atom * extras;
-    run_copy(lane, rows_of(lane_upload_matrix(lane, NULL, own_extras, block->atoms, extras)),
+    run_copy(stream, rows_of(stream_upload_matrix(stream, NULL, own_extras, block->atoms, extras)),
              matrix_columns(inputs, width, extras));
     const int32_t *types = forward->types + block->first_atom;
     double *energies = forward->energies + block->first_atom;
-    fitting_run(fitting, lane, inputs, types, energies);
+    fitting_run(fitting, stream, inputs, types, energies);
     if (forward->network->pair_table)
-        pair_table_blend(forward->network->pair_table, lane, block, types, energies);
+        pair_table_blend(forward->network->pair_table, stream, block, types, energies);
 }
 
-static void block_task(Forward *forward, Lane *lane, int number) {
-    StoreMark mark = lane_mark(lane);
-    lane_enter(lane);
-    run_block(forward, lane, &forward->blocks[number]);
-    lane_rewind(lane, mark);
-    if (!lane->failed)
+static void block_task(Forward *forward, Stream *stream, int number) {
+    PoolMark mark = stream_mark(stream);
+    stream_enter(stream);
+    run_block(forward, stream, &forward->blocks[number]);
+    stream_rewind(stream, mark);
+    if (!stream->failed)
         return;
     pthread_mutex_lock(&forward->lock);
     if (number < forward->failed_block) {
         forward->failed_block = number;
-        forward->error = lane->error;
+        forward->error = stream->error;
     }
     pthread_mutex_unlock(&forward->lock);
 }
 
 static void shared_block_task(void *argument, int number, Worker *worker) {
     Forward *forward = argument;
-    block_task(forward, &forward->seats[worker_index(worker)].lane, number);
+    block_task(forward, &forward->worker_states[worker_index(worker)].stream, number);
 }
 
-static void blame_atoms(const Forward *forward, Lane *lane, const int atoms[2], int *culprit) {
+static void blame_atoms(const Forward *forward, Stream *stream, const int atoms[2], int *culprit) {
     int found[2] = {-1, -1};
     for (int f = 0; f < forward->pass.frames; f++)
         for (int i = 0; i < forward->frames[f].atoms; i++)
@@ -164,31 +167,31 @@ static void blame_atoms(const Forward *forward, Lane *lane, const int atoms[2], 
                     *culprit = f;
                 }
     if (atoms[1] >= 0)
-        error_set(&lane->error, "atoms %d and %d are less than %g Å apart", MIN(found[0], found[1]),
-                  MAX(found[0], found[1]), MIN_DISTANCE);
+        error_set(&stream->error, "atoms %d and %d are less than %g Å apart",
+                  MIN(found[0], found[1]), MAX(found[0], found[1]), MIN_DISTANCE);
 }
 
-// On a GPU a pass stays in one lane, whose operations run in order.
-static void run_stages(Forward *forward, Lane *lane, Worker *worker, int *culprit) {
+// On a GPU a pass stays in one stream, whose operations run in order.
+static void run_stages(Forward *forward, Stream *stream, Worker *worker, int *culprit) {
     const int blocks = forward->failed_block = forward->pass.blocks;
-    for (; forward->stage < forward->network->descriptor->stages && !lane->failed;
+    for (; forward->stage < forward->network->descriptor->stages && !stream->failed;
          forward->stage++) {
-        if (lane->backend->on_host)
+        if (stream->backend->on_host)
             worker_share(worker, blocks, shared_block_task, forward);
-        for (int i = 0; !lane->backend->on_host && i < blocks && !lane->failed; i++)
-            block_task(forward, lane, i);
-        lane->failed = forward->failed_block < blocks;
-        if (lane->failed)
-            lane->error = forward->error;
-        if (lane->failed && forward->blocks[forward->failed_block].culprits[0] >= 0)
-            blame_atoms(forward, lane, forward->blocks[forward->failed_block].culprits, culprit);
+        for (int i = 0; !stream->backend->on_host && i < blocks && !stream->failed; i++)
+            block_task(forward, stream, i);
+        stream->failed = forward->failed_block < blocks;
+        if (stream->failed)
+            stream->error = forward->error;
+        if (stream->failed && forward->blocks[forward->failed_block].culprits[0] >= 0)
+            blame_atoms(forward, stream, forward->blocks[forward->failed_block].culprits, culprit);
     }
 }
 
-static void hand_out_energies(const Forward *forward, Lane *lane, int *culprit) {
+static void hand_out_energies(const Forward *forward, Stream *stream, int *culprit) {
     const Model *model = forward->network->model;
-    for (int f = 0; f < forward->pass.frames && !lane->failed; f++) {
-        const Frame *frame = &forward->frames[f];
+    for (int f = 0; f < forward->pass.frames && !stream->failed; f++) {
+        const NetworkFrame *frame = &forward->frames[f];
         *frame->cut_atoms = 0;
         for (int i = 0; i < frame->atoms; i++) {
             int type = frame->types[i];
@@ -198,41 +201,42 @@ static void hand_out_energies(const Forward *forward, Lane *lane, int *culprit) 
                     ? 0
                     : forward->energies[forward->geometry[f].number[i]] + model->bias[type];
             if (!isfinite(frame->energies[i])) {
-                LANE_FAIL(lane, "the model's energy for atom %d is not finite", i);
+                STREAM_FAIL(stream, "the model's energy for atom %d is not finite", i);
                 *culprit = f;
             }
         }
     }
 }
 
-void network_run(Network *network, Seat *seats, Worker *worker, const Frame *frames, int count,
-                 Volume volume, int *culprit) {
-    Seat *seat = &seats[worker_index(worker)];
-    Lane *lane = &seat->lane;
+void network_run(Network *network, WorkerState *worker_states, Worker *worker,
+                 const NetworkFrame *frames, int count, DataSize data_size, int *culprit) {
+    WorkerState *worker_state = &worker_states[worker_index(worker)];
+    Stream *stream = &worker_state->stream;
     Descriptor *descriptor = network->descriptor;
-    Forward forward = {.network = network,
-                       .seats = seats,
-                       .frames = frames,
-                       .pass = {.store = &seat->pass, .frames = count, .volume = volume},
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    Forward forward = {
+        .network = network,
+        .worker_states = worker_states,
+        .frames = frames,
+        .pass = {.pool = &worker_state->pass, .frames = count, .data_size = data_size},
+        .lock = PTHREAD_MUTEX_INITIALIZER};
     Pass *pass = &forward.pass;
-    StoreMark mark = lane_mark(lane);
+    PoolMark mark = stream_mark(stream);
     *culprit = -1;
-    number_atoms(&forward, lane);
-    cut_blocks(&forward, lane);
-    gather_extras(&forward, lane);
+    number_atoms(&forward, stream);
+    cut_blocks(&forward, stream);
+    gather_extras(&forward, stream);
     if (descriptor->takes_charge_spin)
-        gather_charge_spin(&forward, lane, culprit);
-    forward.energies = lane_host(lane, pass->store, pass->atoms, sizeof(double));
-    pass->cut = lane_host(lane, pass->store, pass->atoms, sizeof(bool));
+        gather_charge_spin(&forward, stream, culprit);
+    forward.energies = stream_host(stream, pass->pool, pass->atoms, sizeof(double));
+    pass->cut = stream_host(stream, pass->pool, pass->atoms, sizeof(bool));
     if (pass->cut)
         memset(pass->cut, 0, pass->atoms);
-    pass->cells = cells_build(lane, pass->store, forward.geometry, count, pass->atoms,
+    pass->cells = cells_build(stream, pass->pool, forward.geometry, count, pass->atoms,
                               descriptor->cutoff, culprit);
-    if (!lane->failed)
-        forward.state = descriptor->begin(descriptor, lane, pass);
-    run_stages(&forward, lane, worker, culprit);
-    if (!lane->backend->dry)
-        hand_out_energies(&forward, lane, culprit);
-    lane_rewind(lane, mark);
+    if (!stream->failed)
+        forward.state = descriptor->begin(descriptor, stream, pass);
+    run_stages(&forward, stream, worker, culprit);
+    if (!stream->backend->dry)
+        hand_out_energies(&forward, stream, culprit);
+    stream_rewind(stream, mark);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "base/tree.h"
+#include "base/trees/tree.h"
 
 typedef struct {
     Node *settings, *tensors; // not owned

@@ -38,11 +38,11 @@ static void load_parts(Network *network, Loader *loader) {
     network->fitting = fitting_load(&section, network->descriptor);
     network->pair_table = pair_table_load(&scope, network->descriptor);
 
-    settings_pass(&scope, "data_stat_nbatch data_stat_protect data_stat_full data_bias_nsample "
-                          "srtab_add_bias info model_branch_alias finetune_head hessian_mode "
-                          "resuming stat_file_dir stat_file stat_file_path enable_compression "
-                          "use_compile compress rcond bridging_r_inner bridging_r_outer");
-    tensors_pass(&scope, "min_nbor_dist");
+    settings_ignore(&scope, "data_stat_nbatch data_stat_protect data_stat_full data_bias_nsample "
+                            "srtab_add_bias info model_branch_alias finetune_head hessian_mode "
+                            "resuming stat_file_dir stat_file stat_file_path enable_compression "
+                            "use_compile compress rcond bridging_r_inner bridging_r_outer");
+    tensors_ignore(&scope, "min_nbor_dist");
     settings_finish(&scope);
     loader_finish(loader);
 }
@@ -54,36 +54,36 @@ Network *network_load(const Model *model, Backend *backend, Budget *budget, Erro
         return NULL;
     }
     *network = (Network){.model = model, .backend = backend};
-    store_init(&network->store, backend, budget);
+    pool_init(&network->pool, backend, budget);
     Arena names = {.budget = budget};
-    Lane lane;
-    lane_init(&lane, backend, budget);
-    lane_enter(&lane);
-    load_parts(network, &(Loader){.lane = &lane,
-                                  .store = &network->store,
+    Stream stream;
+    stream_init(&stream, backend, budget);
+    stream_enter(&stream);
+    load_parts(network, &(Loader){.stream = &stream,
+                                  .pool = &network->pool,
                                   .tensors = model->tensors,
                                   .tensor_names.arena = &names,
                                   .type_count = model->types.count,
                                   .excluded_types = model->excluded,
                                   .type_names = model->type_names});
-    lane_wait(&lane);
-    lane_close(&lane);
+    stream_wait(&stream);
+    stream_close(&stream);
     arena_free(&names);
-    if (!lane.failed)
+    if (!stream.failed)
         return network;
-    *error = lane.error;
+    *error = stream.error;
     network_free(network);
     return NULL;
 }
 
 void network_free(Network *network) {
     if (network)
-        store_reset(&network->store, 0);
+        pool_reset(&network->pool, 0);
     free(network);
 }
 
-const Store *network_store(const Network *network) {
-    return &network->store;
+const MemoryPool *network_pool(const Network *network) {
+    return &network->pool;
 }
 
 NetworkInput network_input(const Network *network, InputKind kind) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/pipeline.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
+#include "models/layers/data_size.h"
 #include "models/model.h"
-#include "models/volume.h"
 
 typedef struct Network Network;
 
@@ -30,7 +30,7 @@ NetworkInput network_input(const Network *network, InputKind kind);
 bool network_has_charge_spin_in_fparam(const Network *network);
 
 // Its weights and tables.
-const Store *network_store(const Network *network);
+const MemoryPool *network_pool(const Network *network);
 
 // About how many atoms a pass should have.
 int network_pass_atoms(const Network *network);
@@ -43,15 +43,16 @@ typedef struct {
     const double *inputs[INPUT_COUNT];
     double *energies; // receives each atom's, with the bias; 0 for padding
     int *cut_atoms;   // receives how many have more neighbours than the model has slots
-} Frame;
+} NetworkFrame;
 
 // What one thread computes with.
 typedef struct {
-    Lane lane;
-    Store pass;
-} Seat;
+    Stream stream;
+    MemoryPool pass;
+} WorkerState;
 
-// `seats` has one for each worker. The caller has entered its own lane, and resets its `pass` store
-// afterwards. On failure the error is in that lane, and `*culprit` is the frame at fault, or -1.
-void network_run(Network *network, Seat *seats, Worker *worker, const Frame *frames, int count,
-                 Volume volume, int *culprit);
+// `seats` has one for each worker. The caller has entered its own stream, and resets its `pass`
+// store afterwards. On failure the error is in that stream, and `*culprit` is the frame at fault,
+// or -1.
+void network_run(Network *network, WorkerState *worker_states, Worker *worker,
+                 const NetworkFrame *frames, int count, DataSize data_size, int *culprit);

@@ -1,14 +1,14 @@
 // What loading a network hands to its forward pass.
 #pragma once
 
-#include "models/fitting.h"
+#include "models/heads/fitting.h"
+#include "models/heads/pair_table.h"
 #include "models/network.h"
-#include "models/pair_table.h"
 
 struct Network {
     const Model *model;
     Backend *backend;
-    Store store;
+    MemoryPool pool;
     Descriptor *descriptor;
     Fitting fitting;
     PairTable *pair_table; // may be NULL

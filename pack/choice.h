@@ -1,7 +1,7 @@
 // Which frames to pack, numbered in the order in which they are read. One thread uses it at a time.
 #pragma once
 
-#include "base/disk_array.h"
+#include "base/files/disk_array.h"
 
 typedef struct {
     DiskArray frames;  // of bool

@@ -1,8 +1,8 @@
 #include "pack/choose.h"
 
 #include "base/util.h"
-#include "formats/pack/pack_order.h"
-#include "pack/repeats.h"
+#include "formats/data/pack/pack_order.h"
+#include "pack/repeats/repeats.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -1,7 +1,7 @@
 // Chooses frames for a new pack: those that repeat no earlier one, or the two sides of a split.
 #pragma once
 
-#include "formats/pack/pack_file.h"
+#include "formats/data/pack/pack_file.h"
 #include "pack/pack.h"
 
 // Drops each frame that agrees in all its arrays with an earlier one that is kept. The choice

@@ -2,7 +2,7 @@
 // The sets depend only on the order of the frames, never on how they were cut into batches.
 #pragma once
 
-#include "formats/pack/pack_writer.h"
+#include "formats/data/pack/pack_writer.h"
 #include "pack/rope.h"
 #include "pack/type_catalog.h"
 

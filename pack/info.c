@@ -1,8 +1,8 @@
 #include "pack/info.h"
 
-#include "base/json.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "base/trees/json.h"
 #include "base/util.h"
 
 #include <inttypes.h>

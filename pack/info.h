@@ -1,7 +1,7 @@
 // Describes a pack from its index.
 #pragma once
 
-#include "formats/pack/pack_file.h"
+#include "formats/data/pack/pack_file.h"
 
 #include <jansson.h>
 #include <stdio.h>

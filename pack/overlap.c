@@ -1,11 +1,11 @@
 #include "pack/overlap.h"
 
-#include "base/json.h"
 #include "base/text.h"
+#include "base/trees/json.h"
 #include "base/util.h"
-#include "formats/origin.h"
-#include "formats/pack/pack_order.h"
-#include "pack/repeats.h"
+#include "formats/data/common/origin.h"
+#include "formats/data/pack/pack_order.h"
+#include "pack/repeats/repeats.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "formats/pack/pack_file.h"
+#include "formats/data/pack/pack_file.h"
 
 #include <jansson.h>
 #include <stdio.h>

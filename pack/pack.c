@@ -1,8 +1,8 @@
 #include "pack/pack.h"
 
 #include "base/util.h"
-#include "formats/pack/array_kinds.h"
-#include "formats/pack/pack_source.h"
+#include "formats/data/common/array_kinds.h"
+#include "formats/data/pack/pack_source.h"
 #include "pack/grouper.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/progress.h"
-#include "formats/pack/pack_writer.h"
-#include "formats/reader.h"
+#include "formats/data/pack/pack_writer.h"
+#include "formats/data/reader.h"
 #include "pack/choice.h"
 
 typedef struct {
@@ -33,5 +33,5 @@ typedef struct {
 ReaderOptions pack_reader_options(const ReaderOptions *data);
 
 // Writes the pack to the output's temporary file and pieces. The caller commits them, as
-// formats/pack/shard_files.h says.
+// formats/data/pack/shard_files.h says.
 bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals, Error *error);

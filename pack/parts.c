@@ -1,9 +1,9 @@
 #include "pack/parts.h"
 
-#include "formats/data_inputs.h"
-#include "formats/pack/pack_file.h"
-#include "formats/source.h"
-#include "formats/systems/passed_over.h"
+#include "formats/data/common/source.h"
+#include "formats/data/data_inputs.h"
+#include "formats/data/deepmd/passed_over.h"
+#include "formats/data/pack/pack_file.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -31,7 +31,7 @@ static bool holds(const Unit *unit, int input, const char *path) {
            (!unit->member || (strncmp(path, unit->member, length) == 0 && path[length] == '/'));
 }
 
-static bool add_found(Plan *plan, const Walk *walk, Error *error) {
+static bool add_found(Plan *plan, const FolderWalk *walk, Error *error) {
     const char *path = walk->relative_path;
     if (walk->file) // the part that reads a system names the files in it
         return walk->file != FILE_OUTSIDE_SYSTEMS ||
@@ -55,7 +55,7 @@ static bool add_found(Plan *plan, const Walk *walk, Error *error) {
     return ARENA_PUSH(plan->arena, plan->units, plan->count, unit, error);
 }
 
-static bool add_input(Plan *plan, Walk *walk, int input, DataKind kind, Error *error) {
+static bool add_input(Plan *plan, FolderWalk *walk, int input, DataKind kind, Error *error) {
     if (kind != DATA_FOLDER)
         return ARENA_PUSH(plan->arena, plan->units, plan->count, (Unit){.input = input}, error);
     walk->input = input;
@@ -91,7 +91,7 @@ bool part_plan(ReaderOptions *data, PartInfo *part, int64_t *most_systems, Arena
                Error *error) {
     ReaderOptions all = *data;
     Plan plan = {.data = data, .part = part, .arena = arena, .passed.options = &all};
-    Walk walk = walk_new(data, WALK_DATA_FILES);
+    FolderWalk walk = walk_new(data, WALK_DATA_FILES);
     DataInputs inputs;
     bool ok = data_inputs_examine(data, arena, &inputs, error);
     all.origins = inputs.origins;

@@ -1,8 +1,8 @@
 // Packing on several machines: each packs a share of the sources, and a manifest joins the parts.
 #pragma once
 
-#include "formats/pack/pack_writer.h"
-#include "formats/reader.h"
+#include "formats/data/pack/pack_writer.h"
+#include "formats/data/reader.h"
 
 // Narrows `data` to share `part->number` of `part->count`, and fills in the rest of `part`. Shares
 // are consecutive and have about equally many systems; an input that is no folder counts as one.

@@ -1,6 +1,6 @@
 #include "pack/real_frame.h"
 
-#include "formats/pack/array_kinds.h"
+#include "formats/data/common/array_kinds.h"
 
 #include <string.h>
 

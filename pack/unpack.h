@@ -1,9 +1,9 @@
 // Writes a pack's frames in other formats. The caller commits the output.
 #pragma once
 
-#include "base/output.h"
+#include "base/files/output.h"
 #include "base/progress.h"
-#include "formats/pack/pack_file.h"
+#include "formats/data/pack/pack_file.h"
 
 typedef struct {
     PackFile *pack;

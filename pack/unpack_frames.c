@@ -1,8 +1,8 @@
 // Unpacks into formats that hold single frames, in the order of the pack's sources.
 #include "base/util.h"
-#include "formats/extxyz_writer.h"
-#include "formats/lmdb_writer.h"
-#include "formats/pack/pack_order.h"
+#include "formats/data/lmdb/lmdb_writer.h"
+#include "formats/data/pack/pack_order.h"
+#include "formats/data/xyz/xyz_writer.h"
 #include "pack/real_frame.h"
 #include "pack/unpack.h"
 

@@ -1,8 +1,8 @@
 // Unpacks into folders of .npy files.
 #include "base/util.h"
-#include "formats/npy_writer.h"
-#include "formats/pack/array_kinds.h"
-#include "formats/pack/pack_order.h"
+#include "formats/data/common/array_kinds.h"
+#include "formats/data/deepmd/npy_writer.h"
+#include "formats/data/pack/pack_order.h"
 #include "pack/unpack.h"
 
 #include <math.h>

@@ -1,15 +1,16 @@
 #include "pack/unread.h"
 
-#include "formats/data_inputs.h"
+#include "formats/data/common/source.h"
+#include "formats/data/data_inputs.h"
+#include "formats/data/deepmd/passed_over.h"
 #include "formats/hdf5/h5_attributes.h"
-#include "formats/source.h"
-#include "formats/systems/passed_over.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 // Of an LMDB database's folder, the reader sees nothing else.
-static bool report_files(const ReaderOptions *sources, Walk *walk, bool is_database, Error *error) {
+static bool report_files(const ReaderOptions *sources, FolderWalk *walk, bool is_database,
+                         Error *error) {
     for (Next next; (next = walk_next(walk, error)) != NEXT_END;) {
         if (next == NEXT_FAILED && !walk->broken)
             return false;
@@ -59,7 +60,7 @@ bool unread_report(const ReaderOptions *sources, Error *error) {
     Arena arena = {.budget = sources->budget};
     ReaderOptions options = *sources;
     DataInputs inputs;
-    Walk walk = walk_new(sources, WALK_ALL_FILES);
+    FolderWalk walk = walk_new(sources, WALK_ALL_FILES);
     walk.is_lenient = true;
     bool ok = data_inputs_examine(sources, &arena, &inputs, error);
     options.origins = inputs.origins;

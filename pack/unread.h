@@ -2,7 +2,7 @@
 // attributes of HDF5.
 #pragma once
 
-#include "formats/reader.h"
+#include "formats/data/reader.h"
 
 // Tells `sources->skipped` of each.
 bool unread_report(const ReaderOptions *sources, Error *error);

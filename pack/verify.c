@@ -1,12 +1,12 @@
 #include "pack/verify.h"
 
-#include "base/disk_array.h"
+#include "base/files/disk_array.h"
 #include "base/util.h"
-#include "formats/pack/input_folders.h"
-#include "formats/pack/pack_order.h"
-#include "formats/pack/seal.h"
-#include "formats/pack/system_record.h"
-#include "formats/source.h"
+#include "formats/data/common/source.h"
+#include "formats/data/pack/input_folders.h"
+#include "formats/data/pack/pack_order.h"
+#include "formats/data/pack/seal.h"
+#include "formats/data/pack/system_record.h"
 #include "pack/pack.h"
 #include "pack/unread.h"
 

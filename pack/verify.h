@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/progress.h"
-#include "formats/pack/pack_file.h"
-#include "formats/reader.h"
+#include "formats/data/pack/pack_file.h"
+#include "formats/data/reader.h"
 
 // Checks every byte of every file, decodes every array and record, and counts the frames. Unless
 // `sources` is NULL, all that the pack holds must also equal them, and `sources->skipped` is told

@@ -186,19 +186,19 @@ static void attend_segment(const Attention *op, int segment, const Room *room) {
         attend(op, &keys, keys.first + done, MIN(QUERY_STEP, keys.count - done), room);
 }
 
-void cpu_attention(Lane *lane, const Attention *op) {
+void cpu_attention(Stream *stream, const Attention *op) {
     size_t longest = 0, rows = (size_t)QUERY_STEP * op->heads;
     for (int i = 0; i < op->segments.count; i++)
         longest = MAX(longest, (size_t)(op->segments.first[i + 1] - op->segments.first[i]));
     longest = ROUND_UP(longest, LANES);
-    StoreMark mark = lane_mark(lane);
+    PoolMark mark = stream_mark(stream);
     Room room = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
-    room.keys = lane_host(lane, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
-    room.geometry = lane_host(lane, NULL, longest / LANES * QUERY_STEP, sizeof(Geometry));
-    room.logits = lane_host(lane, NULL, rows * longest, sizeof(float));
-    room.sums = lane_host(lane, NULL, rows * room.sum_stride, sizeof(float));
-    room.factors = lane_host(lane, NULL, rows, sizeof(float));
-    for (int segment = 0; !lane->failed && segment < op->segments.count; segment++)
+    room.keys = stream_host(stream, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
+    room.geometry = stream_host(stream, NULL, longest / LANES * QUERY_STEP, sizeof(Geometry));
+    room.logits = stream_host(stream, NULL, rows * longest, sizeof(float));
+    room.sums = stream_host(stream, NULL, rows * room.sum_stride, sizeof(float));
+    room.factors = stream_host(stream, NULL, rows, sizeof(float));
+    for (int segment = 0; !stream->failed && segment < op->segments.count; segment++)
         attend_segment(op, segment, &room);
-    lane_rewind(lane, mark);
+    stream_rewind(stream, mark);
 }

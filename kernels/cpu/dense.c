@@ -154,17 +154,17 @@ static bool needs_no_finish(const Dense *op) {
            op->weights.inputs > 0 && !(op->bias && op->addends[1].matrix.data);
 }
 
-void cpu_dense(Lane *lane, const Dense *op) {
+void cpu_dense(Stream *stream, const Dense *op) {
     const int rows = dense_rows(op), columns = op->out.matrix.columns,
               stride = ROUND_UP(columns, LANES);
     const bool deep = (size_t)op->weights.inputs * stride > SMALL_WEIGHTS,
                direct = needs_no_finish(op);
     const int step =
         deep ? MOST_STRIP_ROWS : CLAMP(STRIP_FLOATS / stride / 6 * 6, 6, MOST_STRIP_ROWS);
-    StoreMark mark = lane_mark(lane);
+    PoolMark mark = stream_mark(stream);
     float *room =
-        direct ? NULL : lane_device(lane, NULL, (size_t)MIN(step, rows) * stride, sizeof *room);
-    for (int top = 0; !lane->failed && top < rows; top += step) {
+        direct ? NULL : stream_device(stream, NULL, (size_t)MIN(step, rows) * stride, sizeof *room);
+    for (int top = 0; !stream->failed && top < rows; top += step) {
         int count = MIN(step, rows - top);
         Matrix strip = direct ? matrix_rows(op->out.matrix, top, count)
                               : (Matrix){room, count, columns, stride};
@@ -178,5 +178,5 @@ void cpu_dense(Lane *lane, const Dense *op) {
         if (!direct)
             finish(op, (Activated){starts.rows[0], top, count});
     }
-    lane_rewind(lane, mark);
+    stream_rewind(stream, mark);
 }

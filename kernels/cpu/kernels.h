@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 #include "kernels/cpu/vector.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 
 #define cpu_product VARIANT(cpu_product)
 #define cpu_activate VARIANT(cpu_activate)
@@ -40,12 +40,12 @@ void cpu_transpose(Matrix from, Matrix to);
 // In place; `count` is a multiple of LANES.
 void cpu_activate(const Activation *activation, float *values, size_t count);
 
-void cpu_choose_edges(Lane *lane, const Search *search);
-void cpu_write_edges(Lane *lane, const Search *search);
-void cpu_pairs(Lane *lane, const Pairs *op);
-void cpu_dense(Lane *lane, const Dense *op);
-void cpu_lookup(Lane *lane, const Lookup *op);
-void cpu_segment_sum(Lane *lane, const SegmentSum *op);
-void cpu_gram(Lane *lane, const Gram *op);
-void cpu_normalize(Lane *lane, const Normalize *op);
-void cpu_attention(Lane *lane, const Attention *op);
+void cpu_choose_edges(Stream *stream, const Search *search);
+void cpu_write_edges(Stream *stream, const Search *search);
+void cpu_pairs(Stream *stream, const Pairs *op);
+void cpu_dense(Stream *stream, const Dense *op);
+void cpu_lookup(Stream *stream, const Lookup *op);
+void cpu_segment_sum(Stream *stream, const SegmentSum *op);
+void cpu_gram(Stream *stream, const Gram *op);
+void cpu_normalize(Stream *stream, const Normalize *op);
+void cpu_attention(Stream *stream, const Attention *op);

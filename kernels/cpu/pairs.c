@@ -1,7 +1,7 @@
 // The pairs of each centre's neighbours.
 #include "kernels/cpu/kernels.h"
 
-INLINE void store_integers(int32_t *to, Mask value) {
+INLINE void pool_integers(int32_t *to, Mask value) {
     store((float *)to, (Vector)value);
 }
 
@@ -14,23 +14,23 @@ INLINE void write_row(const Pairs *op, Matrix columns, int row, int start, int e
     const Mask own_type = (Mask){0} + op->types[row];
     for (int k = start; k < end; k += LANES, at += LANES) {
         const Vector dot = own[0] * load(x + k) + own[1] * load(y + k) + own[2] * load(z + k);
-        const Mask right = lane_numbers() + k;
+        const Mask right = stream_numbers() + k;
         const Mask type = (Mask)masked(right < end, load((const float *)op->types + k));
         const Mask high = op->unordered ? larger_signed(own_type, type) : type;
         store(op->dots.data + at, dot);
         store(op->weighted_dots.data + at, op->unordered ? dot + masked(right > row, dot) : dot);
         store(op->both_switches.data + at, own[3] * load(switches + k));
-        store_integers(op->left + at, (Mask){0} + row);
-        store_integers(op->right + at, right);
-        store_integers(op->key + at, (own_type + type - high) * op->type_count + high);
+        pool_integers(op->left + at, (Mask){0} + row);
+        pool_integers(op->right + at, right);
+        pool_integers(op->key + at, (own_type + type - high) * op->type_count + high);
     }
 }
 
-void cpu_pairs(Lane *lane, const Pairs *pairs) {
+void cpu_pairs(Stream *stream, const Pairs *pairs) {
     const Pairs op = *pairs; // a copy, which stores cannot alias
-    StoreMark mark = lane_mark(lane);
-    const Matrix columns = lane_matrix(lane, NULL, 4, op.vectors.rows);
-    if (lane->failed)
+    PoolMark mark = stream_mark(stream);
+    const Matrix columns = stream_matrix(stream, NULL, 4, op.vectors.rows);
+    if (stream->failed)
         return;
     cpu_transpose(op.vectors, matrix_rows(columns, 0, 3));
     cpu_transpose(op.switches, matrix_rows(columns, 3, 1));
@@ -46,5 +46,5 @@ void cpu_pairs(Lane *lane, const Pairs *pairs) {
         }
     }
     op.row_first[op.vectors.rows] = at;
-    lane_rewind(lane, mark);
+    stream_rewind(stream, mark);
 }

@@ -44,8 +44,8 @@ INLINE void gram_rows(const Gram *gram, int moments) {
     }
 }
 
-void cpu_gram(Lane *lane, const Gram *op) {
-    (void)lane;
+void cpu_gram(Stream *stream, const Gram *op) {
+    (void)stream;
     if (op->moments == 3)
         gram_rows(op, 3);
     else
@@ -104,9 +104,9 @@ INLINE void normalize_group(const Normalize *op, int top, bool as_layer) {
     }
 }
 
-void cpu_normalize(Lane *lane, const Normalize *normalize) {
+void cpu_normalize(Stream *stream, const Normalize *normalize) {
     const Normalize op = *normalize;
-    (void)lane;
+    (void)stream;
     for (int top = 0; top < op.in.rows; top += GROUP)
         if (op.gain)
             normalize_group(&op, top, true);

@@ -43,10 +43,10 @@ INLINE Vector term_value(const Terms *terms, int i, size_t column, size_t vector
     return value;
 }
 
-void cpu_lookup(Lane *lane, const Lookup *op) {
+void cpu_lookup(Stream *stream, const Lookup *op) {
     const Matrix out = op->out;
     const bool gated = op->gate.matrix.data != NULL;
-    (void)lane;
+    (void)stream;
     for (int top = 0; top < out.rows; top += STEP) {
         Terms terms;
         terms.count = MIN(STEP, out.rows - top);
@@ -151,15 +151,15 @@ INLINE void sum_from(const SegmentSum *op, Source source) {
         sum_segments(op, 4, source);
 }
 
-void cpu_segment_sum(Lane *lane, const SegmentSum *sum) {
+void cpu_segment_sum(Stream *stream, const SegmentSum *sum) {
     SegmentSum op = *sum;
     if (op.dense) {
         Dense dense = *op.dense;
-        op.values = rows_of(lane_matrix(lane, NULL, op.weights.rows, op.values.matrix.columns));
+        op.values = rows_of(stream_matrix(stream, NULL, op.weights.rows, op.values.matrix.columns));
         dense.out = op.values;
-        cpu_dense(lane, &dense);
+        cpu_dense(stream, &dense);
     }
-    if (lane->failed)
+    if (stream->failed)
         return;
     if (op.lookup && op.lookup->gate.matrix.data)
         sum_from(&op, GATED_TABLE);

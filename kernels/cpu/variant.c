@@ -1,8 +1,8 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu_variants.h"
 
-static void enter(Lane *lane) {
-    (void)lane;
+static void enter(Stream *stream) {
+    (void)stream;
 #if defined(__SSE2__)
     // Subnormal numbers, which the cutoff function makes, are a hundred times slower.
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
@@ -10,12 +10,12 @@ static void enter(Lane *lane) {
 #endif
 }
 
-static void nothing(Lane *lane) {
-    (void)lane;
+static void nothing(Stream *stream) {
+    (void)stream;
 }
 
-static void copy(Lane *lane, void *to, const void *from, size_t bytes) {
-    (void)lane;
+static void copy(Stream *stream, void *to, const void *from, size_t bytes) {
+    (void)stream;
     memcpy(to, from, bytes);
 }
 

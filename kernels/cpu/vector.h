@@ -39,14 +39,14 @@ INLINE Vector splat(float value) {
     return value - (Vector){0};
 }
 
-INLINE Mask lane_numbers(void) {
+INLINE Mask stream_numbers(void) {
     static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return (Mask)load((const float *)NUMBERS);
 }
 
 // All ones in the first `count` lanes; count may be more than LANES.
 INLINE Mask first_lanes(int count) {
-    return lane_numbers() < count;
+    return stream_numbers() < count;
 }
 
 INLINE Vector masked(Mask mask, Vector value) {
@@ -118,7 +118,7 @@ INLINE Vector at_most(Vector x, Vector limit) {
 }
 #endif
 
-INLINE bool any_lane(Mask mask) {
+INLINE bool any_stream(Mask mask) {
 #if defined(__AVX512F__)
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
 #elif defined(__AVX2__) && CPU_LANES == 8

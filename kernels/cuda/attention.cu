@@ -60,6 +60,6 @@ static __global__ void attention_kernel(Attention op, size_t items) {
     }
 }
 
-void cuda_attention(Lane *lane, const Attention *op) {
-    launch_warps(lane, attention_kernel, *op, (size_t)op->out.rows * op->heads);
+void cuda_attention(Stream *stream, const Attention *op) {
+    launch_warps(stream, attention_kernel, *op, (size_t)op->out.rows * op->heads);
 }

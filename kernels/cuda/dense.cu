@@ -9,19 +9,19 @@ static int tile_rows(const Dense *op) {
 }
 
 // cuBLAS is column-major, so it computes the transposed product.
-const float *cuda_product(Lane *lane, const Dense *op, Matrix in) {
+const float *cuda_product(Stream *stream, const Dense *op, Matrix in) {
     const Weights weights = op->weights;
     const float one = 1, zero = 0;
     if (weights.inputs == 0)
         return NULL;
     float *product = static_cast<float *>(
-        lane_device(lane, NULL, (size_t)in.rows * weights.outputs, sizeof(float)));
-    for (int top = 0, count = 0; top < in.rows && !lane->failed; top += count) {
+        stream_device(stream, NULL, (size_t)in.rows * weights.outputs, sizeof(float)));
+    for (int top = 0, count = 0; top < in.rows && !stream->failed; top += count) {
         count = MIN(tile_rows(op), in.rows - top);
-        cublas_check(lane,
-                     cublasSgemm(lane_queue(lane)->blas, CUBLAS_OP_N, CUBLAS_OP_N, weights.outputs,
-                                 count, weights.inputs, &one, weights.data, weights.outputs,
-                                 matrix_row(in, top), in.stride, &zero,
+        cublas_check(stream,
+                     cublasSgemm(stream_queue(stream)->blas, CUBLAS_OP_N, CUBLAS_OP_N,
+                                 weights.outputs, count, weights.inputs, &one, weights.data,
+                                 weights.outputs, matrix_row(in, top), in.stride, &zero,
                                  product + (size_t)top * weights.outputs, weights.outputs),
                      "a matrix product");
     }
@@ -45,12 +45,12 @@ static __global__ void finish_kernel(Finishing tile, size_t elements) {
     }
 }
 
-void cuda_dense(Lane *lane, const Dense *op) {
-    for (int top = 0, count = 0; top < dense_rows(op) && !lane->failed; top += count) {
-        StoreMark mark = lane_mark(lane);
+void cuda_dense(Stream *stream, const Dense *op) {
+    for (int top = 0, count = 0; top < dense_rows(op) && !stream->failed; top += count) {
+        PoolMark mark = stream_mark(stream);
         count = MIN(tile_rows(op), dense_rows(op) - top);
-        Finishing tile = {*op, cuda_product(lane, op, matrix_rows(op->in, top, count)), top};
-        launch(lane, finish_kernel, tile, (size_t)count * op->out.matrix.columns);
-        lane_rewind(lane, mark);
+        Finishing tile = {*op, cuda_product(stream, op, matrix_rows(op->in, top, count)), top};
+        launch(stream, finish_kernel, tile, (size_t)count * op->out.matrix.columns);
+        stream_rewind(stream, mark);
     }
 }

@@ -1,72 +1,72 @@
-// Opens a GPU, and gives each lane a stream and a cuBLAS handle.
+// Opens a GPU, and gives each stream a stream and a cuBLAS handle.
 #include "kernels/cuda/launch.cuh"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-// What each lane's stream and cuBLAS handle take is not in the budget.
+// What each stream's stream and cuBLAS handle take is not in the budget.
 #define DEVICE_SHARE 0.8
 
-static void fail(Lane *lane, const char *what, const char *reason, bool out_of_memory) {
-    if (lane->failed)
+static void fail(Stream *stream, const char *what, const char *reason, bool out_of_memory) {
+    if (stream->failed)
         return;
-    LANE_FAIL(lane, "%s %s: %s", out_of_memory ? "out of GPU memory in" : "the GPU failed in", what,
-              reason);
-    lane->error.out_of_memory = out_of_memory;
+    STREAM_FAIL(stream, "%s %s: %s", out_of_memory ? "out of GPU memory in" : "the GPU failed in",
+                what, reason);
+    stream->error.out_of_memory = out_of_memory;
 }
 
-void cuda_check(Lane *lane, cudaError_t status, const char *what) {
+void cuda_check(Stream *stream, cudaError_t status, const char *what) {
     if (status != cudaSuccess)
-        fail(lane, what, cudaGetErrorString(status), status == cudaErrorMemoryAllocation);
+        fail(stream, what, cudaGetErrorString(status), status == cudaErrorMemoryAllocation);
 }
 
-void cublas_check(Lane *lane, cublasStatus_t status, const char *what) {
+void cublas_check(Stream *stream, cublasStatus_t status, const char *what) {
     if (status != CUBLAS_STATUS_SUCCESS)
-        fail(lane, what, cublasGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED);
+        fail(stream, what, cublasGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
 // What an earlier call failed to make is tried again.
-static void enter(Lane *lane) {
-    if (!lane->own)
-        lane->own = calloc(1, sizeof(Queue));
-    Queue *queue = lane_queue(lane), made = {};
+static void enter(Stream *stream) {
+    if (!stream->own)
+        stream->own = calloc(1, sizeof(Queue));
+    Queue *queue = stream_queue(stream), made = {};
     if (!queue) {
-        LANE_FAIL(lane, "out of host memory");
+        STREAM_FAIL(stream, "out of host memory");
         return;
     }
-    cuda_check(lane, cudaSetDevice(lane->backend->device), "choosing the device");
-    if (!queue->stream && !lane->failed) {
-        cuda_check(lane, cudaStreamCreateWithFlags(&made.stream, cudaStreamNonBlocking),
+    cuda_check(stream, cudaSetDevice(stream->backend->device), "choosing the device");
+    if (!queue->stream && !stream->failed) {
+        cuda_check(stream, cudaStreamCreateWithFlags(&made.stream, cudaStreamNonBlocking),
                    "making a stream");
-        queue->stream = lane->failed ? NULL : made.stream;
+        queue->stream = stream->failed ? NULL : made.stream;
     }
-    if (!queue->pinned && !lane->failed) {
-        cuda_check(lane, cudaMallocHost((void **)&made.pinned, GPU_PINNED_BYTES),
+    if (!queue->pinned && !stream->failed) {
+        cuda_check(stream, cudaMallocHost((void **)&made.pinned, GPU_PINNED_BYTES),
                    "pinning host memory");
-        queue->pinned = lane->failed ? NULL : made.pinned;
+        queue->pinned = stream->failed ? NULL : made.pinned;
     }
-    if (!queue->blas && !lane->failed) { // its default mode never uses TF32
-        cublas_check(lane, cublasCreate(&made.blas), "starting cuBLAS");
-        queue->blas = lane->failed ? NULL : made.blas;
+    if (!queue->blas && !stream->failed) { // its default mode never uses TF32
+        cublas_check(stream, cublasCreate(&made.blas), "starting cuBLAS");
+        queue->blas = stream->failed ? NULL : made.blas;
         if (queue->blas)
-            cublas_check(lane, cublasSetStream(queue->blas, queue->stream), "starting cuBLAS");
+            cublas_check(stream, cublasSetStream(queue->blas, queue->stream), "starting cuBLAS");
     }
 }
 
-static void wait_for(Lane *lane) {
-    Queue *queue = lane_queue(lane);
+static void wait_for(Stream *stream) {
+    Queue *queue = stream_queue(stream);
     if (!queue || !queue->stream)
         return;
-    cuda_check(lane, cudaStreamSynchronize(queue->stream), "a kernel");
+    cuda_check(stream, cudaStreamSynchronize(queue->stream), "a kernel");
     queue->pinned_used = 0;
 }
 
-static void leave(Lane *lane) {
-    Queue *queue = lane_queue(lane);
+static void leave(Stream *stream) {
+    Queue *queue = stream_queue(stream);
     if (!queue)
         return;
-    cudaSetDevice(lane->backend->device);
-    wait_for(lane);
+    cudaSetDevice(stream->backend->device);
+    wait_for(stream);
     if (queue->blas)
         cublasDestroy(queue->blas);
     if (queue->pinned)
@@ -74,39 +74,39 @@ static void leave(Lane *lane) {
     if (queue->stream)
         cudaStreamDestroy(queue->stream);
     free(queue);
-    lane->own = NULL;
+    stream->own = NULL;
 }
 
 // Waits only when the pinned memory is full of copies that may not have been made yet.
-static char *take_pinned(Lane *lane, size_t bytes) {
-    Queue *queue = lane_queue(lane);
+static char *take_pinned(Stream *stream, size_t bytes) {
+    Queue *queue = stream_queue(stream);
     if (queue->pinned_used + bytes > GPU_PINNED_BYTES)
-        wait_for(lane);
+        wait_for(stream);
     queue->pinned_used += bytes;
     return queue->pinned + queue->pinned_used - bytes;
 }
 
-static void copy_in(Lane *lane, void *to, const void *from, size_t bytes) {
-    for (size_t done = 0, step = 0; done < bytes && !lane->failed; done += step) {
+static void copy_in(Stream *stream, void *to, const void *from, size_t bytes) {
+    for (size_t done = 0, step = 0; done < bytes && !stream->failed; done += step) {
         step = MIN(bytes - done, GPU_PINNED_BYTES);
         void *staged =
-            memcpy(take_pinned(lane, step), static_cast<const char *>(from) + done, step);
-        cuda_check(lane,
+            memcpy(take_pinned(stream, step), static_cast<const char *>(from) + done, step);
+        cuda_check(stream,
                    cudaMemcpyAsync(static_cast<char *>(to) + done, staged, step,
-                                   cudaMemcpyHostToDevice, lane_queue(lane)->stream),
+                                   cudaMemcpyHostToDevice, stream_queue(stream)->stream),
                    "a copy to it");
     }
 }
 
-static void copy_out(Lane *lane, void *to, const void *from, size_t bytes) {
-    for (size_t done = 0, step = 0; done < bytes && !lane->failed; done += step) {
+static void copy_out(Stream *stream, void *to, const void *from, size_t bytes) {
+    for (size_t done = 0, step = 0; done < bytes && !stream->failed; done += step) {
         step = MIN(bytes - done, GPU_PINNED_BYTES);
-        char *staged = take_pinned(lane, step);
-        cuda_check(lane,
+        char *staged = take_pinned(stream, step);
+        cuda_check(stream,
                    cudaMemcpyAsync(staged, static_cast<const char *>(from) + done, step,
-                                   cudaMemcpyDeviceToHost, lane_queue(lane)->stream),
+                                   cudaMemcpyDeviceToHost, stream_queue(stream)->stream),
                    "a copy from it");
-        wait_for(lane);
+        wait_for(stream);
         memcpy(static_cast<char *>(to) + done, staged, step);
     }
 }

@@ -9,13 +9,13 @@
 
 extern "C" {
 #include "base/util.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 }
 
 enum { WARP = 32, BLOCK_THREADS = 256, MOST_BLOCKS = 1 << 20 };
 #define WHOLE_WARP 0xffffffffU
 
-// A lane's own state.
+// A stream's own state.
 struct Queue {
     cudaStream_t stream;
     cublasHandle_t blas;
@@ -23,42 +23,43 @@ struct Queue {
     size_t pinned_used;
 };
 
-static inline Queue *lane_queue(const Lane *lane) {
-    return static_cast<Queue *>(lane->own);
+static inline Queue *stream_queue(const Stream *stream) {
+    return static_cast<Queue *>(stream->own);
 }
 
-// These fail the lane unless the call succeeded.
-void cuda_check(Lane *lane, cudaError_t status, const char *what);
-void cublas_check(Lane *lane, cublasStatus_t status, const char *what);
+// These fail the stream unless the call succeeded.
+void cuda_check(Stream *stream, cudaError_t status, const char *what);
+void cublas_check(Stream *stream, cublasStatus_t status, const char *what);
 
 // A kernel takes its operation and the number of items, and strides over them with 64-bit indexes.
 template <typename Operation>
-static void launch_blocks(Lane *lane, void (*kernel)(Operation, size_t), Operation operation,
+static void launch_blocks(Stream *stream, void (*kernel)(Operation, size_t), Operation operation,
                           size_t items, dim3 block, size_t items_per_block) {
     void *arguments[] = {&operation, &items};
     dim3 grid((unsigned)MIN(DIVIDE_UP(items, items_per_block), (size_t)MOST_BLOCKS));
-    if (!lane->failed && items > 0)
-        cuda_check(lane,
-                   cudaLaunchKernel(kernel, grid, block, arguments, 0, lane_queue(lane)->stream),
-                   "starting a kernel");
+    if (!stream->failed && items > 0)
+        cuda_check(
+            stream,
+            cudaLaunchKernel(kernel, grid, block, arguments, 0, stream_queue(stream)->stream),
+            "starting a kernel");
 }
 
 // One thread for each item.
 template <typename Operation>
-static void launch(Lane *lane, void (*kernel)(Operation, size_t), const Operation &operation,
+static void launch(Stream *stream, void (*kernel)(Operation, size_t), const Operation &operation,
                    size_t items) {
-    launch_blocks(lane, kernel, operation, items, dim3(BLOCK_THREADS), BLOCK_THREADS);
+    launch_blocks(stream, kernel, operation, items, dim3(BLOCK_THREADS), BLOCK_THREADS);
 }
 
 #define FOR_EACH_THREAD(item, items)                                                               \
     for (size_t item = (size_t)blockIdx.x * blockDim.x + threadIdx.x; (item) < (items);            \
          (item) += (size_t)gridDim.x * blockDim.x)
 
-// One warp for each item; threadIdx.x is the lane within it.
+// One warp for each item; threadIdx.x is the stream within it.
 template <typename Operation>
-static void launch_warps(Lane *lane, void (*kernel)(Operation, size_t), const Operation &operation,
-                         size_t items) {
-    launch_blocks(lane, kernel, operation, items, dim3(WARP, BLOCK_THREADS / WARP),
+static void launch_warps(Stream *stream, void (*kernel)(Operation, size_t),
+                         const Operation &operation, size_t items) {
+    launch_blocks(stream, kernel, operation, items, dim3(WARP, BLOCK_THREADS / WARP),
                   BLOCK_THREADS / WARP);
 }
 
@@ -66,7 +67,7 @@ static void launch_warps(Lane *lane, void (*kernel)(Operation, size_t), const Op
     for (size_t item = (size_t)blockIdx.x * blockDim.y + threadIdx.y; (item) < (items);            \
          (item) += (size_t)gridDim.x * blockDim.y)
 
-// In a fixed order, so that results repeat. Every lane gets the result.
+// In a fixed order, so that results repeat. Every stream gets the result.
 static inline __device__ float warp_sum(float value) {
     for (int distance = WARP / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(WHOLE_WARP, value, distance);
@@ -79,12 +80,12 @@ static inline __device__ float warp_max(float value) {
     return value;
 }
 
-void cuda_choose_edges(Lane *lane, const Search *search);
-void cuda_write_edges(Lane *lane, const Search *search);
-void cuda_pairs(Lane *lane, const Pairs *op);
-void cuda_dense(Lane *lane, const Dense *op);
-void cuda_lookup(Lane *lane, const Lookup *op);
-void cuda_segment_sum(Lane *lane, const SegmentSum *op);
-void cuda_gram(Lane *lane, const Gram *op);
-void cuda_normalize(Lane *lane, const Normalize *op);
-void cuda_attention(Lane *lane, const Attention *op);
+void cuda_choose_edges(Stream *stream, const Search *search);
+void cuda_write_edges(Stream *stream, const Search *search);
+void cuda_pairs(Stream *stream, const Pairs *op);
+void cuda_dense(Stream *stream, const Dense *op);
+void cuda_lookup(Stream *stream, const Lookup *op);
+void cuda_segment_sum(Stream *stream, const SegmentSum *op);
+void cuda_gram(Stream *stream, const Gram *op);
+void cuda_normalize(Stream *stream, const Normalize *op);
+void cuda_attention(Stream *stream, const Attention *op);

@@ -8,8 +8,8 @@ static __global__ void lookup_kernel(Lookup op, size_t elements) {
     }
 }
 
-void cuda_lookup(Lane *lane, const Lookup *op) {
-    launch(lane, lookup_kernel, *op, (size_t)op->out.rows * op->out.columns);
+void cuda_lookup(Stream *stream, const Lookup *op) {
+    launch(stream, lookup_kernel, *op, (size_t)op->out.rows * op->out.columns);
 }
 
 struct Stored {
@@ -66,18 +66,19 @@ static __global__ void segment_sum_kernel(Summing<Source> both, size_t elements)
     }
 }
 
-template <typename Source> static void sum_from(Lane *lane, const SegmentSum *op, Source source) {
-    launch(lane, segment_sum_kernel<Source>, Summing<Source>{*op, source},
+template <typename Source>
+static void sum_from(Stream *stream, const SegmentSum *op, Source source) {
+    launch(stream, segment_sum_kernel<Source>, Summing<Source>{*op, source},
            (size_t)op->segments.count * op->values.matrix.columns);
 }
 
-void cuda_segment_sum(Lane *lane, const SegmentSum *op) {
+void cuda_segment_sum(Stream *stream, const SegmentSum *op) {
     if (op->dense)
-        sum_from(lane, op, Finished{*op->dense, cuda_product(lane, op->dense, op->dense->in)});
+        sum_from(stream, op, Finished{*op->dense, cuda_product(stream, op->dense, op->dense->in)});
     else if (op->lookup)
-        sum_from(lane, op, LookedUp{*op->lookup});
+        sum_from(stream, op, LookedUp{*op->lookup});
     else
-        sum_from(lane, op, Stored{op->values});
+        sum_from(stream, op, Stored{op->values});
 }
 
 static __global__ void gram_kernel(Gram op, size_t elements) {
@@ -94,8 +95,8 @@ static __global__ void gram_kernel(Gram op, size_t elements) {
     }
 }
 
-void cuda_gram(Lane *lane, const Gram *op) {
-    launch(lane, gram_kernel, *op, (size_t)op->in.rows * (op->in.columns / op->moments));
+void cuda_gram(Stream *stream, const Gram *op) {
+    launch(stream, gram_kernel, *op, (size_t)op->in.rows * (op->in.columns / op->moments));
 }
 
 static __global__ void normalize_kernel(Normalize op, size_t rows) {
@@ -118,6 +119,6 @@ static __global__ void normalize_kernel(Normalize op, size_t rows) {
     }
 }
 
-void cuda_normalize(Lane *lane, const Normalize *op) {
-    launch_warps(lane, normalize_kernel, *op, op->in.rows);
+void cuda_normalize(Stream *stream, const Normalize *op) {
+    launch_warps(stream, normalize_kernel, *op, op->in.rows);
 }

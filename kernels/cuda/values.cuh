@@ -5,7 +5,7 @@
 
 // Multiplies `in`, which is some of the operation's rows, by its weights. The result is packed, and
 // in the scratch; NULL without weights.
-const float *cuda_product(Lane *lane, const Dense *op, Matrix in);
+const float *cuda_product(Stream *stream, const Dense *op, Matrix in);
 
 // `value` is that of the product.
 static inline __device__ float dense_value(const Dense *op, int row, int column, float value) {

@@ -92,7 +92,7 @@ def sections(argument):
 
 
 def test_every_key_is_listed():
-    source = (ROOT / "formats/training_keys.c").read_text()
+    source = (ROOT / "formats/model/training/training_keys.c").read_text()
     [model, *_, training, _, _], [*_, multi_task, _, _] = gen_args(), gen_args(multi_task=True)
     fields = [field for top in (model, training, multi_task) for field in sections(top)]
     assert len(fields) > 300

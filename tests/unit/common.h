@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/util.h"
-#include "kernels/lane.h"
+#include "kernels/stream.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -36,9 +36,9 @@ static inline bool random_flag(void) {
             fail_msg("found %.9g, expected %.9g", found_, wanted_);                                \
     } while (0)
 
-static inline void assert_lane_ok(const Lane *lane) {
-    if (lane->failed)
-        fail_msg("%s", lane->error.message);
+static inline void assert_stream_ok(const Stream *stream) {
+    if (stream->failed)
+        fail_msg("%s", stream->error.message);
 }
 
 // Each CPU variant that runs here, the generic one first, and then the GPU or its stand-in.

@@ -1,5 +1,5 @@
 // Sorting in memory, with one merge, and with runs that are merged twice.
-#include "base/disk_sort.h"
+#include "base/files/disk_sort.h"
 #include "base/util.h"
 #include "tests/unit/common.h"
 

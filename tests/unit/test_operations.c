@@ -1,5 +1,5 @@
 // Runs each operation on every backend with the same random, awkward operands, and compares.
-#include "kernels/graph.h"
+#include "kernels/neighbors/graph.h"
 #include "kernels/tabulate.h"
 #include "tests/unit/common.h"
 
@@ -8,8 +8,8 @@ Backend cpu_variant_wide(void);
 enum { CASES = 60, MARGIN = 3 };
 
 typedef struct {
-    Lane lane;
-    Store store;
+    Stream stream;
+    MemoryPool pool;
     Matrix whole; // the result and the margins around it, which must stay as they were
 } Bench;
 
@@ -24,7 +24,7 @@ static int awkward_size(int limit) {
 }
 
 static double *random_values(Bench *bench, size_t count, double low, double high) {
-    double *values = lane_host(&bench->lane, NULL, count, sizeof *values);
+    double *values = stream_host(&bench->stream, NULL, count, sizeof *values);
     assert_non_null(values);
     for (size_t i = 0; i < count; i++)
         values[i] = random_between(low, high);
@@ -33,7 +33,7 @@ static double *random_values(Bench *bench, size_t count, double low, double high
 
 static Matrix whole_matrix(Bench *bench, int rows, int columns, double low, double high) {
     const double *values = random_values(bench, (size_t)rows * columns, low, high);
-    return lane_upload_matrix(&bench->lane, NULL, values, rows, columns);
+    return stream_upload_matrix(&bench->stream, NULL, values, rows, columns);
 }
 
 static Matrix random_matrix(Bench *bench, int rows, int columns) {
@@ -51,10 +51,10 @@ static Matrix result_matrix(Bench *bench, int rows, int columns) {
 }
 
 static const int32_t *random_index(Bench *bench, int count, int base, int limit) {
-    int32_t *index = lane_host(&bench->lane, NULL, count, sizeof *index);
+    int32_t *index = stream_host(&bench->stream, NULL, count, sizeof *index);
     for (int i = 0; i < count; i++)
         index[i] = base + random_below(limit);
-    return lane_upload(&bench->lane, NULL, index, count, sizeof *index);
+    return stream_upload(&bench->stream, NULL, index, count, sizeof *index);
 }
 
 static Rows random_rows(Bench *bench, int rows, int columns) {
@@ -67,10 +67,10 @@ static Rows random_rows(Bench *bench, int rows, int columns) {
 // A slice of a graph with some empty segments, and geometry from 0 to 1.
 static Graph random_graph(Bench *bench, int longest) {
     enum { BASE = 11, START = 5, TYPES = 3 };
-    Lane *lane = &bench->lane;
+    Stream *stream = &bench->stream;
     int count = awkward_size(7), edges = 0;
-    int32_t *first = lane_host(lane, NULL, count + 1, sizeof *first);
-    int32_t *centre = lane_host(lane, NULL, (size_t)count * longest, sizeof *centre);
+    int32_t *first = stream_host(stream, NULL, count + 1, sizeof *first);
+    int32_t *centre = stream_host(stream, NULL, (size_t)count * longest, sizeof *centre);
     for (int i = 0; i <= count; i++) {
         first[i] = BASE + edges;
         for (int left = i < count && random_below(4) ? awkward_size(longest) : 0; left--;)
@@ -79,12 +79,12 @@ static Graph random_graph(Bench *bench, int longest) {
     Graph graph = {
         .start = START,
         .edges = edges,
-        .segments = {lane_upload(lane, NULL, first, count + 1, sizeof *first), count, BASE},
+        .segments = {stream_upload(stream, NULL, first, count + 1, sizeof *first), count, BASE},
         .host_first = first,
-        .centre = lane_upload(lane, NULL, centre, edges, sizeof *centre),
+        .centre = stream_upload(stream, NULL, centre, edges, sizeof *centre),
         .type_count = TYPES};
     graph.geometry = whole_matrix(bench, edges, EDGE_COLUMNS, 0, 1);
-    graph.neighbour_type = random_index(bench, edges, 0, TYPES);
+    graph.neighbor_type = random_index(bench, edges, 0, TYPES);
     return graph;
 }
 
@@ -100,7 +100,7 @@ static void dense_case(Bench *bench) {
         bool lower = !random_below(3);
         for (int i = 0; lower && i < inputs * columns; i++)
             values[i] *= i % columns <= i / columns;
-        op.weights = lane_upload_weights(&bench->lane, NULL, values, inputs, columns);
+        op.weights = stream_upload_weights(&bench->stream, NULL, values, inputs, columns);
         assert_int_equal(op.weights.lower, lower || columns == 1);
     }
     op.bias = maybe_matrix(bench, 1, columns).data;
@@ -116,7 +116,7 @@ static void dense_case(Bench *bench) {
     op.residual = maybe_matrix(bench, rows, columns % 2 || random_flag() ? columns : columns / 2);
     if (!op.residual.data && random_flag())
         op.residual = op.out.matrix;
-    run_dense(&bench->lane, &op);
+    run_dense(&bench->stream, &op);
 }
 
 static void wave(void *context, double x, double *out) {
@@ -128,15 +128,15 @@ static void lookup_case(Bench *bench) {
     int rows = awkward_size(100), width = awkward_size(33);
     Table tables[2];
     for (int i = 0; i < 2; i++)
-        tables[i] =
-            tabulate(&bench->lane, &bench->store, &(Function){wave, &width, width, -0.7, 2, 1 + i});
-    Lookup op = {.tables = lane_upload(&bench->lane, NULL, tables, 2, sizeof *tables)};
+        tables[i] = tabulate(&bench->stream, &bench->pool,
+                             &(Function){wave, &width, width, -0.7, 2, 1 + i});
+    Lookup op = {.tables = stream_upload(&bench->stream, NULL, tables, 2, sizeof *tables)};
     op.key = random_flag() ? random_index(bench, rows, 0, 2) : NULL;
     op.x = random_matrix(bench, rows, 1);
     op.gate = random_flag() ? random_rows(bench, rows, width) : (Rows){0};
     op.gate_scale = maybe_matrix(bench, rows, 1);
     op.out = result_matrix(bench, rows, width);
-    run_lookup(&bench->lane, &op);
+    run_lookup(&bench->stream, &op);
 }
 
 static void segment_sum_case(Bench *bench) {
@@ -149,28 +149,29 @@ static void segment_sum_case(Bench *bench) {
     op.row_scale = maybe_matrix(bench, graph.edges, 1);
     op.segment_scale = maybe_matrix(bench, graph.segments.count, 1);
     op.out = result_matrix(bench, graph.segments.count, moments * columns);
-    run_segment_sum(&bench->lane, &op);
+    run_segment_sum(&bench->stream, &op);
 }
 
 // Sums straight from a product or a table.
 static void fused_sum_case(Bench *bench) {
     Graph graph = random_graph(bench, 65);
     int width = awkward_size(100);
-    Table table = tabulate(&bench->lane, &bench->store, &(Function){wave, &width, width, -1, 1, 1});
-    Lookup lookup = {.tables = lane_upload(&bench->lane, NULL, &table, 1, sizeof table),
+    Table table =
+        tabulate(&bench->stream, &bench->pool, &(Function){wave, &width, width, -1, 1, 1});
+    Lookup lookup = {.tables = stream_upload(&bench->stream, NULL, &table, 1, sizeof table),
                      .x = graph_columns(&graph, EDGE_RADIAL, 1),
                      .out = matrix_shape(graph.edges, width)};
     Dense dense = {
         .in = graph.geometry, .activation.kind = ACTIVATION_SILU, .out = rows_of(lookup.out)};
     const double *values = random_values(bench, (size_t)EDGE_COLUMNS * width, -1, 1);
-    dense.weights = lane_upload_weights(&bench->lane, NULL, values, EDGE_COLUMNS, width);
+    dense.weights = stream_upload_weights(&bench->stream, NULL, values, EDGE_COLUMNS, width);
     dense.addends[0] = random_rows(bench, graph.edges, width);
     lookup.gate = random_flag() ? random_rows(bench, graph.edges, width) : (Rows){0};
     lookup.gate_scale = maybe_matrix(bench, graph.edges, 1);
     bool from_table = random_flag();
     int moments = (const int[]){1, 3, 4}[random_below(3)];
     run_segment_sum(
-        &bench->lane,
+        &bench->stream,
         &(SegmentSum){.segments = graph.segments,
                       .weights = graph_columns(&graph, EDGE_MOMENT, moments),
                       .scale = 0.1F,
@@ -183,10 +184,10 @@ static void fused_sum_case(Bench *bench) {
 static void tall_case(Bench *bench) {
     enum { ROWS = 600001 };
     Dense op = {.in = random_matrix(bench, ROWS, 2)};
-    op.weights = lane_upload_weights(&bench->lane, NULL, random_values(bench, 2, -1, 1), 2, 1);
+    op.weights = stream_upload_weights(&bench->stream, NULL, random_values(bench, 2, -1, 1), 2, 1);
     op.addends[0] = random_rows(bench, ROWS, 1);
     op.out = rows_of(result_matrix(bench, ROWS, 1));
-    run_dense(&bench->lane, &op);
+    run_dense(&bench->stream, &op);
 }
 
 static void gram_case(Bench *bench) {
@@ -195,7 +196,7 @@ static void gram_case(Bench *bench) {
     op.in = random_matrix(bench, rows, op.moments * width);
     op.upper = random_flag();
     op.out = result_matrix(bench, rows, gram_offset(width, axes - 1, op.upper) + width);
-    run_gram(&bench->lane, &op);
+    run_gram(&bench->stream, &op);
 }
 
 static void normalize_case(Bench *bench) {
@@ -204,7 +205,7 @@ static void normalize_case(Bench *bench) {
     op.out = result_matrix(bench, rows, op.gain ? columns : 1);
     op.in = op.gain && random_flag() ? op.out : random_matrix(bench, rows, columns);
     op.bias = random_matrix(bench, 1, columns).data;
-    run_normalize(&bench->lane, &op);
+    run_normalize(&bench->stream, &op);
 }
 
 static void attention_case(Bench *bench) {
@@ -233,47 +234,47 @@ static void attention_case(Bench *bench) {
         double *switches = random_values(bench, graph.edges, 0, 3);
         for (int i = 0; i < graph.edges; i++)
             switches[i] = switches[i] > 1;
-        op.switches = lane_upload_matrix(&bench->lane, NULL, switches, graph.edges, 1);
+        op.switches = stream_upload_matrix(&bench->stream, NULL, switches, graph.edges, 1);
     }
     op.out = result_matrix(bench, queries, op.heads * width);
-    run_attention(&bench->lane, &op);
+    run_attention(&bench->stream, &op);
 }
 
 // The indexes are checked by using them.
 static void pairs_case(Bench *bench) {
     Graph graph = random_graph(bench, 33);
-    Pairs pairs = graph_pairs(&bench->lane, &graph, EDGE_VECTOR, random_flag());
+    Pairs pairs = graph_pairs(&bench->stream, &graph, EDGE_VECTOR, random_flag());
     Matrix edges = random_matrix(bench, graph.edges, 3);
-    Matrix mixed = lane_matrix(&bench->lane, NULL, pairs.dots.rows, 3);
+    Matrix mixed = stream_matrix(&bench->stream, NULL, pairs.dots.rows, 3);
     const Matrix columns[] = {pairs.dots, pairs.weighted_dots, pairs.both_switches};
     for (int i = 0; i < 3; i++)
-        run_dense(&bench->lane,
+        run_dense(&bench->stream,
                   &(Dense){.addends = {rows_of(columns[i]), rows_picked(edges, pairs.right, 0)},
                            .factor = rows_picked(random_matrix(bench, 9, 1), pairs.key, 0),
                            .out = rows_of(matrix_columns(mixed, i, 1))});
-    run_segment_sum(&bench->lane, &(SegmentSum){.segments = {pairs.row_first, graph.edges, 0},
-                                                .values = rows_picked(edges, pairs.left, 0),
-                                                .weights = mixed,
-                                                .scale = 0.2F,
-                                                .out = result_matrix(bench, graph.edges, 9)});
+    run_segment_sum(&bench->stream, &(SegmentSum){.segments = {pairs.row_first, graph.edges, 0},
+                                                  .values = rows_picked(edges, pairs.left, 0),
+                                                  .weights = mixed,
+                                                  .scale = 0.2F,
+                                                  .out = result_matrix(bench, graph.edges, 9)});
 }
 
 static const float *run_case(Bench *bench, Backend *backend, void (*make)(Bench *), int seed) {
-    lane_init(&bench->lane, backend, NULL);
-    store_init(&bench->store, backend, NULL);
-    lane_enter(&bench->lane);
+    stream_init(&bench->stream, backend, NULL);
+    pool_init(&bench->pool, backend, NULL);
+    stream_enter(&bench->stream);
     random_seed(seed);
     make(bench);
     const float *values =
-        lane_download(&bench->lane, bench->whole.data,
-                      (size_t)bench->whole.rows * bench->whole.stride, sizeof(float));
-    assert_lane_ok(&bench->lane);
+        stream_download(&bench->stream, bench->whole.data,
+                        (size_t)bench->whole.rows * bench->whole.stride, sizeof(float));
+    assert_stream_ok(&bench->stream);
     return values;
 }
 
 static void close_bench(Bench *bench) {
-    lane_close(&bench->lane);
-    store_reset(&bench->store, 0);
+    stream_close(&bench->stream);
+    pool_reset(&bench->pool, 0);
 }
 
 static void compare_backends(void **state) {
@@ -305,22 +306,22 @@ static void activations_are_accurate_and_keep_nan(void **state) {
         x[i] = (float)sinh((i - POINTS / 2.0) / 300);
     for (int i = open_backends(backends); i--;)
         for (ActivationKind kind = 0; kind < ACTIVATION_COUNT; kind++) {
-            Lane lane;
-            lane_init(&lane, &backends[i], NULL);
-            lane_enter(&lane);
-            Matrix row = lane_upload_matrix(&lane, NULL, x, 1, POINTS + 1);
+            Stream stream;
+            stream_init(&stream, &backends[i], NULL);
+            stream_enter(&stream);
+            Matrix row = stream_upload_matrix(&stream, NULL, x, 1, POINTS + 1);
             Activation activation = {kind, 3, 1.0881, 2.8577};
             run_dense(
-                &lane,
+                &stream,
                 &(Dense){.addends = {rows_of(row)}, .activation = activation, .out = rows_of(row)});
-            const float *found = lane_download(&lane, row.data, POINTS + 1, sizeof(float));
-            assert_lane_ok(&lane);
+            const float *found = stream_download(&stream, row.data, POINTS + 1, sizeof(float));
+            assert_stream_ok(&stream);
             for (int at = 0; at < POINTS; at++) {
                 double expected = activate(&activation, x[at]);
                 assert_near(found[at], expected, 3e-7 * fabs(expected) + 5e-8);
             }
             assert_true(isnan(found[POINTS]));
-            lane_close(&lane);
+            stream_close(&stream);
         }
 }
 
@@ -333,10 +334,10 @@ static void a_table_follows_kinks_and_steps(void **state) {
     Backend backend = cpu_backend(CPU_GENERIC);
     Bench bench;
     (void)state;
-    lane_init(&bench.lane, &backend, NULL);
-    store_init(&bench.store, &backend, NULL);
-    Table table = tabulate(&bench.lane, &bench.store, &(Function){kinked, NULL, 1, -3, 1e6, 1});
-    assert_lane_ok(&bench.lane);
+    stream_init(&bench.stream, &backend, NULL);
+    pool_init(&bench.pool, &backend, NULL);
+    Table table = tabulate(&bench.stream, &bench.pool, &(Function){kinked, NULL, 1, -3, 1e6, 1});
+    assert_stream_ok(&bench.stream);
     random_seed(1);
     for (int i = 0; i < 100000; i++) {
         float x = (float)(i % 3 == 0   ? 0.37 + random_between(-1e-4, 1e-4)

@@ -1,5 +1,5 @@
 #include "tests/unit/common.h"
-#include "tools/progress_bar.h"
+#include "tools/cli/progress_bar.h"
 
 static void assert_line(int width, int64_t frames, double fraction, double seconds,
                         const char *expected) {

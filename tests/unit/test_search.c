@@ -1,11 +1,11 @@
 // The neighbour search of every backend against trying all pairs and images.
-#include "kernels/cells.h"
-#include "kernels/graph.h"
+#include "kernels/neighbors/cells.h"
+#include "kernels/neighbors/graph.h"
 #include "tests/unit/common.h"
 
 #include <stdlib.h>
 
-enum { MOST_ATOMS = 300, MOST_NEIGHBOURS = 4000, IMAGES = 4 };
+enum { MOST_ATOMS = 300, MOST_NEIGHBORS = 4000, IMAGES = 4 };
 #define REACH 4.0
 
 typedef struct {
@@ -60,14 +60,14 @@ static void make_crystal(Crystal *crystal) {
 typedef struct {
     double distance;
     int atom;
-} Neighbour;
+} Neighbor;
 
 static int by_distance(const void *a, const void *b) {
-    double difference = ((const Neighbour *)a)->distance - ((const Neighbour *)b)->distance;
+    double difference = ((const Neighbor *)a)->distance - ((const Neighbor *)b)->distance;
     return (difference > 0) - (difference < 0);
 }
 
-static int try_all(const Crystal *crystal, int centre, Neighbour *out) {
+static int try_all(const Crystal *crystal, int centre, Neighbor *out) {
     int count = 0, side = crystal->periodic ? 2 * IMAGES + 1 : 1;
     for (int image = 0; image < side * side * side; image++)
         for (int atom = 0; atom < crystal->atoms; atom++) {
@@ -81,7 +81,7 @@ static int try_all(const Crystal *crystal, int centre, Neighbour *out) {
                 square += step * step;
             }
             if (square > 0 && square <= REACH * REACH)
-                out[count++] = (Neighbour){sqrt(square), atom};
+                out[count++] = (Neighbor){sqrt(square), atom};
         }
     qsort(out, count, sizeof *out, by_distance);
     return count;
@@ -89,20 +89,20 @@ static int try_all(const Crystal *crystal, int centre, Neighbour *out) {
 
 static void check(Backend *backend, const Crystal *crystal, int limit) {
     static const int32_t TYPES[MOST_ATOMS];
-    static Neighbour expected[MOST_NEIGHBOURS];
+    static Neighbor expected[MOST_NEIGHBORS];
     int32_t numbers[MOST_ATOMS];
     for (int i = 0; i < crystal->atoms; i++)
         numbers[i] = i;
-    Lane lane;
-    Store store;
-    lane_init(&lane, backend, NULL);
-    store_init(&store, backend, NULL);
-    lane_enter(&lane);
+    Stream stream;
+    MemoryPool pool;
+    stream_init(&stream, backend, NULL);
+    pool_init(&pool, backend, NULL);
+    stream_enter(&stream);
     FrameGeometry frame = {crystal->atoms, TYPES, crystal->wild,
                            crystal->periodic ? crystal->wild_box : NULL, numbers};
     int culprit = -1, touching[2];
     bool cut[MOST_ATOMS] = {0};
-    Cells cells = cells_build(&lane, &store, &frame, 1, crystal->atoms, REACH, &culprit);
+    Cells cells = cells_build(&stream, &pool, &frame, 1, crystal->atoms, REACH, &culprit);
     const double normalizers[NORMALIZER_COLUMNS] = {0, 1, 1, 1, 1};
     EdgeRule rule = {.reach = REACH,
                      .limit = limit,
@@ -110,13 +110,14 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
                      .type_count = 1,
                      .sorted = true,
                      .cutoff = REACH,
-                     .normalizers =
-                         lane_upload(&lane, NULL, normalizers, NORMALIZER_COLUMNS, sizeof(double))};
-    Graph graph = graph_build(&lane, NULL, &cells, &rule, 0, crystal->atoms, touching, cut);
+                     .normalizers = stream_upload(&stream, NULL, normalizers, NORMALIZER_COLUMNS,
+                                                  sizeof(double))};
+    Graph graph = graph_build(&stream, NULL, &cells, &rule, 0, crystal->atoms, touching, cut);
     const float *geometry =
-        lane_download(&lane, graph.geometry.data, graph.edges, EDGE_COLUMNS * sizeof(float));
-    const int32_t *neighbours = lane_download(&lane, graph.neighbour, graph.edges, sizeof(int32_t));
-    assert_lane_ok(&lane);
+        stream_download(&stream, graph.geometry.data, graph.edges, EDGE_COLUMNS * sizeof(float));
+    const int32_t *neighbors =
+        stream_download(&stream, graph.neighbor, graph.edges, sizeof(int32_t));
+    assert_stream_ok(&stream);
     for (int centre = 0; centre < crystal->atoms; centre++) {
         int count = try_all(crystal, centre, expected);
         assert_int_equal(graph_degree(&graph, centre), MIN(count, limit));
@@ -126,13 +127,13 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
             assert_near(geometry[edge * EDGE_COLUMNS + EDGE_DISTANCE], expected[i].distance, 1e-6);
             bool tied = false;
             for (int j = 0; j < count; j++)
-                tied |= expected[j].atom == neighbours[edge] &&
+                tied |= expected[j].atom == neighbors[edge] &&
                         fabs(expected[j].distance - expected[i].distance) < 1e-9;
             assert_true(tied);
         }
     }
-    lane_close(&lane);
-    store_reset(&store, 0);
+    stream_close(&stream);
+    pool_reset(&pool, 0);
 }
 
 static void check_many(void (*make)(Crystal *)) {
@@ -143,7 +144,7 @@ static void check_many(void (*make)(Crystal *)) {
         random_seed(seed);
         make(&crystal);
         for (int i = 0; i < count; i++)
-            check(&backends[i], &crystal, seed % 2 ? MOST_NEIGHBOURS : 7);
+            check(&backends[i], &crystal, seed % 2 ? MOST_NEIGHBORS : 7);
     }
 }
 

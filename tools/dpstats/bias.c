@@ -1,13 +1,13 @@
 // The main job.
-#include "base/json.h"
+#include "base/trees/json.h"
 #include "base/util.h"
-#include "formats/checkpoint/single_task.h"
-#include "stats/outliers.h"
-#include "stats/report.h"
-#include "stats/result_text.h"
+#include "formats/model/torch/single_task.h"
+#include "stats/bias/outliers/outliers.h"
+#include "stats/bias/report.h"
+#include "stats/bias/result_text.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/dpstats/bias_parts.h"
 #include "tools/dpstats/commands.h"
-#include "tools/progress_bar.h"
 
 #include <inttypes.h>
 
@@ -40,7 +40,7 @@ static bool open_outputs(BiasRun *command, Error *error) {
 
 static bool open_model(BiasRun *command, Error *error) {
     const BiasOptions *options = command->options;
-    JobSpec *job = &command->options->job;
+    BiasSpec *job = &command->options->job;
     ModelFile *file = &command->file;
     if (!model_file_open(file, options->model, options->branch, &cli.budget, error))
         return false;
@@ -66,7 +66,7 @@ static bool open_model(BiasRun *command, Error *error) {
 // Which data, model and options make the result.
 static bool describe_run(BiasRun *command, Error *error) {
     const BiasOptions *options = command->options;
-    const JobSpec *job = &options->job;
+    const BiasSpec *job = &options->job;
     const ReaderOptions *data = &job->fold.source.data;
     uint64_t hash = 0;
     if (options->model && !model_file_hash(&command->file, &hash, error))
@@ -157,7 +157,7 @@ static bool write_result(BiasRun *command, Result *result, bool refused, Error *
 
 static bool run_job(BiasRun *command, Error *error) {
     BiasOptions *options = command->options;
-    JobSpec *job = &options->job;
+    BiasSpec *job = &options->job;
     const bool has_state = parts_keep_state(options->parts);
     Result result;
     job->fold.energies = command->energies->stream;
@@ -165,7 +165,7 @@ static bool run_job(BiasRun *command, Error *error) {
     if (((has_state || command->json->stream || command->report->stream) &&
          !describe_run(command, error)) ||
         (has_state && !bias_parts_start(options, command->run, error)) ||
-        !job_run(job, &command->arena, &result, error) || !parts_finish(options->parts, error))
+        !bias_run(job, &command->arena, &result, error) || !parts_finish(options->parts, error))
         return false;
     // The other outputs are still written, since they show what to leave out.
     Error refusal;
@@ -194,7 +194,7 @@ static json_t *plan_json(size_t least, size_t expected) {
 
 static bool run_plan(BiasRun *command, Error *error) {
     Plan plan;
-    if (!job_plan(&command->options->job, &command->arena, &plan, error))
+    if (!bias_plan(&command->options->job, &command->arena, &plan, error))
         return false;
     progress_bar_clear();
     bool on_gpu = plan.expected.device > 0;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/checkpoint/model_file.h"
+#include "formats/model/model_file.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -130,7 +130,7 @@ Option BIAS_OPTIONS[] = {
 static int take_model(BiasOptions *options, char **words, int count) {
     int inputs = 0;
     for (int i = 0; i < count; i++)
-        if (!model_file_is_meant(words[i]) || state_file_is_meant(words[i]))
+        if (!model_file_probe(words[i]) || state_file_probe(words[i]))
             words[inputs++] = words[i];
         else if (options->model)
             cli_usage_error("%s and %s are both models; name one", options->model, words[i]);

@@ -1,12 +1,12 @@
 // The command line of the main job.
 #pragma once
 
-#include "stats/job.h"
+#include "stats/bias/bias.h"
 #include "tools/dpstats/commands.h"
 #include "tools/dpstats/device.h"
 
 typedef struct {
-    JobSpec job; // all but the model, the backend and the outputs
+    BiasSpec job; // all but the model, the backend and the outputs
     const char *model, *branch, *mode;
     bool has_seed;
     const char *output, *json, *energies, *outliers, *report;

@@ -1,8 +1,8 @@
 #include "tools/dpstats/bias_parts.h"
 
-#include "base/json.h"
+#include "base/trees/json.h"
 #include "base/util.h"
-#include "stats/result_text.h"
+#include "stats/bias/result_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -48,7 +48,7 @@ static bool adopt_model(const json_t *types, Model *model, Arena *arena, Error *
 
 static void adopt_options(BiasOptions *options) {
     const Parts *parts = options->parts;
-    JobSpec *job = &options->job;
+    BiasSpec *job = &options->job;
     const char *mode = json_string_value(parts_option(parts, "--mode"));
     const json_t *presets = job->preset_count ? NULL : parts_option(parts, "--preset");
     if (!options->mode)
@@ -85,7 +85,7 @@ static json_t *true_or_null(bool value) {
 
 // A state holds no fit, so presets and rcond count only in parts, which hand them to the merge.
 static json_t *options_json(const BiasOptions *options, const json_t *run) {
-    const JobSpec *job = &options->job;
+    const BiasSpec *job = &options->job;
     const bool is_part = options->parts->save, sampled = job->sample_frames > 0;
     // Whether --energies makes the network run on frames that it would not without.
     bool predicts_more = job->model && options->energies &&
@@ -112,7 +112,7 @@ static bool complete_run(const Parts *parts, json_t *run, Error *error) {
 }
 
 bool bias_parts_start(BiasOptions *options, json_t *run, Error *error) {
-    JobSpec *job = &options->job;
+    BiasSpec *job = &options->job;
     Parts *parts = options->parts;
     json_t *details = json_pack("{ss sO so}", "device", job->backend ? job->backend->name : "cpu",
                                 "run", run, "types", model_json(job->model));

@@ -1,7 +1,7 @@
 #include "tools/dpstats/device.h"
 
 #include "base/util.h"
-#include "tools/cli.h"
+#include "tools/cli/cli.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "tools/options.h"
+#include "tools/cli/options.h"
 
 typedef struct {
     enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } kind;

@@ -1,7 +1,7 @@
 #include "tools/dpstats/halt.h"
 
 #include "base/util.h"
-#include "tools/cli.h"
+#include "tools/cli/cli.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 // thread of its own does that, since the frames at hand may take longer than a scheduler waits.
 #pragma once
 
-#include "stats/journal.h"
+#include "stats/engine/journal.h"
 
 // Call this after cli_start, and once.
 bool halt_watch(Journal *journal, Error *error);

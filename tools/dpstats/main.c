@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/trees/json.h"
 #include "base/util.h"
 #include "tools/dpstats/merge.h"
 

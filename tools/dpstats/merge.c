@@ -1,7 +1,7 @@
 #include "tools/dpstats/merge.h"
 
 #include "base/util.h"
-#include "stats/state_file.h"
+#include "stats/engine/state_file.h"
 
 #include <assert.h>
 #include <string.h>
@@ -44,7 +44,7 @@ static const Command *guess_command(const Command *const *commands, Words words)
 // Which options there are depends on the command, so the parts are found by their content.
 const Command *merge_find_command(const Command *const *commands, Words words, Error *error) {
     int at = 0;
-    while (at < words.count && !state_file_is_meant(words.items[at]))
+    while (at < words.count && !state_file_probe(words.items[at]))
         at++;
     if (at == words.count)
         return guess_command(commands, words);

@@ -1,9 +1,9 @@
 #include "tools/dpstats/parts.h"
 
-#include "base/json.h"
 #include "base/text.h"
-#include "formats/frames/xyz_units.h"
-#include "stats/state_job.h"
+#include "base/trees/json.h"
+#include "formats/data/xyz/xyz_units.h"
+#include "stats/engine/state_job.h"
 #include "tools/dpstats/halt.h"
 
 #include <inttypes.h>

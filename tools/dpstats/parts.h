@@ -1,8 +1,8 @@
 // What all commands of dpstats share: --part, --save and --checkpoint, and being run as a merge.
 #pragma once
 
-#include "stats/journal.h"
-#include "tools/cli.h"
+#include "stats/engine/journal.h"
+#include "tools/cli/cli.h"
 
 typedef struct {
     const char *command;

@@ -1,9 +1,9 @@
-#include "formats/json_tree.h"
-#include "stats/outliers.h"
-#include "stats/stat_file.h"
+#include "base/trees/json_tree.h"
+#include "stats/bias/outliers/outliers.h"
+#include "stats/prepare/stat_file.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/dpstats/commands.h"
 #include "tools/dpstats/parts.h"
-#include "tools/progress_bar.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -186,7 +186,7 @@ static void warn_of_options(const TrainingInput *input) {
 static void warn_of_task(const TrainingTask *task, const Prepared *prepared, const char *branch) {
     bool lacks_types = false;
     for (int type = 0; type < prepared->model.types.count; type++)
-        lacks_types |= prepared->survey->type_atoms[type] == 0;
+        lacks_types |= prepared->neighbor_stat->type_atoms[type] == 0;
     if (prepared->training.unnamed && lacks_types)
         cli_warn("%s has no type_map.raw, so DeePMD-kit numbers its types as the input's type_map "
                  "does: type 0 is %s",
@@ -226,8 +226,8 @@ static bool check_fits(PrepareRun *command, const Prepared *all, Error *error) {
 static bool write_summary(const PrepareRun *command, const Prepared *all, Error *error) {
     int64_t frames = 0, atoms = 0;
     for (int i = 0; i < command->input.task_count; i++) {
-        frames += all[i].survey->frames;
-        atoms += all[i].survey->atoms;
+        frames += all[i].neighbor_stat->frames;
+        atoms += all[i].neighbor_stat->atoms;
     }
     return parts_write_summary(command->parts, frames, atoms, NULL, true, error);
 }
@@ -289,7 +289,7 @@ static int take_input(PrepareRun *command, char **words, int count) {
         bool is_input = !command->parts->merging ||
                         ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
                           ends_in(words[i], ".yml")) &&
-                         !state_file_is_meant(words[i]));
+                         !state_file_probe(words[i]));
         if (is_input && !command->path)
             command->path = words[i];
         else

@@ -1,7 +1,0 @@
-// Finds the settings and tensors in a checkpoint or frozen model of DeePMD-kit's PyTorch backend.
-#pragma once
-
-#include "formats/checkpoint/model_file.h"
-
-// Sets the file's branch, settings and tensors, in its arena.
-bool torch_model_read(ModelFile *file, const char *branch, Error *error);

@@ -1,0 +1,241 @@
+#include "formats/data/pack/pack_source.h"
+
+#include "base/util.h"
+#include "formats/data/pack/pack_order.h"
+#include "formats/data/pack/system_record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORK_PER_ATOM = 12 }; // what float32 coordinates take in a tree
+
+typedef struct {
+    Source source;
+    const ReaderOptions *options;
+    int input;
+    PackFile pack;
+
+    // Only if all arrays are read.
+    bool as_is;
+    PackOrder order;
+    Arena scratch;
+    int64_t systems_begun;
+} PackSource;
+
+// A set whose chunks are read but not decoded.
+typedef struct PendingSet {
+    struct PendingSet *next;
+    StoredSet stored;
+    int first_span;
+} PendingSet;
+
+static bool load_sets(Batch *batch, Error *error) {
+    for (PendingSet *set = batch->pending; set; set = set->next) {
+        if (!stored_set_decode(&set->stored, &batch->arena, error))
+            return false;
+        Span *span = &batch->spans[set->first_span];
+        for (int row = 0; row < set->stored.info.frames; row += span++->frames)
+            if (!stored_set_fill(&set->stored, row, &batch->arena, span, error))
+                return false;
+    }
+    return true;
+}
+
+// The batch may outlive the pack. Spans in a row share one copy of the same names.
+static bool add_span(Batch *batch, Span *span, const char *const **last_names, size_t bytes,
+                     Error *error) {
+    if (span->type_names && span->type_names == *last_names) {
+        span->type_names = batch->spans[batch->span_count - 1].type_names;
+    } else if ((*last_names = span->type_names)) {
+        span->type_names = source_copy_names(&batch->arena, *last_names, span->type_count, error);
+        if (!span->type_names)
+            return false;
+    }
+    batch->work += (int64_t)span->frames * span->atoms * WORK_PER_ATOM;
+    return source_add_span(batch, span, bytes, error);
+}
+
+// As pack_file_next_set, but passes over the sets that the share leaves out. Each set is a piece.
+static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error *error) {
+    Share *share = source->options->share;
+    for (ArenaMark mark = batch->arena.top;; arena_rewind(&batch->arena, mark)) {
+        Next next = pack_file_next_set(&source->pack, &batch->arena, info, error);
+        if (next != NEXT_READY || !share)
+            return next;
+        const GroupInfo *group = &info->group_info;
+        const int atoms = group->atoms;
+        for (const Run *run = info->runs; run < info->runs + info->run_count; run++)
+            share_add(share, (Span){.origin = group->input,
+                                    .system = run->system,
+                                    .path = run->path,
+                                    .first_frame = run->first_frame,
+                                    .frames = run->frames,
+                                    .atoms = atoms});
+        share_deal(share);
+        bool own = share_next_run(share, &(int64_t){info->frames});
+        if (!share_pass(share, info->frames, error))
+            return NEXT_FAILED;
+        if (own)
+            return NEXT_READY;
+        batch->work += (int64_t)info->frames * atoms * WORK_PER_ATOM;
+    }
+}
+
+static Next next_sets(Source *base, Batch *batch, Error *error) {
+    PackSource *source = (PackSource *)base;
+    const char *const *names = NULL;
+    const Share *share = source->options->share;
+    batch->load = load_sets;
+    for (PendingSet *last = NULL; !source_batch_is_full(source->options, batch);) {
+        SetInfo info;
+        Next next = next_own_set(source, batch, &info, error);
+        if (next != NEXT_READY)
+            return next == NEXT_END && last ? NEXT_READY : next;
+        PendingSet *set = ARENA_ZEROED(&batch->arena, PendingSet, 1, error);
+        if (!set || !stored_set_read(&source->pack, &info, source->options, &batch->arena,
+                                     &set->stored, error))
+            return NEXT_FAILED;
+        set->first_span = batch->span_count;
+        batch->bytes += set->stored.bytes;
+        for (int i = 0; i < info.run_count; i++) {
+            Span span = stored_set_span(&set->stored, &info.runs[i]);
+            span.origin = span.input;
+            span.input = source->input;
+            span.position = share ? share->mark.frames - info.frames : 0;
+            if (!add_span(batch, &span, &names, 0, error))
+                return NEXT_FAILED;
+        }
+        if (last)
+            last->next = set;
+        else
+            batch->pending = set;
+        last = set;
+    }
+    return NEXT_READY;
+}
+
+// Makes a system of one of the pack's inputs a system of the pack as an input.
+static bool rebase(PackSource *source, int *input, const char **path, Error *error) {
+    if (source->as_is)
+        return true;
+    *path = pack_file_full_path(&source->pack, *input, *path, &source->scratch, error);
+    *input = source->input;
+    return *path != NULL;
+}
+
+static bool name_record_types(PackSource *source, System *system, Error *error) {
+    const Names *given = source->options->type_map;
+    if (system->type_names || !given->count)
+        return true;
+    system->type_names = ARENA_ARRAY(&source->scratch, const char *, given->count, error);
+    for (system->type_count = 0; system->type_names && system->type_count < given->count;
+         system->type_count++)
+        system->type_names[system->type_count] = given->names[system->type_count].text;
+    return system->type_names != NULL;
+}
+
+static bool begin_system(PackSource *source, Batch *batch, Error *error) {
+    System system;
+    Blob record;
+    Next next = pack_file_next_system(&source->pack, &source->scratch, &system, error);
+    if (next != NEXT_READY)
+        return next == NEXT_END && pack_file_damaged(source->pack.name, error);
+    if (!rebase(source, &system.input, &system.relative_path, error) ||
+        !name_record_types(source, &system, error) ||
+        !system_record_encode(&system, &batch->arena, &record, error))
+        return false;
+    source->systems_begun++;
+    batch->bytes += record.size;
+    return ARENA_PUSH(&batch->arena, batch->system_records, batch->system_record_count, record,
+                      error);
+}
+
+// Moves all that the span points to, except the type names, into the arena.
+static bool copy_span(Span *span, Arena *arena, size_t *bytes, Error *error) {
+    *bytes = (size_t)(span->same_types ? 1 : span->frames) * span->atoms * sizeof(int32_t);
+    span->types = arena_copy(arena, span->types, *bytes, error);
+    span->path = arena_printf(arena, error, "%s", span->path);
+    span->present = arena_copy(arena, span->present, span->present_count * sizeof(int32_t), error);
+    span->arrays = arena_copy(arena, span->arrays, span->array_count * sizeof(Array), error);
+    bool ok = span->types && span->path && span->present && span->arrays;
+    for (int i = 0; ok && i < span->array_count; i++) {
+        Array *array = &span->arrays[i];
+        *bytes += span->frames * array_row_bytes(array);
+        array->data = arena_copy(arena, array->data, span->frames * array_row_bytes(array), error);
+        array->name = arena_printf(arena, error, "%s", array->name);
+        ok = array->data && array->name;
+    }
+    return ok;
+}
+
+static Next next_systems(Source *base, Batch *batch, Error *error) {
+    PackSource *source = (PackSource *)base;
+    PackOrder *order = &source->order;
+    const char *const *names = NULL;
+    while (!source_batch_is_full(source->options, batch)) {
+        Span span;
+        size_t bytes = 0;
+        bool ended = pack_order_ended(order);
+        int64_t due = ended ? base->system_count : pack_order_system(order) + 1;
+        arena_reset(&source->scratch, MIB);
+        if (source->systems_begun < due) {
+            if (!begin_system(source, batch, error))
+                return NEXT_FAILED;
+        } else if (ended) {
+            return batch->bytes ? NEXT_READY : NEXT_END;
+        } else if (pack_order_next(order, INT32_MAX, &span, error) != NEXT_READY ||
+                   !rebase(source, &span.input, &span.path, error) ||
+                   !copy_span(&span, &batch->arena, &bytes, error) ||
+                   !add_span(batch, &span, &names, bytes, error)) {
+            return NEXT_FAILED;
+        }
+    }
+    return NEXT_READY;
+}
+
+static void close_source(Source *base) {
+    PackSource *source = (PackSource *)base;
+    pack_order_close(&source->order);
+    pack_file_close(&source->pack);
+    arena_free(&source->scratch);
+    free(source);
+}
+
+Source *pack_source_open(const ReaderOptions *options, int input, Error *error) {
+    PackSource *source = calloc(1, sizeof *source);
+    if (!source) {
+        error_set(error, "out of host memory");
+        return NULL;
+    }
+    source->options = options;
+    source->input = input;
+    source->scratch.budget = options->budget;
+    if (!pack_file_open(&source->pack, options->inputs[input], options->budget, error) ||
+        !pack_file_name_types(&source->pack, options->type_map, error) ||
+        (!options->arrays && !pack_order_open(&source->order, &source->pack, error))) {
+        close_source(&source->source);
+        return NULL;
+    }
+    if (options->share)
+        share_note(options->share, source->pack.head.hash);
+    source->source = (Source){.next = options->arrays ? next_sets : next_systems,
+                              .close = close_source,
+                              .system_count = source->pack.summary.systems};
+    return &source->source;
+}
+
+Source *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
+    Source *source = pack_source_open(options, 0, error);
+    if (source)
+        ((PackSource *)source)->as_is = true;
+    return source;
+}
+
+int64_t pack_source_work(const PackFile *pack) {
+    double atoms = 0;
+    for (int i = 0; i < pack->summary.group_count; i++) {
+        GroupInfo group = summary_group(&pack->summary, i);
+        atoms += (double)group.frames * group.atoms;
+    }
+    return atoms < 1e15 ? (int64_t)atoms * WORK_PER_ATOM : 0;
+}

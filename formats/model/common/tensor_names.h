@@ -1,0 +1,19 @@
+// Naming the tensors of a model file.
+#pragma once
+
+#include "formats/model/model_file.h"
+
+enum { MAX_TENSOR_NAME = 300 };
+
+// A place in a tree of modules. Starts as {.steps = &ZERO}.
+typedef struct {
+    char name[MAX_TENSOR_NAME];
+    int depth;
+    int *steps; // in all; a damaged tree may have cycles, or name one branch many times
+} TensorWalk;
+
+// Goes down by `key`, or by `index` if that is NULL. An empty key adds nothing to the name.
+bool walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner, Error *error);
+
+// Adds a tensor under its PyTorch name, less the levels that only wrap others.
+bool model_file_add_tensor(ModelFile *file, const char *name, Node *tensor, Error *error);

@@ -1,7 +1,0 @@
-// Frames from folders of DeePMD systems.
-#pragma once
-
-#include "formats/source.h"
-
-// Reads the inputs from `first` to `end` - 1. NULL on failure; the source's `close` frees it.
-Source *tree_source_open(const ReaderOptions *options, int first, int end, Error *error);

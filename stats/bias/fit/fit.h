@@ -1,0 +1,23 @@
+// Solves for the bias: the least-squares answer of least norm, as NumPy's lstsq gives it.
+#pragma once
+
+#include "models/model.h"
+#include "stats/bias/fit/result.h"
+#include "stats/bias/fit/tally.h"
+
+typedef struct {
+    Mode mode;
+    const Model *model;    // may be NULL
+    const Names *types;    // as the tally numbers them
+    const int *type_order; // of the result
+    const double *presets; // for each type; NaN where there is none
+    double rcond;          // NaN for NumPy's default
+} FitSpec;
+
+// The result lives in the arena.
+bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *result, Error *error);
+
+// What the fit takes from a target, for each atom of a type that is not excluded.
+static inline double fit_shift(const FitSpec *spec, const TypeResult *type) {
+    return type->bias - (spec->mode == MODE_CHANGE ? type->old_bias : 0);
+}

@@ -1,0 +1,91 @@
+// The outcome of the fit. Energies are in eV, and NaN stands for a value that does not exist.
+#pragma once
+
+#include "stats/engine/effort.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { MODE_CHANGE, MODE_SET } Mode;
+
+typedef enum {
+    TYPE_FITTED,
+    TYPE_UNDETERMINED, // the compositions fix it only in combination with others
+    TYPE_ATOMIC,       // the mean of its atoms' own labels
+    TYPE_PRESET,
+    TYPE_ABSENT,
+    TYPE_EXCLUDED,
+} TypeStatus;
+
+typedef struct {
+    const char *name;
+    TypeStatus status;
+    int64_t atoms, frames;
+    double old_bias, bias, bias_error, std;
+    double predicted_mean, predicted_std, force_rms;
+} TypeResult;
+
+// A weighted sum of undetermined types' biases that is determined.
+typedef struct {
+    double *weights; // for each type
+    double bias;
+} Combination;
+
+enum { MAX_OFFENDERS = 10, PLOT_BINS = 60 };
+
+typedef struct {
+    char *name;      // of the system
+    int64_t number;  // of the frame in its system; for a system, how many frames it has
+    double residual; // per atom; for a system, the mean
+    bool apart;
+} Offender;
+
+typedef struct {
+    double low, high;
+    int64_t counts[PLOT_BINS];
+} Histogram;
+
+// Per atom. The last two are less the new bias, and share the label's range.
+enum { PLOT_BEFORE, PLOT_AFTER, PLOT_LABEL, PLOT_PREDICTION, PLOTS };
+
+// Systems that are not listed, and yet get no all-clear.
+typedef struct {
+    int64_t systems;
+    Offender worst; // if there are any
+} Remarked;
+
+// What single frames show. Residuals are per atom, from a fit that faults cannot bend.
+typedef struct {
+    double spread;                                          // of the sound frames' residuals
+    int64_t systems_apart, frames_apart;                    // the frames are those of other systems
+    Offender systems[MAX_OFFENDERS], frames[MAX_OFFENDERS]; // the worst, in order
+    int system_count, frame_count;
+    double worst_residual; // the size of the largest that stands apart
+    Offender worst_kept;   // of the frames that do not
+    Remarked varied;       // far from the fit, but as a sound population can be
+    Remarked unchecked;    // too few systems hold their types
+    // The RMS change of the other frames' energies if what stands apart is left out, and their RMSE
+    // then.
+    double shift, sound_rmse;
+    Histogram plots[PLOTS];
+    int64_t parity[PLOT_BINS][PLOT_BINS]; // by label and prediction
+} Findings;
+
+static inline bool findings_any_apart(const Findings *findings) {
+    return findings->systems_apart || findings->frames_apart;
+}
+
+typedef struct {
+    Mode mode;
+    const char *device;
+    Effort effort;
+    int64_t frames, atoms, unlabelled_frames, zero_weight_frames;
+    int64_t cut_atoms; // that have more neighbours than the model's sel
+    int rank;
+    double std, rmse_before, rmse_after;
+    TypeResult *types;
+    int type_count;
+    Combination *combinations;
+    int combination_count;
+    const Findings *findings; // may be NULL
+} Result;

@@ -1,0 +1,258 @@
+#include "stats/prepare/input_blocks.h"
+
+#include "base/text.h"
+#include "base/util.h"
+
+#include <math.h>
+#include <sha1.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Where a block's settings are, and their defaults. No slots means "auto".
+typedef struct {
+    const char *kinds, *section, *cutoff_key, *smooth_key, *slots_key;
+    double cutoff, smooth_from;
+    int slots;
+    bool by_type, radial, with_sums;
+    BlockRole role;
+} Layout;
+
+static const Layout LAYOUTS[] = {
+    {" se_e2_a se_a se_e3 se_at se_a_3be se_t ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true,
+     false, true, ROLE_ALONE},
+    {" se_e2_r se_r ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true, true, true, ROLE_ALONE},
+    {" dpa1 se_atten se_atten_v2 se_e3_tebd ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, false,
+     false, true, ROLE_ALONE},
+    {" dpa2 ", "repinit", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
+     ROLE_REPINIT},
+    {" dpa2 ", "repinit", "three_body_rcut", "three_body_rcut_smth", "three_body_sel", 4, 0.5, 40,
+     false, false, true, ROLE_THREE_BODY},
+    {" dpa2 ", "repformer", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
+     ROLE_REPFORMER},
+    {" dpa3 ", "repflow", "e_rcut", "e_rcut_smth", "e_sel", NAN, NAN, 0, false, false, true,
+     ROLE_EDGES},
+    {" dpa3 ", "repflow", "a_rcut", "a_rcut_smth", "a_sel", NAN, NAN, 0, false, false, false,
+     ROLE_ANGLES},
+};
+
+static bool read_length(const Node *section, const char *key, double fallback, double *value,
+                        Error *error) {
+    const Node *node = node_get(section, key);
+    *value = node_is(node, NODE_NUMBER) ? node->number : node ? NAN : fallback;
+    return (*value >= 0 && *value <= 100) ||
+           FAIL(error, "%s: expected a length from 0 to 100", key);
+}
+
+static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena, Error *error) {
+    const Node *node = node_get(block->section, block->slots_key);
+    bool is_list = node_is(node, NODE_LIST), valid = true;
+    block->slot_count = is_list ? node->count : block->by_type ? types : 1;
+    block->slots = ARENA_ZEROED(arena, int, block->slot_count, error);
+    if (!block->slots)
+        return false;
+    if (!node && block->role != ROLE_ALONE && !fallback)
+        return FAIL(error, "%s: this key is missing", block->slots_key);
+    if (node ? node->kind == NODE_TEXT : !fallback) {
+        block->ratio = DEFAULT_SLOT_RATIO;
+        valid = !node || node_says(node, "auto") ||
+                (strncmp(node->text, "auto:", 5) == 0 &&
+                 text_to_number(node->text + 5, &block->ratio) && block->ratio > 0 &&
+                 block->ratio < 100);
+    }
+    for (int i = 0; !block->ratio && valid && i < block->slot_count; i++) {
+        const Node *item = is_list ? node->entries[i].value : node;
+        valid = (!node || node_is_integer(item, 0, 1 << 20)) && i < MAX_TYPES &&
+                (!block->by_type || (is_list && node->count == types));
+        block->shell.slots += block->slots[i] = !valid ? 0 : node ? (int)item->number : fallback;
+    }
+    block->shell.type_slots = block->by_type && !block->ratio ? block->slots : NULL;
+    return (valid && (block->ratio || block->shell.slots > 0)) ||
+           FAIL(error, "%s: expected \"auto\", \"auto:RATIO\" or %s", block->slots_key,
+                block->by_type ? "a number for each type" : "a number");
+}
+
+static bool mark_pairs(const Node *section, const char *key, int types, bool *table, Error *error) {
+    const Node *list = node_get(section, key);
+    for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++) {
+        const Node *pair = list->entries[i].value;
+        if (!node_is(pair, NODE_LIST) || pair->count != 2 ||
+            !node_is_integer(pair->entries[0].value, 0, types - 1) ||
+            !node_is_integer(pair->entries[1].value, 0, types - 1))
+            return FAIL(error, "%s: expected pairs of type numbers below %d", key, types);
+        int a = (int)pair->entries[0].value->number, b = (int)pair->entries[1].value->number;
+        table[a * types + b] = table[b * types + a] = true;
+    }
+    return true;
+}
+
+static bool needs_sums(const InputBlock *block) {
+    const Node *std = node_get(block->section, "fix_stat_std");
+    if (block->role == ROLE_EDGES)
+        return node_is(std, NODE_NUMBER) && std->number == 0 &&
+               !node_is_true(node_get(block->section, "skip_stat"));
+    return block->role == ROLE_THREE_BODY ? node_is_true(node_get(block->section, "use_three_body"))
+                                          : block->role != ROLE_ANGLES;
+}
+
+static bool read_descriptor(const Node *model, Node *descriptor, int types, Arena *arena,
+                            InputBlock *blocks, int *count, Error *error) {
+    const Node *kind = node_get(descriptor, "type");
+    const char *name = node_is(kind, NODE_TEXT) ? kind->text : "";
+    char word[80];
+    snprintf(word, sizeof word, " %.70s ", name);
+    bool *excluded = ARENA_ZEROED(arena, bool, (size_t)types *types, error);
+    double protection = 0;
+    // Beside a table of pairs, the model's exclusions do not reach the network's statistics.
+    const Node *outer = node_get(model, "use_srtab") ? NULL : model;
+    if (!excluded || !mark_pairs(outer, "pair_exclude_types", types, excluded, error) ||
+        !mark_pairs(descriptor, "exclude_types", types, excluded, error) ||
+        !read_length(descriptor, "env_protection", 0, &protection, error))
+        return false;
+    int before = *count;
+    for (const Layout *layout = LAYOUTS; layout < LAYOUTS + COUNT_OF(LAYOUTS); layout++) {
+        if (!strstr(layout->kinds, word))
+            continue;
+        if (*count == MAX_CUTOFFS)
+            return FAIL(error, "the descriptor has more than %d blocks", MAX_CUTOFFS);
+        InputBlock *block = &blocks[(*count)++];
+        *block = (InputBlock){.role = layout->role,
+                              .section = layout->section ? node_get(descriptor, layout->section)
+                                                         : descriptor,
+                              .slots_key = layout->slots_key,
+                              .shell = {.with_sums = layout->with_sums,
+                                        .protection = protection,
+                                        .excluded = excluded},
+                              .by_type = layout->by_type,
+                              .radial = layout->radial};
+        Cutoff *shell = &block->shell;
+        if (!read_length(block->section, layout->cutoff_key, layout->cutoff, &shell->cutoff,
+                         error) ||
+            !read_length(block->section, layout->smooth_key, layout->smooth_from,
+                         &shell->smooth_from, error) ||
+            !read_slots(block, layout->slots, types, arena, error))
+            return false;
+        block->needs_sums = needs_sums(block);
+        shell->with_sums &= block->needs_sums || block->role != ROLE_THREE_BODY;
+        if (shell->smooth_from >= shell->cutoff && (shell->with_sums || block->role == ROLE_ANGLES))
+            return FAIL(error, "%s: expected less than %s", layout->smooth_key, layout->cutoff_key);
+    }
+    return *count > before || FAIL(error, "descriptor.type: '%s' is not implemented", name);
+}
+
+bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,
+                       Error *error) {
+    Node *descriptor = node_get(model, "descriptor");
+    const Node *parts = node_get(descriptor, "list");
+    *count = 0;
+    if (!node_says(node_get(descriptor, "type"), "hybrid") || !node_is(parts, NODE_LIST) ||
+        parts->count == 0)
+        return read_descriptor(model, descriptor, types, arena, blocks, count, error);
+    for (int i = 0; i < parts->count; i++)
+        if (!read_descriptor(model, parts->entries[i].value, types, arena, blocks, count, error))
+            return false;
+    return true;
+}
+
+// 0 until "auto" is resolved.
+static int total_slots(const InputBlock *block) {
+    int total = 0;
+    for (int i = 0; i < block->slot_count; i++)
+        total += block->slots[i];
+    return total;
+}
+
+// Whether the outer block reaches as far, and has as many slots; if `strictly`, more of both.
+static bool encloses(const InputBlock *outer, const InputBlock *inner, bool strictly) {
+    const double further = outer->shell.cutoff - inner->shell.cutoff;
+    return (strictly ? further > 0 : further >= 0) &&
+           (!total_slots(outer) || total_slots(outer) >= total_slots(inner) + strictly);
+}
+
+static bool refuse_order(const InputBlock *a, const InputBlock *b, const char *rule, Error *error) {
+    char slots[80] = "";
+    if (total_slots(a) && total_slots(b))
+        snprintf(slots, sizeof slots, ", with %d and %d slots", total_slots(a), total_slots(b));
+    return FAIL(error, "DeePMD-kit needs %s; the cutoffs are %g and %g%s", rule, a->shell.cutoff,
+                b->shell.cutoff, slots);
+}
+
+static bool check_order(const InputBlock *block, Error *error) {
+    if (block->role == ROLE_EDGES && !encloses(block, block + 1, false))
+        return refuse_order(block, block + 1, "e_rcut and e_sel to be at least a_rcut and a_sel",
+                            error);
+    if (block->role == ROLE_REPINIT && !encloses(block, block + 2, true))
+        return refuse_order(block, block + 2, "a larger rcut and nsel in repinit than in repformer",
+                            error);
+    for (int side = -1; block->role == ROLE_THREE_BODY && block->needs_sums && side <= 1; side += 2)
+        if (!encloses(block, block + side, false) && !encloses(block + side, block, false))
+            return refuse_order(block, block + side,
+                                "three_body_sel and nsel to be in the order of their cutoffs",
+                                error);
+    return true;
+}
+
+bool input_blocks_check(const InputBlock *blocks, int count, Error *error) {
+    for (const InputBlock *block = blocks; block < blocks + count; block++)
+        if (!check_order(block, error))
+            return false;
+    return true;
+}
+
+static bool collide(const InputBlock *a, const InputBlock *b, int types) {
+    const Cutoff *first = &a->shell, *second = &b->shell;
+    const bool alike = first->cutoff == second->cutoff &&
+                       first->smooth_from == second->smooth_from &&
+                       first->protection == second->protection &&
+                       memcmp(first->excluded, second->excluded, (size_t)types * types) == 0;
+    char names[2][41];
+    Error ignored; // writing the file needs the names too
+    return a->needs_sums && b->needs_sums && !alike &&
+           input_block_name(a, types, false, names[0], &ignored) &&
+           input_block_name(b, types, false, names[1], &ignored) && strcmp(names[0], names[1]) == 0;
+}
+
+bool input_blocks_collide(const InputBlock *blocks, int count, int types) {
+    for (const InputBlock *block = blocks; block < blocks + count; block++)
+        for (const InputBlock *other = blocks; other < block; other++)
+            if (collide(other, block, types))
+                return true;
+    return false;
+}
+
+bool input_block_store(const InputBlock *block, Arena *arena, Error *error) {
+    Node *value = block->by_type ? node_new(arena, NODE_LIST, error)
+                                 : node_integer(arena, block->slots[0], error);
+    for (int i = 0; value && block->by_type && i < block->slot_count; i++)
+        if (!node_add(arena, value, NULL, node_integer(arena, block->slots[i], error), error))
+            return false;
+    return node_set(arena, block->section, block->slots_key, value, error);
+}
+
+// As Python prints round(value, 2).
+static void write_rounded(FILE *out, double value, bool whole) {
+    char text[32];
+    int length = snprintf(text, sizeof text, "%.2f", value);
+    fprintf(out, "%.*s", whole ? length - 3 : length - (text[length - 1] == '0'), text);
+}
+
+bool input_block_name(const InputBlock *block, int types, bool whole, char name[41], Error *error) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return FAIL(error, "out of host memory");
+    fprintf(out, "{\"type\": \"%s\", \"ntypes\": %d, \"rcut\": ", block->radial ? "se_r" : "se_a",
+            types);
+    write_rounded(out, block->shell.cutoff, false);
+    fputs(", \"rcut_smth\": ", out);
+    write_rounded(out, block->shell.smooth_from, whole);
+    fprintf(out, ", \"nsel\": %d, \"sel\": [", total_slots(block));
+    for (int i = 0; i < block->slot_count; i++)
+        fprintf(out, "%s%d", i ? ", " : "", block->slots[i]);
+    fprintf(out, "], \"mixed_types\": %s}", block->by_type ? "false" : "true");
+    bool ok = fclose(out) == 0 || FAIL(error, "out of host memory");
+    if (ok)
+        SHA1Data((const uint8_t *)text, length, name);
+    free(text);
+    return ok;
+}

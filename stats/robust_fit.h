@@ -1,7 +1,0 @@
-// The fit to the summaries that agree with each other, which up to half of the systems cannot bend.
-#pragma once
-
-#include "stats/subset_fit.h"
-
-// The fit lives in the arena, and depends only on the summaries.
-bool robust_fit(SubsetFit *fit, const Summaries *summaries, Arena *arena, Error *error);

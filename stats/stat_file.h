@@ -1,7 +1,0 @@
-// The HDF5 file of statistics that DeePMD-kit loads in place of its own pass over the data.
-#pragma once
-
-#include "base/output.h"
-#include "stats/prepare.h"
-
-bool stat_file_write(const Prepared *prepared, const Output *output, Error *error);
