@@ -72,7 +72,7 @@ static ArenaBlock *new_block(const Arena *arena, size_t bytes, Error *error) {
     if (!block->data) {
         error_set(error, "out of %s memory: the system refused %zu MiB more",
                   budget ? budget->kind : "host", DIVIDE_UP(bytes, MIB));
-        error->out_of_memory = true;
+        error->code = ERROR_OUT_OF_MEMORY;
         free_block(budget, block);
         return NULL;
     }

@@ -22,7 +22,7 @@ void raise_peak(size_t *peak, size_t value) { // NOLINT(readability-non-const-pa
 static bool refuse(const Budget *budget, size_t bytes, Error *error) {
     error_set(error, "out of %s memory: at least %zu MiB are needed and %zu MiB allowed (%s)",
               budget->kind, DIVIDE_UP(bytes, MIB), budget->limit / MIB, budget->option);
-    error->out_of_memory = true;
+    error->code = ERROR_OUT_OF_MEMORY;
     return false;
 }
 

@@ -8,7 +8,7 @@ void error_set(Error *error, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    error->out_of_memory = false;
+    error->code = ERROR_OTHER;
 }
 
 void error_prefix(Error *error, const char *format, ...) {
@@ -19,5 +19,5 @@ void error_prefix(Error *error, const char *format, ...) {
     vsnprintf(context.message, sizeof context.message, format, arguments);
     va_end(arguments);
     error_set(error, "%s: %s", context.message, cause.message);
-    error->out_of_memory = cause.out_of_memory;
+    error->code = cause.code;
 }

@@ -158,7 +158,7 @@ static bool adopt(Reader *reader, Batch *batch, Error *error) {
 }
 
 static void note_failure(Reader *reader, const Error *error) {
-    if (!error->out_of_memory)
+    if (error->code != ERROR_OUT_OF_MEMORY)
         atomic_store(&reader->met_broken, true);
 }
 
@@ -242,7 +242,7 @@ static void report_all_broken(Reader *reader) {
         Next next = reader->source ? NEXT_READY : NEXT_FAILED;
         for (; next == NEXT_READY; batch_clear(&batch))
             next = reader->source->next(reader->source, &batch, &error);
-        if (next == NEXT_FAILED && !error.out_of_memory)
+        if (next == NEXT_FAILED && error.code != ERROR_OUT_OF_MEMORY)
             source_tell(options, options->broken, error.message);
         close_source(reader);
     }

@@ -12,7 +12,7 @@ static void fail(Stream *stream, const char *what, const char *reason, bool out_
         return;
     STREAM_FAIL(stream, "%s %s: %s", out_of_memory ? "out of GPU memory in" : "the GPU failed in",
                 what, reason);
-    stream->error.out_of_memory = out_of_memory;
+    stream->error.code = out_of_memory ? ERROR_OUT_OF_MEMORY : ERROR_OTHER;
 }
 
 void cuda_check(Stream *stream, cudaError_t status, const char *what) {

@@ -7,7 +7,7 @@ static void check_count(Stream *stream, int64_t count, const char *what) {
     if (count <= INT32_MAX || stream->failed)
         return;
     STREAM_FAIL(stream, "more than 2^31 %s at once", what);
-    stream->error.out_of_memory = true;
+    stream->error.code = ERROR_OUT_OF_MEMORY;
 }
 
 Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const EdgeRule *rule,

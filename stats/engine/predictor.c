@@ -228,7 +228,7 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
         atoms += job->batch->spans[places[i].span].atoms;
     if (stream->backend->dry)
         count_pass(job->predictor, worker_state, atoms);
-    bool starved = stream->failed && stream->error.out_of_memory;
+    bool starved = stream->failed && stream->error.code == ERROR_OUT_OF_MEMORY;
     size_t keep = starved || stream->backend->dry ? 0
                   : stream->backend->on_host      ? KEPT_HOST_BYTES
                                                   : SIZE_MAX;
@@ -252,7 +252,8 @@ static bool try_alone(const Job *job, const Place *places, int count, // NOLINT(
     }
     if (try_pass(job, engine, places, count, NULL, error))
         return true;
-    return error->out_of_memory && count > 1 && try_alone(job, places, count / 2, error) &&
+    return error->code == ERROR_OUT_OF_MEMORY && count > 1 &&
+           try_alone(job, places, count / 2, error) &&
            try_alone(job, places + count / 2, count - count / 2, error);
 }
 
@@ -270,7 +271,7 @@ static bool run_pass(const Job *job, const Place *places, int count, Worker *wor
     pthread_rwlock_rdlock(&predictor->memory);
     bool ok = try_pass(job, &predictor->main, places, count, worker, error);
     pthread_rwlock_unlock(&predictor->memory);
-    if (!ok && error->out_of_memory) {
+    if (!ok && error->code == ERROR_OUT_OF_MEMORY) {
         pthread_rwlock_wrlock(&predictor->memory);
         ok = try_alone(job, places, count, error);
         pthread_rwlock_unlock(&predictor->memory);

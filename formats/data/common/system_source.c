@@ -55,7 +55,7 @@ bool bundle_note(Bundle *bundle, NoteKind kind, Error *error, const char *format
 }
 
 bool bundle_reject(const Finder *finder, Bundle *bundle, Error *error) {
-    return finder->options->skip_bad && !error->out_of_memory &&
+    return finder->options->skip_bad && error->code != ERROR_OUT_OF_MEMORY &&
            bundle_note(bundle, NOTE_BROKEN, error, "%s", error->message);
 }
 

@@ -120,6 +120,6 @@ bool raw_array_open(const char *path, bool may_be_text, size_t preload_bytes, Ar
     file->rank = file->shape[1] > 1 ? 2 : 1;
     lines_close(&lines);
     if (!file->numeric)
-        return opened && may_be_text && !error->out_of_memory;
+        return opened && may_be_text && error->code != ERROR_OUT_OF_MEMORY;
     return npy_preload(file, preload_bytes, arena, error);
 }

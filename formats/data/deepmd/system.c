@@ -81,7 +81,7 @@ static bool leave_folder_out(Scan *scan, const char *path) {
     if (!path)
         return false;
     if (!find_file(scan, path, &file)) // what cannot be listed does not break the system
-        return !error->out_of_memory &&
+        return error->code != ERROR_OUT_OF_MEMORY &&
                leave_out(scan, arena_printf(scan->arena, error, "%s", error->message));
     return !file || leave_out(scan, arena_printf(scan->arena, error,
                                                  "%s: a folder within a set, which holds %s", path,

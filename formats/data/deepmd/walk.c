@@ -71,7 +71,7 @@ static bool enter(FolderWalk *walk, const char *name, bool is_root, Error *error
         return false;
     if (!folder_entries_open(&level->entries, walk->path, arena, error)) {
         folder_entries_close(&level->entries);
-        walk->broken = !error->out_of_memory;
+        walk->broken = error->code != ERROR_OUT_OF_MEMORY;
         return false;
     }
     level->in_system = level->entries.is_system || (walk->depth > 1 && level[-1].in_system);

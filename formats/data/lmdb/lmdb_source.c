@@ -34,7 +34,7 @@ static bool read_frame(LmdbFinder *lmdb, StoredFrame *stored, Arena *arena, Erro
         stored->bytes = value.size;
         return true;
     }
-    return !error->out_of_memory &&
+    return error->code != ERROR_OUT_OF_MEMORY &&
            (stored->problem = arena_printf(arena, error, "%s", error->message)) != NULL;
 }
 

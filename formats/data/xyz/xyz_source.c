@@ -67,7 +67,7 @@ static bool read_frame(XyzFinder *xyz, StoredFrame *stored, Arena *arena, Error 
     if (read_text(xyz, stored, arena, error))
         return true;
     xyz->atoms = -1;
-    if (!error->out_of_memory)
+    if (error->code != ERROR_OUT_OF_MEMORY)
         stored->problem =
             arena_printf(arena, error, "%s; no frame from here on can be read", error->message);
     return stored->problem != NULL;
