@@ -21,7 +21,7 @@ set(plugin_folder lib/dpstats/plugin) # HDF5 opens every library in it, so it ho
 
 include_directories(${CMAKE_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE PROJECT_VERSION="${PROJECT_VERSION}")
-set(flags -Wall -Wextra -Wshadow -fno-math-errno)
+set(flags -UNDEBUG -Wall -Wextra -Wshadow -fno-math-errno)
 if(DPSTATS_WERROR)
   list(APPEND flags -Werror)
 endif()
