@@ -10,11 +10,12 @@ static void check_kind(const Scope *scope) {
     setting_choice(scope, "type", MODELS);
     setting_choice(scope, "bridging_method", BRIDGES);
     if (setting(scope, "compress") && setting_flag(scope, "from_tensorflow", false))
-        setting_fail(scope, "compress",
-                     "a compressed graph has lost its embedding nets, and its "
-                     "tables are not implemented; give the graph from before dp compress");
+        setting_not_implemented(
+            scope, "compress",
+            "a compressed graph has lost its embedding nets, and its "
+            "tables are not implemented; give the graph from before dp compress");
     if (setting(scope, "spin"))
-        setting_fail(scope, "spin", "spin models are not implemented");
+        setting_not_implemented(scope, "spin", "spin models are not implemented");
     if (setting(scope, "fitting_net")) {
         Scope fitting = scope_section(scope, "fitting_net");
         setting_choice(&fitting, "type", OUTPUTS);

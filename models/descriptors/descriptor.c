@@ -107,7 +107,7 @@ static Descriptor *load_single(const Scope *scope) {
             settings_finish(scope);
             return scope_failed(scope) ? NULL : descriptor;
         }
-    setting_fail(scope, "type", "'%s' is not implemented", name);
+    setting_not_implemented(scope, "type", "'%s' is not implemented", name);
     return NULL;
 }
 

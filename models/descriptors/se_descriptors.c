@@ -75,14 +75,14 @@ static AttentionSpec attention_spec(const Scope *scope) {
     spec.scale =
         setting_number(scope, "temperature", 1 / sqrt(fmax(spec.width, 1) * factor), -1e9, 1e9);
     if (setting_flag(scope, "attn_mask", false))
-        setting_fail(scope, "attn_mask", "this option is not implemented");
+        setting_not_implemented(scope, "attn_mask", "this option is not implemented");
     settings_ignore(scope, "trainable_ln");
     return spec;
 }
 
 static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) {
     if (setting_integer(scope, "lmax", 1, 0, 1000) != 1)
-        setting_fail(scope, "lmax", "values above 1 are not implemented");
+        setting_not_implemented(scope, "lmax", "values above 1 are not implemented");
     HostMatrix vectors =
         type_embedding_load(scope, setting_integer(scope, "tebd_dim", 8, 1, MAX_WIDTH));
     TwoBodySpec spec = {
@@ -97,8 +97,9 @@ static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) 
     const Node *excluded = setting(scope, "exclude_types");
     if (scope->loader->from_tensorflow && node_is(excluded, NODE_LIST) && excluded->count &&
         (smooth || spec.attention.layers))
-        setting_fail(scope, "exclude_types",
-                     "not implemented for TensorFlow graphs with attention or smoothing");
+        setting_not_implemented(
+            scope, "exclude_types",
+            "not implemented for TensorFlow graphs with attention or smoothing");
     return with_type_vectors(scope, two_body_load(scope, &spec), vectors, true);
 }
 

@@ -8,7 +8,7 @@ static void load_parameters(Fitting *fitting, const Scope *scope) {
     int atom = fitting->atom_parameters = setting_integer(scope, "numb_aparam", 0, 0, MAX_WIDTH);
     int cases = setting_integer(scope, "dim_case_embd", 0, 0, MAX_WIDTH);
     if (setting_flag(scope, "use_aparam_as_mask", false) && atom > 0)
-        setting_fail(scope, "use_aparam_as_mask", "this option is not implemented");
+        setting_not_implemented(scope, "use_aparam_as_mask", "this option is not implemented");
     HostMatrix mean = {0}, inverse = {0};
     if (frame) {
         mean = tensor_values(scope, "fparam_avg", 1, frame);
@@ -98,8 +98,8 @@ Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
         setting_integers(scope, "exclude_types", (Integers){0, &types}, 0, types - 1);
     for (int i = 0; i < excluded.count; i++) // DeePMD-kit repeats atom_exclude_types here
         if (!scope->loader->excluded_types[excluded.values[i]])
-            setting_fail(scope, "exclude_types",
-                         "beyond atom_exclude_types, this is not implemented");
+            setting_not_implemented(scope, "exclude_types",
+                                    "beyond atom_exclude_types, this is not implemented");
 
     const Inputs inputs = place_inputs(stream, descriptor, fitting_extras(&fitting));
     int count = fitting.by_type ? types : 1;

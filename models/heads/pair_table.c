@@ -19,7 +19,7 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     if (!setting(scope, "use_srtab"))
         return NULL;
     if (scope->loader->from_tensorflow)
-        setting_fail(scope, "use_srtab", "not implemented for TensorFlow graphs");
+        setting_not_implemented(scope, "use_srtab", "not implemented for TensorFlow graphs");
     HostMatrix info = tensor_values(scope, "table.tab_info", 1, 4);
     if (!scope_failed(scope) && !(info.data[1] > 0 && info.data[2] >= 1 &&
                                   info.data[2] * types * types <= MAX_TENSOR_VALUES / 4.0))

@@ -59,10 +59,10 @@ static void take_statistics(const Scope *scope, const double *mean, const double
     for (int i = 0; i < slots * components; i++) {
         int component = i % components;
         if (mean[i] != (component ? 0 : mean[0]) || spread[i] != spread[component])
-            STREAM_FAIL(scope_stream(scope),
-                        "%smean or stddev depends on the slot or the direction, which is not "
-                        "implemented",
-                        scope->prefix);
+            LOADER_FAIL_AS(scope->loader, ERROR_NOT_IMPLEMENTED,
+                           "%smean or stddev depends on the slot or the direction, which is not "
+                           "implemented",
+                           scope->prefix);
         if (!(spread[i] > 0))
             STREAM_FAIL(scope_stream(scope), "%sstddev is not positive", scope->prefix);
     }

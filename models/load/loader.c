@@ -39,13 +39,25 @@ Scope scope_module(const Scope *scope, const char *format, ...) {
     return module;
 }
 
-void setting_fail(const Scope *scope, const char *key, const char *format, ...) {
+static void fail_setting(const Scope *scope, ErrorCode code, const char *key, const char *format,
+                         va_list arguments) {
     char text[1024];
+    vsnprintf(text, sizeof text, format, arguments);
+    LOADER_FAIL_AS(scope->loader, code, "%s%s: %s", scope->path, key, text);
+}
+
+void setting_fail(const Scope *scope, const char *key, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    fail_setting(scope, ERROR_OTHER, key, format, arguments);
     va_end(arguments);
-    STREAM_FAIL(scope_stream(scope), "%s%s: %s", scope->path, key, text);
+}
+
+void setting_not_implemented(const Scope *scope, const char *key, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fail_setting(scope, ERROR_NOT_IMPLEMENTED, key, format, arguments);
+    va_end(arguments);
 }
 
 Node *setting(const Scope *scope, const char *key) {
@@ -96,7 +108,7 @@ int setting_choice(const Scope *scope, const char *key, const char *const *choic
     for (int i = 0; choices[i]; i++)
         if (strcmp(text, choices[i]) == 0)
             return i;
-    setting_fail(scope, key, "'%s' is not implemented", text);
+    setting_not_implemented(scope, key, "'%s' is not implemented", text);
     return 0;
 }
 
@@ -122,7 +134,7 @@ Activation setting_activation(const Scope *scope, const char *fallback) {
             (NAMES[i].kind == ACTIVATION_SILUT ? valid_threshold : !end))
             return (Activation){NAMES[i].kind, threshold, sigmoid * (1 + threshold * (1 - sigmoid)),
                                 threshold * sigmoid};
-    setting_fail(scope, KEY, "'%s' is not implemented", text);
+    setting_not_implemented(scope, KEY, "'%s' is not implemented", text);
     return (Activation){0};
 }
 
@@ -192,7 +204,7 @@ void settings_finish(const Scope *scope) {
         const Entry *entry = &scope->settings->entries[i];
         bool is_comment = entry->key[0] == '_';
         if (!entry->used && !is_comment && entry->value->kind != NODE_NULL)
-            setting_fail(scope, entry->key, "this option is not implemented");
+            setting_not_implemented(scope, entry->key, "this option is not implemented");
     }
 }
 
@@ -254,7 +266,8 @@ void loader_finish(Loader *loader) {
     for (int i = 0; i < loader->tensors->count; i++) {
         const Entry *entry = &loader->tensors->entries[i];
         if (!entry->used && entry->value->tensor->count > 0)
-            STREAM_FAIL(loader->stream,
-                        "the tensor %s belongs to something that is not implemented", entry->key);
+            LOADER_FAIL_AS(loader, ERROR_NOT_IMPLEMENTED,
+                           "the tensor %s belongs to something that is not implemented",
+                           entry->key);
     }
 }

@@ -21,6 +21,12 @@ typedef struct {
     struct Environment *environments;
 } Loader;
 
+// STREAM_FAIL with an error code.
+#define LOADER_FAIL_AS(loader, as, ...)                                                            \
+    ((loader)->stream->failed                                                                      \
+         ? (void)0                                                                                 \
+         : (void)((loader)->stream->failed = !FAIL_AS(&(loader)->stream->error, as, __VA_ARGS__)))
+
 // A section of the settings, and a prefix of tensor names.
 typedef struct {
     Loader *loader;
@@ -78,6 +84,9 @@ const bool *setting_pairs(const Scope *scope, const char *key);
 
 // Fails with "PATH.KEY: " and the message.
 void setting_fail(const Scope *scope, const char *key, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+// The same, with the code ERROR_NOT_IMPLEMENTED.
+void setting_not_implemented(const Scope *scope, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 // Accepts settings, separated by spaces, that have no effect on a trained model's energies.
 void settings_ignore(const Scope *scope, const char *keys);

@@ -136,7 +136,8 @@ static bool read_descriptor(const Node *model, Node *descriptor, int types, Aren
         if (shell->smooth_from >= shell->cutoff && (shell->with_sums || block->role == ROLE_ANGLES))
             return FAIL(error, "%s: expected less than %s", layout->smooth_key, layout->cutoff_key);
     }
-    return *count > before || FAIL(error, "descriptor.type: '%s' is not implemented", name);
+    return *count > before ||
+           FAIL_AS(error, ERROR_NOT_IMPLEMENTED, "descriptor.type: '%s' is not implemented", name);
 }
 
 bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,

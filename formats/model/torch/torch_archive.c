@@ -179,7 +179,8 @@ static bool read_root(TorchArchive *archive, Error *error) {
     if (!archive->folder)
         return false;
     if (read_member(archive, "byteorder", KIB, &blob, error) && blob.size == 3)
-        return FAIL(error, "it was saved on a big-endian machine, which is not implemented");
+        return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
+                       "it was saved on a big-endian machine, which is not implemented");
     if (!read_member(archive, "data.pkl", MAX_PICKLE_BYTES, &blob, error))
         return false;
     archive->root = pickle_read(blob, rebuild, archive, archive->arena, error);

@@ -190,7 +190,7 @@ static bool check_data(const Checker *checker, const Node *task) {
 static bool check_loss(const Node *loss, Error *error) {
     const Node *kind = node_get(loss, "type");
     return !node_is(kind, NODE_TEXT) || node_says(kind, "ener") || node_says(kind, "ener_hess") ||
-           FAIL(error, "loss.type: '%s' is not implemented", kind->text);
+           FAIL_AS(error, ERROR_NOT_IMPLEMENTED, "loss.type: '%s' is not implemented", kind->text);
 }
 
 static bool check_single_task(const Checker *checker, Node *root) {
@@ -228,7 +228,8 @@ bool training_keys_check(Node *root, Arena *arena, Error *error) {
 bool training_keys_check_model(Node *model, Arena *arena, Error *error) {
     const Node *kind = node_get(model, "type");
     if (kind && !node_says(kind, "standard"))
-        return FAIL(error, "type: only standard energy models are implemented");
+        return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
+                       "type: only standard energy models are implemented");
     return check_section(&(Checker){.arena = arena, .error = error}, model, "model", TABLES(MODEL));
 }
 
@@ -265,7 +266,8 @@ bool training_keys_check_network(Node *model, Arena *arena, Error *error) {
     if (fitting && fitting->kind != NODE_MAP)
         return FAIL(error, "fitting_net: expected a section");
     if (kind && !node_says(kind, "ener"))
-        return FAIL(error, "fitting_net.type: only standard energy models are implemented");
+        return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
+                       "fitting_net.type: only standard energy models are implemented");
     bool ok = make_texts(&checker, node_get(model, "type_map")) &&
               check_child(&checker, model, "fitting_net", FITTING) &&
               check_descriptor(&checker, descriptor);

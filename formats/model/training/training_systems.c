@@ -204,7 +204,8 @@ bool training_systems_check(const TrainingTask *task, const Node *section, Train
     const bool has_patterns = node_is(node_get(section, "rglob_patterns"), NODE_LIST);
     Walk walk = {.systems = systems, .error = error};
     if (has_patterns && section == task->training)
-        return FAIL(error, "rglob_patterns: this option is not implemented");
+        return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
+                       "rglob_patterns: this option is not implemented");
     for (int i = 0; i < inputs->count; i++) {
         const char *path = inputs->paths[i], *word = entry_of(section, i)->text;
         DataKind kind = DATA_FOLDER;
