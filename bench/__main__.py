@@ -29,21 +29,21 @@ from bench.measure import (
 from bench.packing import packing
 from bench.sources import xyz
 
-# The model, the workload, the target ratio, and how many of its systems to run (0 for all).
+# The model, the workload, and how many of its systems to run (0 for all).
 ROWS = [
-    ("se_e2_a", "water", 30, 0),
-    ("se_e3", "water", 50, 0),
-    ("dpa1_no_attention", "molecules", 30, 0),
-    ("dpa1_no_attention", "crystals", 40, 0),
-    ("dpa1", "molecules", 25, 300),
-    ("dpa1", "crystals", 10, 0),
-    ("dpa1", "water", 6, 0),
-    ("dpa2", "molecules", 25, 300),
-    ("dpa2", "crystals", 22, 0),
-    ("dpa2", "water", 20, 0),
-    ("dpa3", "molecules", 20, 150),
-    ("dpa3", "crystals", 20, 0),
-    ("dpa3", "water", 20, 2),
+    ("se_e2_a", "water", 0),
+    ("se_e3", "water", 0),
+    ("dpa1_no_attention", "molecules", 0),
+    ("dpa1_no_attention", "crystals", 0),
+    ("dpa1", "molecules", 300),
+    ("dpa1", "crystals", 0),
+    ("dpa1", "water", 0),
+    ("dpa2", "molecules", 300),
+    ("dpa2", "crystals", 0),
+    ("dpa2", "water", 0),
+    ("dpa3", "molecules", 150),
+    ("dpa3", "crystals", 0),
+    ("dpa3", "water", 2),
 ]
 PRODUCT_LIBRARIES = ["libdnnl-dev", "libopenblas-dev", "libxsmm-dev"]
 GPU_PEER_SIZES = "--atoms 60000 --batch-atoms 1024 8192"
@@ -53,18 +53,9 @@ def forward(args: argparse.Namespace) -> None:
     rate, ratios = matrix_rate(), []
     print_header(
         f"Microseconds per atom, where a matrix product reaches {rate / 1e9:.0f} GFLOP/s",
-        [
-            "Model",
-            "Workload",
-            "DeePMD-kit",
-            "dpstats",
-            "Ratio",
-            "Target",
-            "Peak MB",
-            "Share of rate",
-        ],
+        ["Model", "Workload", "DeePMD-kit", "dpstats", "Ratio", "Peak MB", "Share of rate"],
     )
-    for name, workload, target, systems in ROWS:
+    for name, workload, systems in ROWS:
         if not re.fullmatch(args.rows, f"{name}/{workload}"):
             continue
         root = water(args) if workload == "water" else tree(workload)
@@ -80,7 +71,7 @@ def forward(args: argparse.Namespace) -> None:
             ratios.append((f"{name}, {workload}", theirs / ours))
             peer, ratio = f"{theirs:.0f}", f"{theirs / ours:.1f}"
         share = f"{run.rate / rate:.0%}"
-        print_row(name, workload, peer, f"{ours:.3g}", ratio, target, f"{run.megabytes:.0f}", share)
+        print_row(name, workload, peer, f"{ours:.3g}", ratio, f"{run.megabytes:.0f}", share)
     if args.chart:
         write_chart(args.chart, ratios)
 

@@ -42,28 +42,28 @@ def fresh(output: Path, *words: object) -> Run:
     return min(runs, key=lambda run: run.seconds)
 
 
-def print_run(name: str, run: Run, ours: Run, output: Path | None, target: str = "-") -> None:
+def print_run(name: str, run: Run, ours: Run, output: Path | None) -> None:
     written = f"{megabytes(output):.0f}" if output else "-"
     ratio = f"{run.seconds / ours.seconds:.2f}"
-    print_row(name, f"{run.seconds:.2f}", ratio, f"{run.megabytes:.0f}", written, target)
+    print_row(name, f"{run.seconds:.2f}", ratio, f"{run.megabytes:.0f}", written)
 
 
 def beside_peers(root: Path, peer: str | None) -> None:
-    columns = ["Command", "Seconds", "Times dppack's", "Peak MB", "MB written", "Target"]
+    columns = ["Command", "Seconds", "Times dppack's", "Peak MB", "MB written"]
     print_header("The molecules workload, on two threads and from a warm cache", columns)
     pack, out, valid = WORK / "packing.h5", WORK / "packing.out", WORK / "packing.valid"
     remove(out, valid)
     ours = fresh(pack, DPPACK, root, "-o", pack, "-j", 2)
-    print_run("dppack", ours, ours, pack, "Under 128 MB of memory, at most 180 MB written")
+    print_run("dppack", ours, ours, pack)
     archive = 'tar -C "$0" -cf - . | zstd -3 -T2 -qf -o "$1"'
     run = fresh(out, "bash", "-o", "pipefail", "-c", archive, root, out)
-    print_run("tar \\| zstd -3 -T2", run, ours, out, "At least 1.33 times")
+    print_run("tar \\| zstd -3 -T2", run, ours, out)
     remove(out)
     if peer:
-        print_run("dpdata", timed(peer, "-c", DPDATA, root, out), ours, out, "At least 20 times")
+        print_run("dpdata", timed(peer, "-c", DPDATA, root, out), ours, out)
         remove(out)
     run = timed(DPSTATS, pack, "-j", 2, repeats=4)
-    print_run("dpstats, labels only", run, ours, None, "Under 0.2 times")
+    print_run("dpstats, labels only", run, ours, None)
     for name, words in {
         "verify": [],
         "verify --against": ["--against", root, "--allow-left-out"],
@@ -109,15 +109,13 @@ def many_systems(count: int) -> Path:
 
 
 def growth() -> None:
-    columns = ["Systems", "Seconds", "Microseconds a system", "Peak MB", "Allowed MB"]
+    columns = ["Systems", "Seconds", "Microseconds a system", "Peak MB"]
     print_header(f"Packing systems of {ATOM_COUNTS} atom counts", columns)
     pack = WORK / "packing.h5"
     for count in 20_000, 200_000:
         run = timed(DPPACK, many_systems(count), "-o", pack, "-f", "-j", 2, repeats=2)
-        each, allowed = run.seconds / count * 1e6, 128 + 300 * count / 1e6
-        print_row(
-            count, f"{run.seconds:.2f}", f"{each:.0f}", f"{run.megabytes:.0f}", f"{allowed:.0f}"
-        )
+        each = run.seconds / count * 1e6
+        print_row(count, f"{run.seconds:.2f}", f"{each:.0f}", f"{run.megabytes:.0f}")
     remove(pack)
 
 
