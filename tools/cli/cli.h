@@ -17,7 +17,6 @@ typedef struct {
     Arena arena, lists_arena; // the second is charged to the budget
     Budget budget;
     double start_seconds;
-    int64_t skipped;
 } Cli;
 
 extern Cli cli;

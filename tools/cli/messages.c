@@ -25,7 +25,7 @@ static struct {
     Arena arena;
     Names kept;
     DiskArray hashes;
-    int64_t hashed, broken;
+    int64_t hashed, broken, skipped;
 } said = {.lock = PTHREAD_MUTEX_INITIALIZER, .kept.arena = &said.arena};
 
 void cli_print(const char *label, const char *text) {
@@ -94,7 +94,7 @@ void cli_warn(const char *format, ...) {
 
 static void report_skipped(void *context, const char *message) {
     (void)context;
-    if ((++cli.skipped <= SKIPPED_SHOWN || cli.verbose) && remember("left out ", message))
+    if ((++said.skipped <= SKIPPED_SHOWN || cli.verbose) && remember("left out ", message))
         cli_print("left out ", message);
 }
 
@@ -118,10 +118,14 @@ void cli_listen_to(ReaderOptions *options) {
     options->remark = report_remark;
 }
 
+void cli_restart_reading(void) {
+    said.skipped = 0;
+}
+
 static void count_left_out(void) {
     char text[128];
-    snprintf(text, sizeof text, "%" PRId64 " files in all; -v lists them", cli.skipped);
-    if (cli.skipped > SKIPPED_SHOWN && !cli.verbose && remember("left out ", text))
+    snprintf(text, sizeof text, "%" PRId64 " files in all; -v lists them", said.skipped);
+    if (said.skipped > SKIPPED_SHOWN && !cli.verbose && remember("left out ", text))
         cli_print("left out ", text);
     snprintf(text, sizeof text,
              data_options.skip_bad ? "broken systems left out: %" PRId64

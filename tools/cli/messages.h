@@ -17,6 +17,9 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Gives a reader its ways to warn, and to say what it leaves out.
 void cli_listen_to(ReaderOptions *options);
 
+// The same inputs are about to be read again, so what they leave out is counted anew.
+void cli_restart_reading(void);
+
 // Warns of what shows only once all is read, such as a pattern that has matched nothing.
 void cli_conclude_reading(void);
 

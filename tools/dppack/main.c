@@ -27,10 +27,10 @@ typedef struct {
     unsigned bit;
     bool (*run)(Request *request, Error *error);
     int most_operands;
-} Command;
+} PackCommand;
 
 // The first is the default, and its name is only for messages.
-static const Command COMMANDS[] = {
+static const PackCommand COMMANDS[] = {
     {.name = "packing", .bit = PACK, .run = command_pack, .most_operands = INT_MAX},
     {.name = "info", .bit = INFO, .run = command_info, .most_operands = 1},
     {.name = "verify", .bit = VERIFY, .run = command_verify, .most_operands = 1},
@@ -154,7 +154,7 @@ static void apply_choices(void) {
             request.format = &FORMATS[i];
 }
 
-static const Command *take_command(Words *operands) {
+static const PackCommand *take_command(Words *operands) {
     for (int i = 1; operands->count > 0 && i < COUNT_OF(COMMANDS); i++)
         if (strcmp(operands->items[0], COMMANDS[i].name) == 0) {
             operands->items++;
@@ -164,7 +164,7 @@ static const Command *take_command(Words *operands) {
     return COMMANDS;
 }
 
-static void check_usage(const Command *command) {
+static void check_usage(const PackCommand *command) {
     const int operands = request.operands.count;
     for (const Option *option = OPTIONS; option->name; option++)
         if (option->given && !(option->commands & command->bit))
@@ -198,7 +198,7 @@ int main(int argc, char **argv) {
     cli_start("dppack");
     request.operands = cli_parse(&LINE, argc, argv);
     apply_choices();
-    const Command *command = take_command(&request.operands);
+    const PackCommand *command = take_command(&request.operands);
     check_usage(command);
     Error error;
     return cli_finish(cli_start_budget(&error) && command->run(&request, &error), &error);

@@ -76,7 +76,7 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
     if (!pack->totals.needs_standard_layout || request->has_layout)
         return false;
     cli_say("%s; starting again with it", error->message);
-    cli.skipped = 0;
+    cli_restart_reading();
     options->layout = LAYOUT_STANDARD;
     arena_free(&pack->totals.shards.arena);
     pack->totals = (PackTotals){0};
