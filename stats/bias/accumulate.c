@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/data/common/frame_weights.h"
-#include "stats/bias/fit/tally_record.h"
-#include "stats/engine/numbered_types.h"
-#include "stats/engine/prescan.h"
+#include "stats/bias/fit/fit_sums_record.h"
+#include "stats/engine/reading/numbered_types.h"
+#include "stats/engine/reading/prescan.h"
 
 #include <inttypes.h>
 
@@ -17,7 +17,7 @@ enum { WITHOUT_CELL = 4 }; // is added to them there
 
 typedef struct {
     const AccumulateSpec *spec;
-    Tally *tally;
+    FitSums *tally;
     DataSize foreseen;
     Composition composition;
     FrameUse use;        // of the span at hand
@@ -84,8 +84,8 @@ static bool predict(void *context, BatchItem *item, Worker *worker, Error *error
     }
     item->own = spans;
     DataSize data_size = ((Accumulator *)context)->foreseen;
-    data_size = (DataSize){MAX(data_size.atoms, item->reach.atoms),
-                           MAX(data_size.types, item->reach.seen_count)};
+    data_size = (DataSize){MAX(data_size.atoms, item->position.atoms),
+                           MAX(data_size.types, item->position.seen_count)};
     return spans && predictor_run(spec->predictor, batch, spans, data_size, worker, error);
 }
 
@@ -101,12 +101,12 @@ static void write_row(FILE *out, const Span *span, int frame, int atoms, double 
     fputc('\n', out);
 }
 
-static TypeTally *type_of(Tally *tally, const View *view, int atom) {
+static TypeSums *type_of(FitSums *tally, const View *view, int atom) {
     return &tally->types[view->numbers[view->types[atom]]];
 }
 
 // Returns the frame's predicted energy.
-static double add_predictions(Tally *tally, const View *view, bool labelled) {
+static double add_predictions(FitSums *tally, const View *view, bool labelled) {
     double sum = 0;
     for (int i = 0; i < view->span->atoms; i++) {
         sum += view->energies[i];
@@ -117,7 +117,7 @@ static double add_predictions(Tally *tally, const View *view, bool labelled) {
 }
 
 // Returns their sum.
-static double add_atomic_labels(Tally *tally, const View *view, const Array *labels, Mode mode) {
+static double add_atomic_labels(FitSums *tally, const View *view, const Array *labels, Mode mode) {
     double sum = 0, label = 0;
     for (int i = 0; i < view->span->atoms; i++) {
         if (view->types[i] < 0)
@@ -130,14 +130,14 @@ static double add_atomic_labels(Tally *tally, const View *view, const Array *lab
     return sum;
 }
 
-static void add_forces(Tally *tally, const View *view, const Array *forces) {
+static void add_forces(FitSums *tally, const View *view, const Array *forces) {
     for (int i = 0; i < view->span->atoms; i++) {
         if (view->types[i] < 0)
             continue;
         double force[3];
         numbers_to_double(forces->type, forces->data, view->frame * forces->width + 3 * (size_t)i,
                           3, force);
-        TypeTally *type = type_of(tally, view, i);
+        TypeSums *type = type_of(tally, view, i);
         type->force_squares += force[0] * force[0] + force[1] * force[1] + force[2] * force[2];
         type->force_atoms++;
     }
@@ -151,7 +151,7 @@ static bool start_run(Accumulator *accumulator, const Span *span, int frame, int
     if (fitted && accumulator->spec->target_file)
         target_file_start(accumulator->spec->target_file, span, frame, count,
                           &accumulator->composition);
-    return !fitted || tally_start(accumulator->tally, &accumulator->composition, error);
+    return !fitted || fit_sums_start(accumulator->tally, &accumulator->composition, error);
 }
 
 static inline void add_frame(Accumulator *accumulator, const Span *span, int frame, double label,
@@ -159,7 +159,7 @@ static inline void add_frame(Accumulator *accumulator, const Span *span, int fra
     const AccumulateSpec *spec = accumulator->spec;
     double target = spec->mode == MODE_CHANGE ? label - energy : label;
     if (accumulator->use == FRAME_FITTED)
-        tally_add(accumulator->tally, target);
+        fit_sums_add(accumulator->tally, target);
     else if (accumulator->use == FRAME_OF_ZERO_WEIGHT)
         accumulator->tally->zero_weight_frames++;
     else
@@ -173,7 +173,7 @@ static inline void add_frame(Accumulator *accumulator, const Span *span, int fra
 static bool add_span(Accumulator *accumulator, const Span *span, const int32_t *numbers,
                      const SpanPrediction *prediction, Error *error) {
     const AccumulateSpec *spec = accumulator->spec;
-    Tally *tally = accumulator->tally;
+    FitSums *tally = accumulator->tally;
     RecordWriter *record = spec->source.journal ? &accumulator->record : NULL;
     const Array *labels = span_array(span, "energy"), *atomic = span_array(span, "atom_ener");
     accumulator->use = use_of(span);
@@ -244,11 +244,11 @@ static bool replay_span(void *context, Cursor *record, const SavedTypes *types, 
 }
 
 static void save(void *context, RecordWriter *out) {
-    tally_save(((Accumulator *)context)->tally, out);
+    fit_sums_save(((Accumulator *)context)->tally, out);
 }
 
 static void restore(void *context, Cursor *sums, const SavedTypes *types) {
-    tally_restore(((Accumulator *)context)->tally, sums, types);
+    fit_sums_restore(((Accumulator *)context)->tally, sums, types);
 }
 
 static bool take(void *context, BatchItem *item, Error *error) {
@@ -262,7 +262,7 @@ static bool take(void *context, BatchItem *item, Error *error) {
     return true;
 }
 
-bool accumulate_frames(const AccumulateSpec *spec, Tally *tally, Error *error) {
+bool accumulate_frames(const AccumulateSpec *spec, FitSums *tally, Error *error) {
     const char *arrays[MAX_READ_ARRAYS] = {"energy"};
     int count = 1;
     if (spec->atomic_labels)
@@ -288,7 +288,7 @@ bool accumulate_frames(const AccumulateSpec *spec, Tally *tally, Error *error) {
                       spec->predictor ? predict : NULL,
                       tally ? take : NULL,
                       {&accumulator, save, restore, replay_span}};
-    bool ok = engine_run(&source, &sink, error) && (!tally || tally_flush(tally, error));
+    bool ok = engine_run(&source, &sink, error) && (!tally || fit_sums_flush(tally, error));
     record_writer_free(&accumulator.record);
     return ok;
 }

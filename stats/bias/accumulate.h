@@ -3,8 +3,8 @@
 
 #include "stats/bias/fit/result.h"
 #include "stats/bias/outliers/target_file.h"
-#include "stats/engine/engine.h"
-#include "stats/engine/predictor.h"
+#include "stats/engine/networks/predictor.h"
+#include "stats/engine/reading/reading.h"
 
 typedef struct {
     EngineInput source; // its arrays and batch sizes are filled in
@@ -17,4 +17,4 @@ typedef struct {
 } AccumulateSpec;
 
 // The tally does not depend on the threads or the memory. Without one, frames are only predicted.
-bool accumulate_frames(const AccumulateSpec *spec, Tally *tally, Error *error);
+bool accumulate_frames(const AccumulateSpec *spec, FitSums *tally, Error *error);

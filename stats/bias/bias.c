@@ -15,7 +15,7 @@ typedef struct {
     Arena rows; // for what grows on the calling thread; other threads use the numbering's arena
     Sample sample;
     TargetFile target_file;
-    Tally tally;
+    FitSums tally;
     Backend backend;
     Budget computing; // the network's part of the budget
     size_t loading;   // the most host memory that loading the network took
@@ -130,7 +130,7 @@ static size_t matrix_bytes(int types) {
 }
 
 // LAPACKE transposes the decomposition's three matrices into memory of its own.
-static bool fit_in_budget(const FitSpec *fit, const Tally *tally, Arena *arena, Result *result,
+static bool fit_in_budget(const FitSpec *fit, const FitSums *tally, Arena *arena, Result *result,
                           Error *error) {
     const size_t bytes = 3 * matrix_bytes(tally->totals.columns);
     if (!budget_charge(arena->budget, bytes, error))
@@ -173,13 +173,14 @@ bool bias_run(const BiasSpec *spec, Arena *arena, Result *result, Error *error) 
               (!spec->backend || open_network(job, spec->backend->memory.limit, false, error)) &&
               (!spec->sample_frames || journal_merges(journal) || choose_sample(job, error)) &&
               accumulate_frames(&job->fold, &job->tally, error);
-    Effort effort = ok && spec->backend ? predictor_effort(job->fold.predictor) : (Effort){0};
+    NetworkCost network_cost =
+        ok && spec->backend ? predictor_cost(job->fold.predictor) : (NetworkCost){0};
     close_network(job);
     sample_free(&job->sample);
     *result = (Result){.frames = job->tally.frames, .atoms = job->tally.atoms};
     ok = ok && (is_part || solve(job, arena, result, error));
     result->device = spec->backend ? spec->backend->name : "cpu";
-    result->effort = effort;
+    result->network_cost = network_cost;
     close_job(job);
     return ok;
 }

@@ -71,10 +71,10 @@ static void write_types(const Result *result, FILE *out) {
     fputs("</table>", out);
 }
 
-static void write_offenders(const Offender *list, int count, const char *columns, FILE *out) {
+static void write_ranked(const RankedResidual *list, int count, const char *columns, FILE *out) {
     if (count)
         fprintf(out, "<table><tr><th>System%s (eV per atom)\n", columns);
-    for (const Offender *each = list; each < list + count; each++) {
+    for (const RankedResidual *each = list; each < list + count; each++) {
         fputs(each->apart ? "<tr class=apart><td>" : "<tr><td>", out);
         text_write_html(out, each->name);
         fprintf(out, "<td>%" PRId64 "<td>%+.6f\n", each->number, each->residual);
@@ -131,8 +131,8 @@ void report_write(const Result *result, const json_t *run, const json_t *warning
                 ". Systems that could not be checked: %" PRId64 ".</p>",
                 findings->varied.systems, findings->unchecked.systems);
     fputs("<div class=row>", out);
-    write_offenders(findings->systems, findings->system_count, "<th>Frames<th>Mean residual", out);
-    write_offenders(findings->frames, findings->frame_count, "<th>Frame<th>Residual", out);
+    write_ranked(findings->systems, findings->system_count, "<th>Frames<th>Mean residual", out);
+    write_ranked(findings->frames, findings->frame_count, "<th>Frame<th>Residual", out);
     fputs("</div>", out);
     write_types(result, out);
     write_run(run, out);

@@ -68,9 +68,10 @@ static void write_combinations(const Result *result, bool all, FILE *out) {
     }
 }
 
-static void write_offenders(const Offender *list, int count, const char *unit, bool all,
-                            FILE *out) {
-    for (const Offender *each = list; each < list + MIN(count, all ? count : FEW / 2); each++) {
+static void write_ranked(const RankedResidual *list, int count, const char *unit, bool all,
+                         FILE *out) {
+    for (const RankedResidual *each = list; each < list + MIN(count, all ? count : FEW / 2);
+         each++) {
         if (!each->apart && !all)
             break;
         fprintf(out, "  %+14.6f  ", each->residual);
@@ -79,11 +80,11 @@ static void write_offenders(const Offender *list, int count, const char *unit, b
     }
 }
 
-static void write_remarked(const Remarked *remarked, const char *title, FILE *out) {
-    if (!remarked->systems)
+static void write_suspects(const SuspectSystems *suspects, const char *title, FILE *out) {
+    if (!suspects->systems)
         return;
-    fprintf(out, "%s: %" PRId64 ", such as ", title, remarked->systems);
-    text_write_printable(out, remarked->worst.name);
+    fprintf(out, "%s: %" PRId64 ", such as ", title, suspects->systems);
+    text_write_printable(out, suspects->worst.name);
     fputc('\n', out);
 }
 
@@ -93,8 +94,8 @@ static void write_worst(const Findings *findings, bool all, FILE *out) {
             ". They are in the fit; --outliers lists them.\n"
             "The worst, by residual in eV per atom, where %.2g is usual:\n",
             findings->systems_apart, findings->frames_apart, findings->spread);
-    write_offenders(findings->systems, findings->system_count, "mean of", all, out);
-    write_offenders(findings->frames, findings->frame_count, "frame", all, out);
+    write_ranked(findings->systems, findings->system_count, "mean of", all, out);
+    write_ranked(findings->frames, findings->frame_count, "frame", all, out);
     if (findings_any_apart(findings))
         fprintf(
             out,
@@ -111,10 +112,10 @@ static void write_findings(const Result *result, bool all, FILE *out) {
               out);
     else if (!findings->varied.systems && !findings->unchecked.systems)
         fputs("No system or frame stands apart.\n", out);
-    write_remarked(&findings->varied,
+    write_suspects(&findings->varied,
                    "Systems far from the rest, as another phase or kind can be, and not listed",
                    out);
-    write_remarked(&findings->unchecked,
+    write_suspects(&findings->unchecked,
                    "Systems that could not be checked, since too few hold their types", out);
 }
 
@@ -190,9 +191,9 @@ static json_t *combination_json(const Result *result, const Combination *combina
     return json_pack("{so sf}", "types", terms, "bias", combination->bias);
 }
 
-static json_t *offenders_json(const Offender *list, int count, const char *key) {
+static json_t *ranked_json(const RankedResidual *list, int count, const char *key) {
     json_t *all = json_array();
-    for (const Offender *each = list; each < list + count; each++)
+    for (const RankedResidual *each = list; each < list + count; each++)
         all = json_appended(all, json_pack("{so sI sf sb}", "system", json_text(each->name), key,
                                            (json_int_t)each->number, "residual_per_atom",
                                            each->residual, "apart", each->apart));
@@ -203,15 +204,15 @@ static json_t *findings_json(const Result *result) {
     const Findings *findings = result->findings;
     if (!findings)
         return json_null();
-    return json_pack(
-        "{sf sI sI so so sI sI so so sb}", "spread_per_atom", findings->spread, "systems_apart",
-        (json_int_t)findings->systems_apart, "frames_apart", (json_int_t)findings->frames_apart,
-        "worst_systems", offenders_json(findings->systems, findings->system_count, "frames"),
-        "worst_frames", offenders_json(findings->frames, findings->frame_count, "frame"),
-        "systems_varied", (json_int_t)findings->varied.systems, "systems_unchecked",
-        (json_int_t)findings->unchecked.systems, "shift_per_atom",
-        json_number_or_null(findings->shift), "sound_rmse_per_atom",
-        json_number_or_null(findings->sound_rmse), "bent", outliers_spoil_fit(result));
+    return json_pack("{sf sI sI so so sI sI so so sb}", "spread_per_atom", findings->spread,
+                     "systems_apart", (json_int_t)findings->systems_apart, "frames_apart",
+                     (json_int_t)findings->frames_apart, "worst_systems",
+                     ranked_json(findings->systems, findings->system_count, "frames"),
+                     "worst_frames", ranked_json(findings->frames, findings->frame_count, "frame"),
+                     "systems_varied", (json_int_t)findings->varied.systems, "systems_unchecked",
+                     (json_int_t)findings->unchecked.systems, "shift_per_atom",
+                     json_number_or_null(findings->shift), "sound_rmse_per_atom",
+                     json_number_or_null(findings->sound_rmse), "bent", outliers_spoil_fit(result));
 }
 
 const char *result_mode_name(Mode mode) {

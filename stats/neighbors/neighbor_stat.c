@@ -236,7 +236,7 @@ static bool neighbor_stat_frame(Surveying *surveying, NeighborStat *neighbor_sta
 static bool work_on(void *context, BatchItem *item, Worker *worker, Error *error) {
     Surveying *surveying = context;
     Batch *batch = &item->batch;
-    item->own = neighbor_stat_new(item->reach.name_count, surveying->spec->cutoff_count,
+    item->own = neighbor_stat_new(item->position.name_count, surveying->spec->cutoff_count,
                                   &batch->arena, error);
     for (int i = 0; item->own && i < batch->span_count; i++)
         for (int frame = 0; frame < batch->spans[i].frames; frame++)

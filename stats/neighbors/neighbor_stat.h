@@ -1,7 +1,7 @@
 // Counts each atom's neighbours, and sums its environment matrix, for several cutoffs in one pass.
 #pragma once
 
-#include "stats/engine/engine.h"
+#include "stats/engine/reading/reading.h"
 #include "stats/neighbors/neighbor_sums.h"
 
 enum { MAX_CUTOFFS = 48 };

@@ -1,7 +1,7 @@
 // What a survey has found. Those of any shares of the frames add up to that of all.
 #pragma once
 
-#include "stats/engine/replay.h"
+#include "stats/engine/state/replay.h"
 
 enum { CLOSEST_PAIRS = 5, PAIR_NAME_BYTES = 16384 };
 

@@ -181,7 +181,7 @@ static bool run_job(BiasRun *command, Error *error) {
         return FAIL(error, "%s is not written: %s", options->output, refusal.message);
     if (cli.verbose && job->backend)
         cli_say("the network took %.4g multiply-adds and %.3f s, summed over threads",
-                result.effort.multiply_adds, result.effort.seconds);
+                result.network_cost.multiply_adds, result.network_cost.seconds);
     say_what_comes_next(command);
     cli_say("done in %s", cli_cost());
     return true;

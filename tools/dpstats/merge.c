@@ -1,7 +1,7 @@
 #include "tools/dpstats/merge.h"
 
 #include "base/util.h"
-#include "stats/engine/state_file.h"
+#include "stats/engine/state/state_file.h"
 
 #include <assert.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/trees/json.h"
 #include "formats/data/xyz/xyz_units.h"
-#include "stats/engine/state_job.h"
-#include "tools/dpstats/halt.h"
+#include "stats/engine/state/state_job.h"
+#include "tools/dpstats/signal_watch.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -151,7 +151,7 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
     return (!parts->save || (spec.save = cli_open_output(parts->save, OUTPUT_RESULT, error))) &&
            (!parts->checkpoint || cli_check_own_file("--checkpoint", parts->checkpoint, error)) &&
            (parts->journal = journal_open(&spec, error)) &&
-           (!parts->checkpoint || halt_watch(parts->journal, error));
+           (!parts->checkpoint || signal_watch_start(parts->journal, error));
 }
 
 bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error) {
@@ -188,7 +188,7 @@ bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE
 }
 
 void parts_close(Parts *parts, bool done) {
-    halt_unwatch();
+    signal_watch_stop();
     journal_close(parts->journal, done);
     parts->journal = NULL;
 }

@@ -1,7 +1,7 @@
 // What all commands of dpstats share: --part, --save and --checkpoint, and being run as a merge.
 #pragma once
 
-#include "stats/engine/journal.h"
+#include "stats/engine/state/journal.h"
 #include "tools/cli/cli.h"
 
 typedef struct {

@@ -10,7 +10,7 @@
 
 typedef struct {
     const FitSpec *spec;
-    const Tally *tally;
+    const FitSums *sums;
     Result *result;
     int free_count;
     TypeResult **free_types; // the unknowns
@@ -23,38 +23,38 @@ static void describe_types(Solver *solver) {
     const FitSpec *spec = solver->spec;
     for (int i = 0; i < solver->result->type_count; i++) {
         int number = spec->type_order[i];
-        const TypeTally *tally = &solver->tally->types[number];
+        const TypeSums *sums = &solver->sums->types[number];
         TypeResult *type = &solver->result->types[i];
         double old = spec->model ? spec->model->bias[number] : NAN;
-        *type = (TypeResult){.name = spec->types->names[number].text,
-                             .status = tally->atoms ? TYPE_EXCLUDED : TYPE_ABSENT,
-                             .atoms = tally->atoms,
-                             .frames = tally->frames,
-                             .old_bias = old,
-                             .bias = spec->model ? old : 0,
-                             .bias_error = NAN,
-                             .predicted_mean = moments_mean(&tally->predicted),
-                             .predicted_std = moments_spread(&tally->predicted),
-                             .force_rms =
-                                 sqrt(tally->force_squares / (3 * (double)tally->force_atoms))};
+        *type =
+            (TypeResult){.name = spec->types->names[number].text,
+                         .status = sums->atoms ? TYPE_EXCLUDED : TYPE_ABSENT,
+                         .atoms = sums->atoms,
+                         .frames = sums->frames,
+                         .old_bias = old,
+                         .bias = spec->model ? old : 0,
+                         .bias_error = NAN,
+                         .predicted_mean = moments_mean(&sums->predicted),
+                         .predicted_std = moments_spread(&sums->predicted),
+                         .force_rms = sqrt(sums->force_squares / (3 * (double)sums->force_atoms))};
         double start = spec->mode == MODE_CHANGE ? old : 0; // the bias that the targets lack
         if (!isnan(spec->presets[number])) {
             type->status = TYPE_PRESET;
             type->bias = spec->presets[number];
-        } else if (tally->column) {
+        } else if (sums->column) {
             type->bias = start;
             solver->free_types[solver->free_count] = type;
-            solver->free_columns[solver->free_count++] = tally->column - 1;
+            solver->free_columns[solver->free_count++] = sums->column - 1;
         }
-        if (tally->column) {
-            solver->shift[tally->column - 1] = type->bias - start;
-            solver->before[tally->column - 1] = old - start;
+        if (sums->column) {
+            solver->shift[sums->column - 1] = type->bias - start;
+            solver->before[sums->column - 1] = old - start;
         }
     }
 }
 
 static bool decompose(Solver *solver, Arena *arena, Error *error) {
-    const QrFactor *factor = &solver->tally->totals;
+    const QrFactor *factor = &solver->sums->totals;
     const size_t rows = factor->columns, count = solver->free_count;
     double *matrix = ARENA_ARRAY(arena, double, rows *count, error);
     double *unconverged = ARENA_ARRAY(arena, double, count, error);
@@ -73,7 +73,7 @@ static bool decompose(Solver *solver, Arena *arena, Error *error) {
                        solver->left, n, solver->right, n, unconverged) != 0)
         return FAIL(error, "the singular value decomposition of the fit failed");
     // NumPy's default, but for few frames no less than the rounding of the factor.
-    double size = fmax((double)solver->tally->frames, solver->result->type_count);
+    double size = fmax((double)solver->sums->frames, solver->result->type_count);
     double rcond = isnan(solver->spec->rcond) ? DBL_EPSILON * fmax(size, 64) : solver->spec->rcond;
     int *rank = &solver->result->rank;
     while (*rank < n && solver->singular[*rank] > rcond * solver->singular[0])
@@ -83,7 +83,7 @@ static bool decompose(Solver *solver, Arena *arena, Error *error) {
 
 // One step of least squares on what the shift leaves of the targets.
 static void improve(Solver *solver, double *rest) {
-    const QrFactor *factor = &solver->tally->totals;
+    const QrFactor *factor = &solver->sums->totals;
     const size_t count = solver->free_count;
     for (int row = 0; row < factor->columns; row++) {
         rest[row] = qr_factor_row(factor, row)[qr_factor_target(factor)];
@@ -100,12 +100,12 @@ static void improve(Solver *solver, double *rest) {
 }
 
 static void measure(Solver *solver) {
-    const Tally *tally = solver->tally;
+    const FitSums *sums = solver->sums;
     Result *result = solver->result;
-    double frames = (double)tally->frames, sum = 0;
-    double squares = qr_factor_squares(&tally->totals, solver->shift, 0, &sum);
+    double frames = (double)sums->frames, sum = 0;
+    double squares = qr_factor_squares(&sums->totals, solver->shift, 0, &sum);
     result->std =
-        sqrt(qr_factor_squares(&tally->totals, solver->shift, sum / frames, NULL) / frames);
+        sqrt(qr_factor_squares(&sums->totals, solver->shift, sum / frames, NULL) / frames);
     for (int i = 0; i < result->type_count; i++)
         result->types[i].std = result->std;
 
@@ -128,25 +128,25 @@ static void measure(Solver *solver) {
 // As in DeePMD-kit, these replace the fit's values for the types that have them.
 static void use_atomic_labels(Solver *solver) {
     for (int i = 0; i < solver->result->type_count; i++) {
-        const TypeTally *tally = &solver->tally->types[solver->spec->type_order[i]];
+        const TypeSums *sums = &solver->sums->types[solver->spec->type_order[i]];
         TypeResult *type = &solver->result->types[i];
-        if (tally->atomic.count == 0 || !tally->column)
+        if (sums->atomic.count == 0 || !sums->column)
             continue;
-        type->std = moments_spread(&tally->atomic);
+        type->std = moments_spread(&sums->atomic);
         if (type->status == TYPE_PRESET)
             continue;
-        solver->shift[tally->column - 1] = moments_mean(&tally->atomic);
+        solver->shift[sums->column - 1] = moments_mean(&sums->atomic);
         type->status = TYPE_ATOMIC;
         type->bias =
-            moments_mean(&tally->atomic) + (solver->spec->mode == MODE_CHANGE ? type->old_bias : 0);
+            moments_mean(&sums->atomic) + (solver->spec->mode == MODE_CHANGE ? type->old_bias : 0);
         type->bias_error =
-            tally->atomic.count > 1 ? type->std / sqrt((double)tally->atomic.count - 1) : NAN;
+            sums->atomic.count > 1 ? type->std / sqrt((double)sums->atomic.count - 1) : NAN;
     }
 }
 
-static double rmse_per_atom(const Tally *tally, const double *shift) {
-    return sqrt(qr_factor_squares(&tally->per_atom, shift, 0, NULL) /
-                (double)(tally->frames - tally->empty_frames));
+static double rmse_per_atom(const FitSums *sums, const double *shift) {
+    return sqrt(qr_factor_squares(&sums->per_atom, shift, 0, NULL) /
+                (double)(sums->frames - sums->empty_frames));
 }
 
 // Brings the first rows of `right`, which span what is determined, into reduced echelon form.
@@ -212,19 +212,19 @@ static bool find_combinations(Solver *solver, Arena *arena, Error *error) {
     return true;
 }
 
-bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *result,
+bool fit_solve(const FitSpec *spec, const FitSums *sums, Arena *arena, Result *result,
                Error *error) {
-    const int types = spec->types->count, columns = tally->totals.columns;
+    const int types = spec->types->count, columns = sums->totals.columns;
     *result = (Result){.mode = spec->mode,
-                       .frames = tally->frames,
-                       .atoms = tally->atoms,
-                       .unlabelled_frames = tally->unlabelled_frames,
-                       .zero_weight_frames = tally->zero_weight_frames,
-                       .cut_atoms = tally->cut_atoms,
+                       .frames = sums->frames,
+                       .atoms = sums->atoms,
+                       .unlabelled_frames = sums->unlabelled_frames,
+                       .zero_weight_frames = sums->zero_weight_frames,
+                       .cut_atoms = sums->cut_atoms,
                        .types = ARENA_ARRAY(arena, TypeResult, types, error),
                        .type_count = types};
     Solver solver = {.spec = spec,
-                     .tally = tally,
+                     .sums = sums,
                      .result = result,
                      .free_types = ARENA_ARRAY(arena, TypeResult *, columns, error),
                      .free_columns = ARENA_ARRAY(arena, int, columns, error),
@@ -241,8 +241,8 @@ bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *re
     improve(&solver, rest); // recovers what the decomposition's rounding lost
     measure(&solver);
     use_atomic_labels(&solver);
-    result->rmse_before = rmse_per_atom(tally, solver.before);
-    result->rmse_after = rmse_per_atom(tally, solver.shift);
+    result->rmse_before = rmse_per_atom(sums, solver.before);
+    result->rmse_after = rmse_per_atom(sums, solver.shift);
     if (!isfinite(result->std))
         return FAIL(error, "the energies are too large to fit");
     return find_combinations(&solver, arena, error);

@@ -2,20 +2,21 @@
 #pragma once
 
 #include "models/model.h"
+#include "stats/bias/fit/fit_sums.h"
 #include "stats/bias/fit/result.h"
-#include "stats/bias/fit/tally.h"
 
 typedef struct {
     Mode mode;
     const Model *model;    // may be NULL
-    const Names *types;    // as the tally numbers them
+    const Names *types;    // as the sums number them
     const int *type_order; // of the result
     const double *presets; // for each type; NaN where there is none
     double rcond;          // NaN for NumPy's default
 } FitSpec;
 
 // The result lives in the arena.
-bool fit_solve(const FitSpec *spec, const Tally *tally, Arena *arena, Result *result, Error *error);
+bool fit_solve(const FitSpec *spec, const FitSums *sums, Arena *arena, Result *result,
+               Error *error);
 
 // What the fit takes from a target, for each atom of a type that is not excluded.
 static inline double fit_shift(const FitSpec *spec, const TypeResult *type) {

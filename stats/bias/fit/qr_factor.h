@@ -27,7 +27,7 @@ static inline double *qr_factor_row(const QrFactor *factor, int row) {
 // Zero is a factor that must be widened before use. Its memory belongs to the arena.
 bool qr_factor_widen(QrFactor *factor, int columns, Arena *arena, Error *error);
 
-// Folds in factor->row, and clears it.
+// Adds factor->row by Givens rotations, and clears it.
 void qr_factor_add_row(QrFactor *factor);
 
 // The sum over all rows of (target - counts . x - offset)^2, where the offset is what the column of

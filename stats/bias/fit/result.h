@@ -1,7 +1,7 @@
 // The outcome of the fit. Energies are in eV, and NaN stands for a value that does not exist.
 #pragma once
 
-#include "stats/engine/effort.h"
+#include "stats/engine/networks/network_cost.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -31,14 +31,15 @@ typedef struct {
     double bias;
 } Combination;
 
-enum { MAX_OFFENDERS = 10, PLOT_BINS = 60 };
+enum { MAX_RANKED = 10, PLOT_BINS = 60 };
 
+// A system or a frame, in a list of the largest residuals.
 typedef struct {
     char *name;      // of the system
     int64_t number;  // of the frame in its system; for a system, how many frames it has
     double residual; // per atom; for a system, the mean
     bool apart;
-} Offender;
+} RankedResidual;
 
 typedef struct {
     double low, high;
@@ -48,22 +49,22 @@ typedef struct {
 // Per atom. The last two are less the new bias, and share the label's range.
 enum { PLOT_BEFORE, PLOT_AFTER, PLOT_LABEL, PLOT_PREDICTION, PLOTS };
 
-// Systems that are not listed, and yet get no all-clear.
+// Systems that are neither listed as outliers nor known to be sound.
 typedef struct {
     int64_t systems;
-    Offender worst; // if there are any
-} Remarked;
+    RankedResidual worst; // if there are any
+} SuspectSystems;
 
-// What single frames show. Residuals are per atom, from a fit that faults cannot bend.
+// What single frames show. Residuals are per atom, from a robust fit.
 typedef struct {
     double spread;                                          // of the sound frames' residuals
     int64_t systems_apart, frames_apart;                    // the frames are those of other systems
-    Offender systems[MAX_OFFENDERS], frames[MAX_OFFENDERS]; // the worst, in order
+    RankedResidual systems[MAX_RANKED], frames[MAX_RANKED]; // the worst, in order
     int system_count, frame_count;
-    double worst_residual; // the size of the largest that stands apart
-    Offender worst_kept;   // of the frames that do not
-    Remarked varied;       // far from the fit, but as a sound population can be
-    Remarked unchecked;    // too few systems hold their types
+    double worst_residual;     // the size of the largest that stands apart
+    RankedResidual worst_kept; // of the frames that do not
+    SuspectSystems varied;     // far from the fit, but as a sound population can be
+    SuspectSystems unchecked;  // too few systems hold their types
     // The RMS change of the other frames' energies if what stands apart is left out, and their RMSE
     // then.
     double shift, sound_rmse;
@@ -78,7 +79,7 @@ static inline bool findings_any_apart(const Findings *findings) {
 typedef struct {
     Mode mode;
     const char *device;
-    Effort effort;
+    NetworkCost network_cost;
     int64_t frames, atoms, unlabelled_frames, zero_weight_frames;
     int64_t cut_atoms; // that have more neighbours than the model's sel
     int rank;

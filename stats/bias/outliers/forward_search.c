@@ -19,44 +19,44 @@ typedef struct {
     SubsetFit *fit;
     const Summary *items;
     int count;
-    double *scores, *direction;
+    double *studentised, *direction;
     bool *pruned, *moved, *taken;
     int *balance; // for each column: the summaries left out, less those kept
     Dependent *dependents;
     int dependent_count;
-} Search;
+} ForwardSearch;
 
 // Takes in the nearest summaries that chance could have put where they are, if their studentised
 // residuals are at most `most`.
-static bool grow(Search *search, double most) {
+static bool grow(ForwardSearch *search, double most) {
     SubsetFit *fit = search->fit;
     double nearest = INFINITY;
     for (int i = 0; i < search->count; i++) {
         const Summary *summary = &search->items[i];
-        search->scores[i] = INFINITY;
+        search->studentised[i] = INFINITY;
         if (fit->kept[i] || isinf(fit->leverages[i]))
             continue;
         Tolerance tolerance = subset_fit_tolerance(fit, summary, fit->leverages[i]);
-        double score = fabs(fit->residuals[i]) / tolerance.spread;
+        double studentised = fabs(fit->residuals[i]) / tolerance.spread;
         if (fit->freedom > 0 && is_known_mistake(summary->label, fit->residuals[i], summary->atoms))
             tolerance.limit = SYSTEM_LIMIT;
-        if (score <= fmin(tolerance.limit, most))
-            nearest = fmin(nearest, search->scores[i] = score);
+        if (studentised <= fmin(tolerance.limit, most))
+            nearest = fmin(nearest, search->studentised[i] = studentised);
     }
     for (int i = 0; isfinite(nearest) && i < search->count; i++)
-        fit->kept[i] |= search->scores[i] <= fmax(SURE_LIMIT, 1.5 * nearest);
+        fit->kept[i] |= search->studentised[i] <= fmax(SURE_LIMIT, 1.5 * nearest);
     return isfinite(nearest);
 }
 
-// Takes in summaries of which the fit says nothing. Each fixes other directions, so none bends
+// Takes in summaries of which the fit says nothing. Each fixes other directions, so none affects
 // another.
-static bool widen(Search *search) {
+static bool raise_rank(ForwardSearch *search) {
     SubsetFit *fit = search->fit;
     const NormalEquations *equations = &fit->equations;
     bool any = false;
     memset(search->taken, 0, equations->size);
     for (int i = 0; i < search->count; i++) {
-        const Shares shares = search->items[i].shares;
+        const DesignRow shares = search->items[i].shares;
         bool joins = !fit->kept[i] && isinf(fit->leverages[i]);
         for (int j = 0; joins && j < equations->size - equations->rank; j++)
             joins = !search->taken[j] || !normal_equations_is_open_along(equations, shares, j);
@@ -68,8 +68,8 @@ static bool widen(Search *search) {
     return any;
 }
 
-// Leaves out the summary that lies furthest from the fit to the others, for grow() to judge.
-static bool prune(Search *search) {
+// Leaves out the summary that lies furthest from the fit to the others, for grow() to test again.
+static bool prune(ForwardSearch *search) {
     SubsetFit *fit = search->fit;
     int worst = -1;
     double most = 0;
@@ -94,7 +94,7 @@ static bool prune(Search *search) {
 }
 
 // 1 if the summary fits after the step. A known mistake supports the step too, but less.
-static double support(const Search *search, Dependent dependent, double step) {
+static double support(const ForwardSearch *search, Dependent dependent, double step) {
     const SubsetFit *fit = search->fit;
     const Summary *summary = &search->items[dependent.index];
     const double residual = fit->residuals[dependent.index] - step * dependent.slope;
@@ -105,7 +105,7 @@ static double support(const Search *search, Dependent dependent, double step) {
                : 0.5 * is_known_mistake(summary->label, residual, summary->atoms);
 }
 
-static double total_support(const Search *search, double step) {
+static double total_support(const ForwardSearch *search, double step) {
     double total = 0;
     for (int i = 0; i < search->dependent_count; i++)
         total += support(search, search->dependents[i], step);
@@ -113,11 +113,11 @@ static double total_support(const Search *search, double step) {
 }
 
 // Tries the steps along the direction that would each fit a summary that is left out.
-static bool step_along(Search *search) {
+static bool step_along(ForwardSearch *search) {
     SubsetFit *fit = search->fit;
     search->dependent_count = 0;
     for (int i = 0; i < search->count; i++) {
-        double slope = shares_dot(search->items[i].shares, search->direction);
+        double slope = design_row_dot(search->items[i].shares, search->direction);
         if (fabs(slope) < LEAST_DEPENDENCE || isinf(fit->leverages[i]))
             continue;
         if (search->moved[i])
@@ -146,14 +146,14 @@ static bool step_along(Search *search) {
 
 // A fault can be kept because it alone fixes a rare type. Here it gives way to summaries that agree
 // with each other.
-static bool exchange(Search *search) {
+static bool exchange(ForwardSearch *search) {
     const SubsetFit *fit = search->fit;
     const int columns = fit->equations.size;
     bool any = false;
     memset(search->moved, 0, (unsigned)search->count);
     memset(search->balance, 0, columns * sizeof *search->balance);
     for (int i = 0; i < search->count; i++) {
-        const Shares shares = search->items[i].shares;
+        const DesignRow shares = search->items[i].shares;
         for (int j = 0; j < shares.count; j++)
             search->balance[shares.terms[j].column] += fit->kept[i] ? -1 : 1;
         if (fit->kept[i] && !search->moved[i] && fit->leverages[i] > FULL_LEVERAGE) {
@@ -174,18 +174,18 @@ static bool exchange(Search *search) {
 bool forward_search(SubsetFit *fit, Arena *arena, Error *error) {
     const ArenaMark mark = arena->top;
     const int count = fit->summaries->count, columns = fit->equations.size;
-    Search search = {.fit = fit,
-                     .items = fit->summaries->items,
-                     .count = count,
-                     .scores = ARENA_ARRAY(arena, double, count, error),
-                     .direction = ARENA_ARRAY(arena, double, columns, error),
-                     .pruned = ARENA_ZEROED(arena, bool, count, error),
-                     .moved = ARENA_ARRAY(arena, bool, count, error),
-                     .taken = ARENA_ARRAY(arena, bool, columns, error),
-                     .balance = ARENA_ARRAY(arena, int, columns, error),
-                     .dependents = ARENA_ARRAY(arena, Dependent, count, error)};
-    if (!search.scores || !search.direction || !search.pruned || !search.moved || !search.taken ||
-        !search.balance || !search.dependents)
+    ForwardSearch search = {.fit = fit,
+                            .items = fit->summaries->items,
+                            .count = count,
+                            .studentised = ARENA_ARRAY(arena, double, count, error),
+                            .direction = ARENA_ARRAY(arena, double, columns, error),
+                            .pruned = ARENA_ZEROED(arena, bool, count, error),
+                            .moved = ARENA_ARRAY(arena, bool, count, error),
+                            .taken = ARENA_ARRAY(arena, bool, columns, error),
+                            .balance = ARENA_ARRAY(arena, int, columns, error),
+                            .dependents = ARENA_ARRAY(arena, Dependent, count, error)};
+    if (!search.studentised || !search.direction || !search.pruned || !search.moved ||
+        !search.taken || !search.balance || !search.dependents)
         return false;
     // Doubtful summaries come last, since each widens the spread for the next. Only corrections
     // leave any out, so the search ends.
@@ -196,7 +196,7 @@ bool forward_search(SubsetFit *fit, Arena *arena, Error *error) {
             continue;
         if (pruned || (corrections && exchange(&search)))
             corrections--;
-        else if (!widen(&search) && !grow(&search, DBL_MAX))
+        else if (!raise_rank(&search) && !grow(&search, DBL_MAX))
             break;
     }
     arena_rewind(arena, mark);

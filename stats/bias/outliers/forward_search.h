@@ -1,4 +1,5 @@
-// Grows a subset of the summaries that is free of faults into the set of all that agree with it.
+// Atkinson and Riani's forward search: grows a subset of the summaries that is free of faults into
+// the set of all that agree with it.
 #pragma once
 
 #include "stats/bias/outliers/subset_fit.h"

@@ -29,14 +29,14 @@ static Histogram *range_of(Findings *findings, int plot) {
 }
 
 // The ranges leave out the frames that stand apart, which would squeeze the rest into a bin.
-static void find_ranges(Judge *judge, const Shifts *shifts, Findings *findings) {
+static void find_ranges(Classifier *classifier, const Shifts *shifts, Findings *findings) {
     double values[PLOTS];
     for (int i = 0; i < PLOTS; i++)
         findings->plots[i] = (Histogram){.low = INFINITY, .high = -INFINITY};
-    while (judge_next_system(judge))
-        for (JudgedFrame frame; judge_next_frame(judge, &frame);) {
-            place_frame(shifts, &judge->target_file->composition, frame.spilled, values);
-            for (int i = 0; frame.verdict != VERDICT_APART && i < PLOTS; i++) {
+    while (classifier_next_system(classifier))
+        for (ClassifiedFrame frame; classifier_next_frame(classifier, &frame);) {
+            place_frame(shifts, &classifier->file->composition, frame.stored, values);
+            for (int i = 0; frame.category != CLASS_OUTLIER && i < PLOTS; i++) {
                 Histogram *range = range_of(findings, i);
                 range->low = fmin(range->low, values[i] - LEAST_SPREAD);
                 range->high = fmax(range->high, values[i] + LEAST_SPREAD);
@@ -44,13 +44,13 @@ static void find_ranges(Judge *judge, const Shifts *shifts, Findings *findings) 
         }
 }
 
-static void count_frames(TargetFile *target_file, const Shifts *shifts, Findings *findings) {
+static void count_frames(TargetFile *file, const Shifts *shifts, Findings *findings) {
     FrameTarget frame;
     double values[PLOTS];
     int bins[PLOTS];
-    while (target_file_next_system(target_file))
-        for (bool changed = false; target_file_next_frame(target_file, &frame, &changed);) {
-            place_frame(shifts, &target_file->composition, frame, values);
+    while (target_file_next_system(file))
+        for (bool changed = false; target_file_next_frame(file, &frame, &changed);) {
+            place_frame(shifts, &file->composition, frame, values);
             for (int i = 0; i < PLOTS; i++)
                 if ((bins[i] = bin_of(values[i], range_of(findings, i))) >= 0)
                     findings->plots[i].counts[bins[i]]++;
@@ -59,8 +59,8 @@ static void count_frames(TargetFile *target_file, const Shifts *shifts, Findings
         }
 }
 
-bool frame_bins_fill(Judge *judge, const FitSpec *fit, const Result *result, Findings *findings,
-                     Error *error) {
+bool frame_bins_fill(Classifier *classifier, const FitSpec *fit, const Result *result,
+                     Findings *findings, Error *error) {
     Shifts shifts = {0};
     for (int i = 0; i < result->type_count; i++) {
         const TypeResult *type = &result->types[i];
@@ -71,9 +71,9 @@ bool frame_bins_fill(Judge *judge, const FitSpec *fit, const Result *result, Fin
         shifts.after[number] = fit_shift(fit, type);
         shifts.bias[number] = type->bias;
     }
-    find_ranges(judge, &shifts, findings);
-    if (!target_file_rewind(judge->target_file, error))
+    find_ranges(classifier, &shifts, findings);
+    if (!target_file_rewind(classifier->file, error))
         return false;
-    count_frames(judge->target_file, &shifts, findings);
-    return target_file_rewind(judge->target_file, error);
+    count_frames(classifier->file, &shifts, findings);
+    return target_file_rewind(classifier->file, error);
 }

@@ -59,6 +59,6 @@ double reservoir_centre(Reservoir *reservoir, double *spread) {
     for (int i = 0; i < count; i++)
         reservoir->items[i].value = fabs(reservoir->items[i].value - centre);
     // One distance is zero, which makes the median of a few too small.
-    *spread = 1.4826 * median(reservoir->items, count) * (1 + 1.5 / count);
+    *spread = MAD_TO_SIGMA * median(reservoir->items, count) * (1 + 1.5 / count);
     return centre;
 }

@@ -18,6 +18,9 @@ double median(Weighted *items, int count);
 // A number in [0, 1) that looks random, and depends only on `index`.
 double uniform_at(uint64_t index);
 
+// The standard deviation of a normal distribution, over its median absolute deviation.
+#define MAD_TO_SIGMA 1.4826
+
 enum { RESERVOIR_SIZE = 1024 };
 
 // A random sample of any number of values. Set `seen` to 0 to empty it.

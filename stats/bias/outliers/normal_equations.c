@@ -27,7 +27,8 @@ static double *row_of(const NormalEquations *equations, double *matrix, int64_t 
     return matrix + row * equations->size;
 }
 
-void normal_equations_add(NormalEquations *equations, Shares shares, double target, double weight) {
+void normal_equations_add(NormalEquations *equations, DesignRow shares, double target,
+                          double weight) {
     for (int i = 0; i < shares.count; i++) {
         const double scaled = weight * shares.terms[i].share;
         double *row = row_of(equations, equations->matrix, shares.terms[i].column);
@@ -108,23 +109,24 @@ void normal_equations_invert(NormalEquations *equations) {
             row_of(equations, equations->matrix, i)[j] = row_of(equations, equations->matrix, j)[i];
 }
 
-bool normal_equations_is_open_along(const NormalEquations *equations, Shares shares,
+bool normal_equations_is_open_along(const NormalEquations *equations, DesignRow shares,
                                     int direction) {
-    return fabs(shares_dot(shares, row_of(equations, equations->lower,
-                                          equations->dependent[direction]))) > LEAST_SHARE;
+    return fabs(design_row_dot(shares, row_of(equations, equations->lower,
+                                              equations->dependent[direction]))) > LEAST_SHARE;
 }
 
-double normal_equations_leverage(const NormalEquations *equations, Shares shares) {
+double normal_equations_leverage(const NormalEquations *equations, DesignRow shares) {
     for (int i = 0; i < equations->size - equations->rank; i++)
         if (normal_equations_is_open_along(equations, shares, i))
             return INFINITY;
     double sum = 0;
     for (const Term *term = shares.terms; term < shares.terms + shares.count; term++)
-        sum += term->share * shares_dot(shares, row_of(equations, equations->matrix, term->column));
+        sum += term->share *
+               design_row_dot(shares, row_of(equations, equations->matrix, term->column));
     return sum > 0 ? sum : 0;
 }
 
-void normal_equations_influence(const NormalEquations *equations, Shares shares, double *out) {
+void normal_equations_influence(const NormalEquations *equations, DesignRow shares, double *out) {
     memset(out, 0, sizeof(double) * equations->size);
     for (const Term *term = shares.terms; term < shares.terms + shares.count; term++)
         add_multiple(out, row_of(equations, equations->matrix, term->column), term->share, 0,

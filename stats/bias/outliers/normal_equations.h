@@ -1,4 +1,4 @@
-// Normal equations with sparse rows, of any rank. They are far quicker than a Factor, and precise
+// Normal equations with sparse rows, of any rank. They are far quicker than a QrFactor, and precise
 // enough for corrections to a fit, where the targets are residuals.
 #pragma once
 
@@ -11,13 +11,13 @@ typedef struct {
     int64_t column;
 } Term;
 
-// The shares of a composition's atoms, by ascending column.
+// A row of the design matrix: each type's share of a composition's atoms, by ascending column.
 typedef struct {
     Term *terms;
     int count;
-} Shares;
+} DesignRow;
 
-static inline double shares_dot(Shares shares, const double *vector) {
+static inline double design_row_dot(DesignRow shares, const double *vector) {
     double sum = 0;
     for (int i = 0; i < shares.count; i++)
         sum += shares.terms[i].share * vector[shares.terms[i].column];
@@ -36,7 +36,8 @@ typedef struct {
 // Its memory belongs to the arena.
 bool normal_equations_open(NormalEquations *equations, int size, Arena *arena, Error *error);
 void normal_equations_clear(NormalEquations *equations);
-void normal_equations_add(NormalEquations *equations, Shares shares, double target, double weight);
+void normal_equations_add(NormalEquations *equations, DesignRow shares, double target,
+                          double weight);
 
 // Columns that depend on earlier ones get zero.
 void normal_equations_solve(NormalEquations *equations);
@@ -45,11 +46,12 @@ void normal_equations_solve(NormalEquations *equations);
 void normal_equations_invert(NormalEquations *equations);
 
 // Whether the value for these shares depends on one of the size - rank undetermined directions.
-bool normal_equations_is_open_along(const NormalEquations *equations, Shares shares, int direction);
+bool normal_equations_is_open_along(const NormalEquations *equations, DesignRow shares,
+                                    int direction);
 
 // The variance of the fit's value for these shares, in units of one row's. It is infinite if the
 // rows do not determine that value.
-double normal_equations_leverage(const NormalEquations *equations, Shares shares);
+double normal_equations_leverage(const NormalEquations *equations, DesignRow shares);
 
 // How the solution moves when the target of a row with these shares grows by 1.
-void normal_equations_influence(const NormalEquations *equations, Shares shares, double *out);
+void normal_equations_influence(const NormalEquations *equations, DesignRow shares, double *out);

@@ -7,9 +7,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define LEAST_BEND 0.01    // eV per atom
-#define MOST_PHYSICAL 20.0 // eV per atom, beyond what labels differ by for any sound reason
-#define LEAST_GROSS 1.0    // eV per atom
+#define LEAST_INFLUENCE 0.01 // eV per atom
+#define MOST_PHYSICAL 20.0   // eV per atom, beyond what labels differ by for any sound reason
+#define LEAST_GROSS 1.0      // eV per atom
 enum { NAMED_FAULTS = 3 };
 
 typedef struct {
@@ -35,9 +35,9 @@ static void say_name(Line line, const char *name) {
         say(line, "%.*s...%s", END, name, name + length - END);
 }
 
-static bool is_bent(const Result *result) {
+static bool is_influential(const Result *result) {
     const Findings *findings = result->findings;
-    return findings_any_apart(findings) && !(findings->shift <= LEAST_BEND) &&
+    return findings_any_apart(findings) && !(findings->shift <= LEAST_INFLUENCE) &&
            !(findings->shift <= findings->sound_rmse) &&
            (result->mode == MODE_CHANGE || findings->worst_residual > MOST_PHYSICAL);
 }
@@ -48,7 +48,7 @@ static bool has_conflict(const Findings *findings) {
 }
 
 bool outliers_spoil_fit(const Result *result) {
-    return result->findings && (is_bent(result) || has_conflict(result->findings));
+    return result->findings && (is_influential(result) || has_conflict(result->findings));
 }
 
 static void say_faults(Line line, const Findings *findings) {
@@ -64,10 +64,11 @@ static void say_faults(Line line, const Findings *findings) {
     for (int systems = 0, frames = 0; named < NAMED_FAULTS; named++) {
         while (frames < findings->frame_count && !findings->frames[frames].apart)
             frames++;
-        const Offender *system =
+        const RankedResidual *system =
             systems < findings->system_count ? findings->systems + systems : NULL;
-        const Offender *frame = frames < findings->frame_count ? findings->frames + frames : NULL;
-        const Offender *next =
+        const RankedResidual *frame =
+            frames < findings->frame_count ? findings->frames + frames : NULL;
+        const RankedResidual *next =
             !frame || (system && fabs(system->residual) >= fabs(frame->residual)) ? system : frame;
         if (!next)
             break;
@@ -82,7 +83,7 @@ static void say_faults(Line line, const Findings *findings) {
         say(line, " and %" PRId64 " more", total - named);
 }
 
-static void say_bend(Line line, const Findings *findings) {
+static void say_influence(Line line, const Findings *findings) {
     say(line,
         "; this bends the fit, and moves the other frames by %.3g eV per atom, where their own "
         "RMSE "
@@ -102,9 +103,9 @@ bool outliers_check_fit(const Result *result, Error *error) {
         return true;
     char text[sizeof error->message] = "";
     const Line line = {text, sizeof text};
-    if (is_bent(result)) {
+    if (is_influential(result)) {
         say_faults(line, result->findings);
-        say_bend(line, result->findings);
+        say_influence(line, result->findings);
         say(line, ". List the faults with --outliers FILE, then leave them out with --exclude-from "
                   "FILE");
     } else {
@@ -114,12 +115,12 @@ bool outliers_check_fit(const Result *result, Error *error) {
     return FAIL(error, "%s; or keep them with --no-outliers", text);
 }
 
-static void say_remarked(Line line, const Remarked *remarked, const char *remark) {
-    if (!remarked->systems)
+static void say_suspects(Line line, const SuspectSystems *suspects, const char *remark) {
+    if (!suspects->systems)
         return;
-    say(line, "%s%" PRId64 " system%s (%s", *line.text ? "; " : "", remarked->systems,
-        remarked->systems == 1 ? "" : "s", remarked->systems == 1 ? "" : "such as ");
-    say_name(line, remarked->worst.name);
+    say(line, "%s%" PRId64 " system%s (%s", *line.text ? "; " : "", suspects->systems,
+        suspects->systems == 1 ? "" : "s", suspects->systems == 1 ? "" : "such as ");
+    say_name(line, suspects->worst.name);
     say(line, ") %s", remark);
 }
 
@@ -131,19 +132,19 @@ bool outliers_warning(const Result *result, char *text, size_t size) {
         return false;
     if (findings_any_apart(findings)) {
         say_faults(line, findings);
-        if (is_bent(result))
-            say_bend(line, findings);
+        if (is_influential(result))
+            say_influence(line, findings);
         say(line, "; --outliers FILE lists the faults for --exclude-from");
     }
     if (has_conflict(findings)) {
         say(line, "%s", *text ? "; " : "");
         say_conflict(line, findings);
     }
-    say_remarked(line, &findings->varied,
+    say_suspects(line, &findings->varied,
                  "may be another phase or kind of system, or have an offset: far from the rest, "
                  "but not listed");
     if (fabs(findings->unchecked.worst.residual) > LEAST_GROSS && !has_conflict(findings))
-        say_remarked(line, &findings->unchecked,
+        say_suspects(line, &findings->unchecked,
                      "may be wrong: some lie over 1 eV per atom from the fit, and too few agree to "
                      "tell which");
     return *text != '\0';

@@ -1,11 +1,16 @@
-// A fault bends the fit, and sound frames then look bad. So frames are judged against a robust fit
-// to a sample of the systems.
+// An outlier pulls a least-squares fit towards itself, which masks it and makes sound frames look
+// bad. So the search goes in these steps:
+//   summaries    a bounded sample of the systems, each reduced to its median
+//   robust_fit   least trimmed squares on that sample, and then a forward search
+//   null_model   from that fit, how far sound data may lie
+//   classifier   every system and frame against those bounds
+//   influence    how far the outliers have moved the ordinary fit
 #include "stats/bias/outliers/outliers.h"
 
 #include "base/util.h"
 #include "formats/data/common/list_file.h"
-#include "stats/bias/outliers/bend.h"
 #include "stats/bias/outliers/frame_bins.h"
+#include "stats/bias/outliers/influence.h"
 #include "stats/bias/outliers/robust_fit.h"
 
 #include <math.h>
@@ -13,89 +18,90 @@
 typedef struct {
     Summaries summaries;
     SubsetFit fit;
-    Expectations expectations;
-    Judge judge;
-} Search;
+    NullModel null_model;
+    Classifier classifier;
+} OutlierSearch;
 
-// The squares are the normal equations and the refits. Sorting the spill takes less, and comes
-// first.
+// The squares are the normal equations and the refits. Sorting the target file takes less, and
+// comes first.
 size_t outliers_bytes(int types) {
     return MIB + summaries_bytes(types) + 24 * sizeof(double) * types * types;
 }
 
-// Puts the offender, with the name of the spill's system, among the `room` worst. Each place in the
-// list has a name's memory of its own.
-static void rank(Offender *worst, int *count, int room, Offender offender,
-                 TargetFile *target_file) {
-    if (*count == room && fabs(offender.residual) <= fabs(worst[room - 1].residual))
+// Puts the entry, with the name of the file's current system, among the `room` worst. Each place in
+// the list has a name's memory of its own.
+static void rank(RankedResidual *worst, int *count, int room, RankedResidual entry,
+                 TargetFile *file) {
+    if (*count == room && fabs(entry.residual) <= fabs(worst[room - 1].residual))
         return;
     *count = MIN(*count + 1, room);
     int at = *count - 1;
-    offender.name = worst[at].name;
-    snprintf(offender.name, target_file->name_bytes, "%s", target_file_name(target_file));
-    for (; at > 0 && fabs(worst[at - 1].residual) < fabs(offender.residual); at--)
+    entry.name = worst[at].name;
+    snprintf(entry.name, file->name_bytes, "%s", target_file_name(file));
+    for (; at > 0 && fabs(worst[at - 1].residual) < fabs(entry.residual); at--)
         worst[at] = worst[at - 1];
-    worst[at] = offender;
+    worst[at] = entry;
 }
 
-static void note_system(Remarked *remarked, const JudgedSystem *system, TargetFile *target_file) {
-    int listed = remarked->systems++ > 0;
-    rank(&remarked->worst, &listed, 1,
-         (Offender){.number = system->frames, .residual = system->mean}, target_file);
+static void note_system(SuspectSystems *suspects, const ClassifiedSystem *system,
+                        TargetFile *file) {
+    int listed = suspects->systems++ > 0;
+    rank(&suspects->worst, &listed, 1,
+         (RankedResidual){.number = system->frames, .residual = system->mean}, file);
 }
 
-static void list_frames(Judge *judge, Findings *findings, FILE *list) {
-    TargetFile *target_file = judge->target_file;
+static void list_frames(Classifier *classifier, Findings *findings, FILE *list) {
+    TargetFile *file = classifier->file;
     bool varied = false, unchecked = false;
-    for (JudgedFrame frame; judge_next_frame(judge, &frame);) {
-        const Offender offender = {.number = target_file_frame_number(target_file),
-                                   .residual = frame.residual,
-                                   .apart = frame.verdict == VERDICT_APART};
-        rank(findings->frames, &findings->frame_count, MAX_OFFENDERS, offender, target_file);
-        varied |= frame.verdict == VERDICT_VARIED;
-        unchecked |= frame.verdict == VERDICT_UNCHECKED;
-        if (!offender.apart) {
-            rank(&findings->worst_kept, &(int){1}, 1, offender, target_file);
+    for (ClassifiedFrame frame; classifier_next_frame(classifier, &frame);) {
+        const RankedResidual entry = {.number = target_file_frame_number(file),
+                                      .residual = frame.residual,
+                                      .apart = frame.category == CLASS_OUTLIER};
+        rank(findings->frames, &findings->frame_count, MAX_RANKED, entry, file);
+        varied |= frame.category == CLASS_OTHER_POPULATION;
+        unchecked |= frame.category == CLASS_UNCHECKED;
+        if (!entry.apart) {
+            rank(&findings->worst_kept, &(int){1}, 1, entry, file);
             continue;
         }
         findings->frames_apart++;
         findings->worst_residual = fmax(findings->worst_residual, fabs(frame.residual));
         if (list)
-            list_file_write_entry(list, target_file_name(target_file), offender.number);
+            list_file_write_entry(list, target_file_name(file), entry.number);
     }
     if (varied)
-        note_system(&findings->varied, &judge->system, target_file);
+        note_system(&findings->varied, &classifier->system, file);
     if (unchecked)
-        note_system(&findings->unchecked, &judge->system, target_file);
+        note_system(&findings->unchecked, &classifier->system, file);
 }
 
-static bool list_offenders(Judge *judge, Findings *findings, FILE *list, Error *error) {
-    const JudgedSystem *system = &judge->system;
+static bool list_outliers(Classifier *classifier, Findings *findings, FILE *list, Error *error) {
+    const ClassifiedSystem *system = &classifier->system;
     if (list)
         fputs("# Systems, and single frames, that stand apart. For --exclude-from.\n", list);
-    while (judge_next_system(judge)) {
+    while (classifier_next_system(classifier)) {
         if (!system->whole) {
-            list_frames(judge, findings, list);
+            list_frames(classifier, findings, list);
             continue;
         }
-        rank(findings->systems, &findings->system_count, MAX_OFFENDERS,
-             (Offender){.number = system->frames, .residual = system->mean, .apart = true},
-             judge->target_file);
+        rank(findings->systems, &findings->system_count, MAX_RANKED,
+             (RankedResidual){.number = system->frames, .residual = system->mean, .apart = true},
+             classifier->file);
         findings->systems_apart++;
         findings->worst_residual =
             fmax(findings->worst_residual, fmax(fabs(system->mean), fabs(system->centre)));
         if (list)
-            list_file_write_entry(list, target_file_name(judge->target_file), -1);
+            list_file_write_entry(list, target_file_name(classifier->file), -1);
     }
-    return target_file_rewind(judge->target_file, error);
+    return target_file_rewind(classifier->file, error);
 }
 
 static Findings *new_findings(size_t name_bytes, Arena *arena, Error *error) {
     Findings *findings = ARENA_ZEROED(arena, Findings, 1, error);
-    char *names = arena_zeroed(arena, 2 * MAX_OFFENDERS + 3, name_bytes, error);
+    char *names = arena_zeroed(arena, 2 * MAX_RANKED + 3, name_bytes, error);
     if (!findings || !names)
         return NULL;
-    for (int i = 0; i < MAX_OFFENDERS; i++, names += 2 * name_bytes) {
+    for (int i = 0; i < MAX_RANKED; i++, names += 2 * name_bytes) {
         findings->systems[i].name = names;
         findings->frames[i].name = names + name_bytes;
     }
@@ -106,32 +112,32 @@ static Findings *new_findings(size_t name_bytes, Arena *arena, Error *error) {
 }
 
 // NULL on failure.
-static Judge *open_judge(const FitSpec *fit, TargetFile *target_file, const Result *result,
-                         Arena *arena, Error *error) {
-    Search *search = ARENA_ZEROED(arena, Search, 1, error);
-    if (!search || !target_file_finish(target_file, arena, error) ||
-        !summaries_draw(&search->summaries, fit, result, target_file, arena, error) ||
+static Classifier *open_classifier(const FitSpec *fit, TargetFile *file, const Result *result,
+                                   Arena *arena, Error *error) {
+    OutlierSearch *search = ARENA_ZEROED(arena, OutlierSearch, 1, error);
+    if (!search || !target_file_finish(file, arena, error) ||
+        !summaries_draw(&search->summaries, fit, result, file, arena, error) ||
         !robust_fit(&search->fit, &search->summaries, arena, error) ||
-        !expectations_open(&search->expectations, &search->fit, fit->mode, arena, error))
+        !null_model_open(&search->null_model, &search->fit, fit->mode, arena, error))
         return NULL;
-    search->judge.target_file = target_file;
-    search->judge.expectations = &search->expectations;
-    return &search->judge;
+    search->classifier.file = file;
+    search->classifier.null_model = &search->null_model;
+    return &search->classifier;
 }
 
-bool outliers_find(const FitSpec *fit, TargetFile *target_file, Result *result, FILE *list,
+bool outliers_find(const FitSpec *fit, TargetFile *file, Result *result, FILE *list,
                    bool with_plots, Arena *arena, Error *error) {
     Arena work = {.budget = arena->budget, .block_bytes = 256 * KIB};
-    Findings *findings = new_findings(target_file->name_bytes, arena, error);
-    Judge *judge = findings ? open_judge(fit, target_file, result, &work, error) : NULL;
-    if (judge) {
-        findings->spread = judge->expectations->spread;
+    Findings *findings = new_findings(file->name_bytes, arena, error);
+    Classifier *classifier = findings ? open_classifier(fit, file, result, &work, error) : NULL;
+    if (classifier) {
+        findings->spread = classifier->null_model->spread;
         findings->sound_rmse = result->rmse_after;
     }
-    bool ok = judge && list_offenders(judge, findings, list, error) &&
+    bool ok = classifier && list_outliers(classifier, findings, list, error) &&
               (!findings_any_apart(findings) ||
-               bend_measure(judge, fit, result, findings, &work, error)) &&
-              (!with_plots || frame_bins_fill(judge, fit, result, findings, error));
+               influence_measure(classifier, fit, result, findings, &work, error)) &&
+              (!with_plots || frame_bins_fill(classifier, fit, result, findings, error));
     result->findings = findings;
     arena_free(&work);
     return ok;

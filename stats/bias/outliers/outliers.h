@@ -6,10 +6,10 @@
 
 // Sets result->findings, in the arena. Unless it is NULL, `list` receives all that stands apart, in
 // the form that --exclude-from reads.
-bool outliers_find(const FitSpec *fit, TargetFile *target_file, Result *result, FILE *list,
+bool outliers_find(const FitSpec *fit, TargetFile *file, Result *result, FILE *list,
                    bool with_plots, Arena *arena, Error *error);
 
-// Whether faults have bent the fit so far that its bias must not be written. A result without
+// Whether outliers have moved the fit so far that its bias must not be written. A result without
 // findings passes.
 bool outliers_spoil_fit(const Result *result);
 

@@ -1,4 +1,4 @@
-// The fit to the summaries that agree with each other, which up to half of the systems cannot bend.
+// The fit to the summaries that agree with each other, with a breakdown point of half the systems.
 #pragma once
 
 #include "stats/bias/outliers/subset_fit.h"

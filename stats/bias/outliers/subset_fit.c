@@ -52,7 +52,7 @@ void subset_fit_move(SubsetFit *fit, const double *shift) {
     const Summary *items = fit->summaries->items;
     memmove(fit->shift, shift, fit->equations.size * sizeof *shift);
     for (int i = 0; i < fit->summaries->count; i++)
-        fit->residuals[i] = items[i].target - shares_dot(items[i].shares, shift);
+        fit->residuals[i] = items[i].target - design_row_dot(items[i].shares, shift);
 }
 
 void subset_fit_weighted(SubsetFit *fit) {
@@ -155,7 +155,7 @@ double subset_fit_cost(const SubsetFit *fit) {
         if (fit->kept[i])
             continue;
         // Each system counts alike, however many summaries it has.
-        const double weight = summaries->items[i].vote * summaries->count / summaries->systems;
+        const double weight = summaries->items[i].weight * summaries->count / summaries->systems;
         cost += weight * log(fmax(fabs(fit->residuals[i]) / spread, 1));
         left_out += weight;
     }

@@ -7,12 +7,12 @@
 
 // Of consecutive frames of one system and one composition: most often a whole system.
 typedef struct {
-    Shares shares;
+    DesignRow shares;
     uint64_t formula;     // the same for the same shares
     int atoms, frames;    // the frames that the medians are of
     double target, label; // medians; the target is less the pinned types' part
     double spread;        // of the targets
-    double vote;          // those of a system add up to 1
+    double weight;        // in the fit; those of a system add up to 1
     bool periodic;
 } Summary;
 
@@ -26,9 +26,9 @@ typedef struct {
     double pinned[MAX_TYPES];
 } Summaries;
 
-// The sample lives in the arena, and depends only on what the spill holds.
+// The sample lives in the arena, and depends only on what the file holds.
 bool summaries_draw(Summaries *summaries, const FitSpec *fit, const Result *result,
-                    TargetFile *target_file, Arena *arena, Error *error);
+                    TargetFile *file, Arena *arena, Error *error);
 
 // Sets the shares, the formula and the atoms; the terms must have room for all columns. Returns the
 // pinned types' part of the target.

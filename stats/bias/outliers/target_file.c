@@ -20,18 +20,18 @@ typedef struct {
     size_t start, end;
 } Segment;
 
-bool target_file_open(TargetFile *target_file, Error *error) {
-    target_file->run.system = -1;
+bool target_file_open(TargetFile *file, Error *error) {
+    file->run.system = -1;
     Error cause;
-    return (target_file->file = temporary_file_open(&cause)) ||
+    return (file->stream = temporary_file_open(&cause)) ||
            FAIL(error, "%s, and --no-outliers does without the search that needs it",
                 cause.message);
 }
 
-void target_file_close(TargetFile *target_file) {
-    if (target_file->file)
-        fclose(target_file->file);
-    target_file->file = NULL;
+void target_file_close(TargetFile *file) {
+    if (file->stream)
+        fclose(file->stream);
+    file->stream = NULL;
 }
 
 static size_t run_bytes(const TargetRun *run) {
@@ -39,7 +39,7 @@ static size_t run_bytes(const TargetRun *run) {
            run->frames * sizeof(FrameTarget);
 }
 
-void target_file_start(TargetFile *target_file, const Span *span, int frame, int count,
+void target_file_start(TargetFile *file, const Span *span, int frame, int count,
                        const Composition *composition) {
     TargetRun run = {.system = span->system,
                      .first_frame = span->first_frame + frame,
@@ -47,59 +47,56 @@ void target_file_start(TargetFile *target_file, const Span *span, int frame, int
                      .atoms = composition->atoms,
                      .type_count = (int16_t)composition->type_count,
                      .periodic = span->periodic};
-    bool goes_on =
-        run.system == target_file->run.system && run.first_frame > target_file->run.first_frame;
+    bool goes_on = run.system == file->run.system && run.first_frame > file->run.first_frame;
     run.name_bytes = goes_on ? 0 : 1 + (int)strlen(span->name);
-    fwrite_unlocked(&run, sizeof run, 1, target_file->file);
-    fwrite_unlocked(span->name, 1, run.name_bytes, target_file->file);
-    fwrite_unlocked(composition->types, TYPE_BYTES, run.type_count, target_file->file);
-    target_file->shuffled |= !goes_on && run.system <= target_file->run.system;
-    target_file->name_bytes = MAX(target_file->name_bytes, (size_t)run.name_bytes);
-    target_file->bytes += run_bytes(&run);
-    target_file->run = run;
+    fwrite_unlocked(&run, sizeof run, 1, file->stream);
+    fwrite_unlocked(span->name, 1, run.name_bytes, file->stream);
+    fwrite_unlocked(composition->types, TYPE_BYTES, run.type_count, file->stream);
+    file->shuffled |= !goes_on && run.system <= file->run.system;
+    file->name_bytes = MAX(file->name_bytes, (size_t)run.name_bytes);
+    file->bytes += run_bytes(&run);
+    file->run = run;
 }
 
 // After a failure, which sticks, the bytes are zero.
-static const TargetBlock *load_block(TargetFile *target_file, TargetBlock *block, size_t offset) {
+static const TargetBlock *load_block(TargetFile *file, TargetBlock *block, size_t offset) {
     block->start = offset - offset % BLOCK_BYTES;
-    block->end = MIN(block->start + BLOCK_BYTES, target_file->bytes);
-    target_file->failed =
-        target_file->failed ||
-        !temporary_file_read(target_file->file, block->data, block->end - block->start,
-                             block->start, &target_file->error);
-    if (target_file->failed)
+    block->end = MIN(block->start + BLOCK_BYTES, file->bytes);
+    file->failed =
+        file->failed || !temporary_file_read(file->stream, block->data, block->end - block->start,
+                                             block->start, &file->error);
+    if (file->failed)
         memset(block->data, 0, BLOCK_BYTES);
     return block;
 }
 
-static inline const TargetBlock *block_at(TargetFile *target_file, size_t offset) {
-    TargetBlock *block = &target_file->blocks[offset / BLOCK_BYTES % BLOCKS];
-    return offset >= block->start && offset < block->end ? block
-                                                         : load_block(target_file, block, offset);
+static inline const TargetBlock *block_at(TargetFile *file, size_t offset) {
+    TargetBlock *block = &file->blocks[offset / BLOCK_BYTES % BLOCKS];
+    return offset >= block->start && offset < block->end ? block : load_block(file, block, offset);
 }
 
-static void read_across_blocks(TargetFile *target_file, size_t offset, char *out, size_t bytes) {
+static void read_across_blocks(TargetFile *file, size_t offset, char *out, size_t bytes) {
     for (size_t done = 0, some = 0; done < bytes; done += some) {
-        const TargetBlock *block = block_at(target_file, offset + done);
+        const TargetBlock *block = block_at(file, offset + done);
         some = MIN(bytes - done, block->end - offset - done);
         memcpy(out + done, block->data + (offset + done - block->start), some);
     }
 }
 
-static inline void read_at(TargetFile *target_file, size_t offset, void *out, size_t bytes) {
-    const TargetBlock *block = block_at(target_file, offset);
+static inline void read_at(TargetFile *file, size_t offset, void *out, size_t bytes) {
+    const TargetBlock *block = block_at(file, offset);
     if (offset + bytes <= block->end)
         memcpy(out, block->data + (offset - block->start), bytes);
     else
-        read_across_blocks(target_file, offset, out, bytes);
+        read_across_blocks(file, offset, out, bytes);
 }
 
 // False at the end of the file.
-static bool read_run(TargetFile *target_file, size_t offset, TargetRun *run) {
-    if (offset == target_file->bytes)
+static bool read_run(TargetFile *file, size_t offset, TargetRun *run) {
+    if (offset == file->bytes)
         return false;
-    read_at(target_file, offset, run, sizeof *run);
-    return !target_file->failed;
+    read_at(file, offset, run, sizeof *run);
+    return !file->failed;
 }
 
 static int compare_segments(const void *first, const void *second) {
@@ -109,14 +106,17 @@ static int compare_segments(const void *first, const void *second) {
                                               : (a->start > b->start) - (a->start < b->start);
 }
 
-static bool list_segments(TargetFile *target_file, DiskSort *sort, Error *error) {
+static bool list_segments(TargetFile *file, DiskSort *sort, Error *error) {
     Segment segment = {0};
     TargetRun run;
-    for (int64_t next_frame = 0; read_run(target_file, segment.end, &run);) {
+    for (int64_t next_frame = 0; read_run(file, segment.end, &run);) {
         if (run.name_bytes || run.first_frame != next_frame) {
             if (segment.end && !disk_sort_add(sort, &segment, error))
                 return false;
-            segment = (Segment){run.system, run.first_frame, segment.end, segment.end};
+            segment = (Segment){.system = run.system,
+                                .first_frame = run.first_frame,
+                                .start = segment.end,
+                                .end = segment.end};
         }
         segment.end += run_bytes(&run);
         next_frame = run.first_frame + run.frames;
@@ -124,12 +124,12 @@ static bool list_segments(TargetFile *target_file, DiskSort *sort, Error *error)
     return disk_sort_add(sort, &segment, error);
 }
 
-static bool copy_segments(TargetFile *target_file, DiskSort *sort, FILE *out, Error *error) {
+static bool copy_segments(TargetFile *file, DiskSort *sort, FILE *out, Error *error) {
     Segment segment;
     Next next = NEXT_END;
     while ((next = disk_sort_next(sort, &segment, error)) == NEXT_READY)
         for (size_t at = segment.start, some = 0; at < segment.end; at += some) {
-            const TargetBlock *block = block_at(target_file, at);
+            const TargetBlock *block = block_at(file, at);
             some = MIN(segment.end, block->end) - at;
             if (!temporary_file_write(out, block->data + (at - block->start), some, error))
                 return false;
@@ -137,89 +137,88 @@ static bool copy_segments(TargetFile *target_file, DiskSort *sort, FILE *out, Er
     return next == NEXT_END;
 }
 
-// A pack yields its frames by composition, and must be judged like its sources.
-static bool put_in_order(TargetFile *target_file, Budget *budget, Error *error) {
+// A pack yields its frames by composition, and must be classified like its sources.
+static bool put_in_order(TargetFile *file, Budget *budget, Error *error) {
     Arena arena = {.budget = budget};
     DiskSort sort = {.arena = &arena, .size = sizeof(Segment), .compare = compare_segments};
     FILE *ordered = temporary_file_open(error);
-    bool ok = ordered && list_segments(target_file, &sort, error) &&
-              copy_segments(target_file, &sort, ordered, error);
+    bool ok =
+        ordered && list_segments(file, &sort, error) && copy_segments(file, &sort, ordered, error);
     disk_sort_close(&sort);
     arena_free(&arena);
-    target_file_close(target_file);
-    target_file->file = ordered;
-    memset(target_file->blocks, 0, BLOCKS * sizeof *target_file->blocks);
+    target_file_close(file);
+    file->stream = ordered;
+    memset(file->blocks, 0, BLOCKS * sizeof *file->blocks);
     return ok;
 }
 
-bool target_file_finish(TargetFile *target_file, Arena *arena, Error *error) {
-    if (fflush(target_file->file) != 0 || ferror(target_file->file))
+bool target_file_finish(TargetFile *file, Arena *arena, Error *error) {
+    if (fflush(file->stream) != 0 || ferror(file->stream))
         return temporary_file_failed(error);
-    target_file->blocks = ARENA_ZEROED(arena, TargetBlock, BLOCKS, error);
-    target_file->name = ARENA_ZEROED(arena, char, target_file->name_bytes + 1, error);
-    return target_file->blocks && target_file->name &&
-           (!target_file->shuffled || put_in_order(target_file, arena->budget, error)) &&
-           target_file_rewind(target_file, error);
+    file->blocks = ARENA_ZEROED(arena, TargetBlock, BLOCKS, error);
+    file->name = ARENA_ZEROED(arena, char, file->name_bytes + 1, error);
+    return file->blocks && file->name &&
+           (!file->shuffled || put_in_order(file, arena->budget, error)) &&
+           target_file_rewind(file, error);
 }
 
-bool target_file_rewind(TargetFile *target_file, Error *error) {
-    target_file->offset = target_file->frames_left = 0;
-    target_file->system = -1;
-    if (target_file->failed)
-        *error = target_file->error;
-    return !target_file->failed;
+bool target_file_rewind(TargetFile *file, Error *error) {
+    file->offset = file->frames_left = 0;
+    file->system = -1;
+    if (file->failed)
+        *error = file->error;
+    return !file->failed;
 }
 
-bool target_file_next_system(TargetFile *target_file) {
+bool target_file_next_system(TargetFile *file) {
     TargetRun run;
-    target_file->offset += target_file->frames_left * sizeof(FrameTarget);
-    target_file->frames_left = 0;
-    for (; read_run(target_file, target_file->offset, &run); target_file->offset += run_bytes(&run))
-        if (run.system != target_file->system) {
-            target_file->system = run.system;
-            target_file->system_offset = target_file->offset;
+    file->offset += file->frames_left * sizeof(FrameTarget);
+    file->frames_left = 0;
+    for (; read_run(file, file->offset, &run); file->offset += run_bytes(&run))
+        if (run.system != file->system) {
+            file->system = run.system;
+            file->system_offset = file->offset;
             return true;
         }
     return false;
 }
 
-void target_file_restart_system(TargetFile *target_file) {
-    target_file->offset = target_file->system_offset;
-    target_file->frames_left = 0;
+void target_file_restart_system(TargetFile *file) {
+    file->offset = file->system_offset;
+    file->frames_left = 0;
 }
 
-static bool next_run(TargetFile *target_file, bool *changed) {
-    Composition *composition = &target_file->composition, read;
+static bool next_run(TargetFile *file, bool *changed) {
+    Composition *composition = &file->composition, read;
     TargetRun run;
-    if (!read_run(target_file, target_file->offset, &run) || run.system != target_file->system)
+    if (!read_run(file, file->offset, &run) || run.system != file->system)
         return false;
-    const size_t types_offset = target_file->offset + sizeof run + run.name_bytes;
+    const size_t types_offset = file->offset + sizeof run + run.name_bytes;
     read.atoms = run.atoms;
     read.type_count = run.type_count;
-    read_at(target_file, types_offset, read.types, run.type_count * TYPE_BYTES);
-    *changed = target_file->offset == target_file->system_offset ||
+    read_at(file, types_offset, read.types, run.type_count * TYPE_BYTES);
+    *changed = file->offset == file->system_offset ||
                memcmp(composition, &read, composition_bytes(&read)) != 0;
     memcpy(composition, &read, composition_bytes(&read));
-    target_file->offset = types_offset + run.type_count * TYPE_BYTES;
-    target_file->run = run;
-    target_file->frames_left = run.frames;
+    file->offset = types_offset + run.type_count * TYPE_BYTES;
+    file->run = run;
+    file->frames_left = run.frames;
     return true;
 }
 
-bool target_file_next_frame(TargetFile *target_file, FrameTarget *frame, bool *changed) {
+bool target_file_next_frame(TargetFile *file, FrameTarget *frame, bool *changed) {
     *changed = false;
-    if (target_file->frames_left == 0 && !next_run(target_file, changed))
+    if (file->frames_left == 0 && !next_run(file, changed))
         return false;
-    read_at(target_file, target_file->offset, frame, sizeof *frame);
-    target_file->offset += sizeof *frame;
-    target_file->frames_left--;
+    read_at(file, file->offset, frame, sizeof *frame);
+    file->offset += sizeof *frame;
+    file->frames_left--;
     return true;
 }
 
-const char *target_file_name(TargetFile *target_file) {
+const char *target_file_name(TargetFile *file) {
     TargetRun run;
-    if (read_run(target_file, target_file->system_offset, &run))
-        read_at(target_file, target_file->system_offset + sizeof run, target_file->name,
-                run.name_bytes);
-    return target_file->name;
+    if (read_run(file, file->system_offset, &run))
+        read_at(file, file->system_offset + sizeof run, file->name, run.name_bytes);
+    return file->name;
 }

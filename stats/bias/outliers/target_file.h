@@ -1,9 +1,9 @@
-// A temporary file of each frame's target, so that frames can be judged after the fit without being
-// kept in memory or predicted again. It is read by system and frame, in whatever order it was
+// A temporary file of each frame's target, so that frames can be classified after the fit without
+// being kept in memory or predicted again. It is read by system and frame, in whatever order it was
 // written.
 #pragma once
 
-#include "stats/bias/fit/tally.h"
+#include "stats/bias/fit/fit_sums.h"
 
 #include <stdio.h>
 
@@ -24,7 +24,7 @@ typedef struct TargetBlock TargetBlock;
 
 // Zero is closed.
 typedef struct {
-    FILE *file;
+    FILE *stream;
     size_t bytes, name_bytes; // of the file, and of the longest name
     bool shuffled;
     TargetRun run;           // that was written or read last
@@ -40,37 +40,37 @@ typedef struct {
 } TargetFile;
 
 // The file is in TMPDIR, or else /var/tmp, and has no name.
-bool target_file_open(TargetFile *target_file, Error *error);
-void target_file_close(TargetFile *target_file);
+bool target_file_open(TargetFile *file, Error *error);
+void target_file_close(TargetFile *file);
 
 // Says that `count` frames of the span, from `frame` on, come next. Write errors show on finishing.
-void target_file_start(TargetFile *target_file, const Span *span, int frame, int count,
+void target_file_start(TargetFile *file, const Span *span, int frame, int count,
                        const Composition *composition);
 
-static inline void target_file_add(TargetFile *target_file, FrameTarget frame) {
-    fwrite_unlocked(&frame, sizeof frame, 1, target_file->file);
+static inline void target_file_add(TargetFile *file, FrameTarget frame) {
+    fwrite_unlocked(&frame, sizeof frame, 1, file->stream);
 }
 
-// Ends the writing. The spill can be read for as long as the arena lives.
-bool target_file_finish(TargetFile *target_file, Arena *arena, Error *error);
+// Ends the writing. The file can be read for as long as the arena lives.
+bool target_file_finish(TargetFile *file, Arena *arena, Error *error);
 
 // Goes back to before the first system. Also reports any error of the reading so far.
-bool target_file_rewind(TargetFile *target_file, Error *error);
+bool target_file_rewind(TargetFile *file, Error *error);
 
 // False at the end.
-bool target_file_next_system(TargetFile *target_file);
+bool target_file_next_system(TargetFile *file);
 
 // Goes back to before the system's first frame.
-void target_file_restart_system(TargetFile *target_file);
+void target_file_restart_system(TargetFile *file);
 
 // False at the system's end. `*changed` says whether the frame is the system's first, or has
 // another composition than the one before.
-bool target_file_next_frame(TargetFile *target_file, FrameTarget *frame, bool *changed);
+bool target_file_next_frame(TargetFile *file, FrameTarget *frame, bool *changed);
 
 // The system's name, until the next call.
-const char *target_file_name(TargetFile *target_file);
+const char *target_file_name(TargetFile *file);
 
 // The number, in its system, of the frame that was read last.
-static inline int64_t target_file_frame_number(const TargetFile *target_file) {
-    return target_file->run.first_frame + target_file->run.frames - target_file->frames_left - 1;
+static inline int64_t target_file_frame_number(const TargetFile *file) {
+    return file->run.first_frame + file->run.frames - file->frames_left - 1;
 }
