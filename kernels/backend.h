@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "kernels/neighbors/search.h"
 #include "kernels/operations.h"
+#include "kernels/search.h"
 
 typedef struct Stream Stream;
 typedef struct Backend Backend;
@@ -18,8 +18,8 @@ typedef struct {
     void (*copy_in)(Stream *stream, void *to, const void *from, size_t bytes);
     void (*copy_out)(Stream *stream, void *to, const void *from, size_t bytes);
 
-    void (*choose_edges)(Stream *stream, const Search *search);
-    void (*write_edges)(Stream *stream, const Search *search);
+    void (*choose_edges)(Stream *stream, const NeighborSearch *search);
+    void (*write_edges)(Stream *stream, const NeighborSearch *search);
     void (*pairs)(Stream *stream, const Pairs *pairs);
     void (*dense)(Stream *stream, const Dense *dense);
     void (*lookup)(Stream *stream, const Lookup *lookup);
@@ -36,7 +36,7 @@ struct Backend {
     Operations run;
     int device;
     bool on_host;  // then threads may share the blocks of a pass
-    bool dry;      // see dry_backend
+    bool dry_run;  // see dry_run_backend
     Budget memory; // unused if it has no `allocate`
     int panel;     // see Weights; 0 for a single panel
 
@@ -61,10 +61,10 @@ typedef enum { GPU_READY, GPU_ABSENT, GPU_FAILED } GpuStatus;
 GpuStatus gpu_open(int device, Backend *backend, Error *error);
 
 // All of a GPU backend but its operations.
-Backend gpu_shape(size_t memory);
+Backend gpu_backend_defaults(size_t memory);
 
 // Sizes the work so that several lanes fit in the GPU's memory, and returns their number.
 int gpu_share_memory(Backend *backend, int threads);
 
 // Finds neighbours, and takes memory as `like` would, without a limit. Its results mean nothing.
-Backend dry_backend(const Backend *like);
+Backend dry_run_backend(const Backend *like);

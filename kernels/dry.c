@@ -26,9 +26,9 @@ static void take_briefly(Stream *stream, size_t count, size_t size) {
     stream_rewind(stream, mark);
 }
 
-static void choose_edges(Stream *stream, const Search *search) {
+static void choose_edges(Stream *stream, const NeighborSearch *search) {
     if (!stream->backend->on_host)
-        take_briefly(stream, (size_t)search->centres * search->rule.limit,
+        take_briefly(stream, (size_t)search->centres * search->rule.max_neighbors,
                      sizeof(double) + sizeof(int32_t));
     cpu_backend(cpu_best_level()).run.choose_edges(stream, search);
 }
@@ -47,21 +47,21 @@ static void segment_sum(Stream *stream, const SegmentSum *op) {
     static void name(Stream *stream, const Operation *op) {                                        \
         (void)stream, (void)op;                                                                    \
     }
-IDLE(write_edges, Search)
+IDLE(write_edges, NeighborSearch)
 IDLE(pairs, Pairs)
 IDLE(lookup, Lookup)
 IDLE(gram, Gram)
 IDLE(normalize, Normalize)
 IDLE(attention, Attention)
 
-Backend dry_backend(const Backend *like) {
-    Backend dry = *like;
+Backend dry_run_backend(const Backend *like) {
+    Backend dry_run = *like;
     Operations cpu = cpu_backend(cpu_best_level()).run;
-    dry.run = (Operations){cpu.enter,    cpu.leave,   cpu.wait,  cpu.copy_in, cpu.copy_out,
-                           choose_edges, write_edges, pairs,     dense,       lookup,
-                           segment_sum,  gram,        normalize, attention};
-    dry.dry = true;
-    dry.memory = (Budget){like->on_host ? "host" : "GPU", "", SIZE_MAX / 2, .allocate = reserve,
-                          .release = release};
-    return dry;
+    dry_run.run = (Operations){cpu.enter,    cpu.leave,   cpu.wait,  cpu.copy_in, cpu.copy_out,
+                               choose_edges, write_edges, pairs,     dense,       lookup,
+                               segment_sum,  gram,        normalize, attention};
+    dry_run.dry_run = true;
+    dry_run.memory = (Budget){like->on_host ? "host" : "GPU", "", SIZE_MAX / 2, .allocate = reserve,
+                              .release = release};
+    return dry_run;
 }

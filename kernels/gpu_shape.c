@@ -2,7 +2,7 @@
 #include "base/util.h"
 #include "kernels/backend.h"
 
-Backend gpu_shape(size_t memory) {
+Backend gpu_backend_defaults(size_t memory) {
     return (Backend){.name = "cuda",
                      .description = "a GPU",
                      .memory = {.kind = "GPU", .option = "--gpu-memory", .limit = memory},

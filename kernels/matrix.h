@@ -21,7 +21,7 @@ typedef struct {
     Matrix matrix;
     const int32_t *index;
     int base;
-} Rows;
+} IndexedRows;
 
 // Segment i is the rows from first[i] - base up to first[i + 1] - base.
 typedef struct {
@@ -45,7 +45,7 @@ PORTABLE float scale_at(Matrix column, int row) {
     return column.data ? *matrix_row(column, row) : 1;
 }
 
-PORTABLE float *rows_at(const Rows *rows, int row) {
+PORTABLE float *rows_at(const IndexedRows *rows, int row) {
     return matrix_row(rows->matrix, rows->index ? rows->index[row] - rows->base : row);
 }
 
@@ -65,12 +65,12 @@ PORTABLE Matrix matrix_shape(int rows, int columns) {
     return shape;
 }
 
-PORTABLE Rows rows_of(Matrix matrix) {
-    Rows rows = {matrix, NULL, 0};
+PORTABLE IndexedRows rows_of(Matrix matrix) {
+    IndexedRows rows = {matrix, NULL, 0};
     return rows;
 }
 
-PORTABLE Rows rows_picked(Matrix matrix, const int32_t *index, int base) {
-    Rows rows = {matrix, index, base};
+PORTABLE IndexedRows rows_indexed(Matrix matrix, const int32_t *index, int base) {
+    IndexedRows rows = {matrix, index, base};
     return rows;
 }

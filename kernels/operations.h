@@ -17,15 +17,15 @@ typedef struct {
     Matrix in;
     Weights weights;
     const float *bias;
-    Rows addends[2];
+    IndexedRows addends[2];
     Activation activation;
-    Rows factor;
+    IndexedRows factor;
     const float *column_scale;
     Matrix row_scale; // one column
     Matrix residual;  // as wide as `out`, or half as wide and used twice
     float residual_weight;
-    Rows extra;
-    Rows out; // with an index, `in` gives the number of rows
+    IndexedRows extra;
+    IndexedRows out; // with an index, `in` gives the number of rows
 } Dense;
 
 PORTABLE int dense_rows(const Dense *dense) {
@@ -37,7 +37,7 @@ typedef struct {
     const Table *tables;
     const int32_t *key; // NULL for table 0
     Matrix x;           // one column
-    Rows gate;
+    IndexedRows gate;
     Matrix gate_scale; // one column
     Matrix out;
 } Lookup;
@@ -48,7 +48,7 @@ enum { MAX_MOMENTS = 4 };
 // out = scale * segment_scale * sum over its rows of weights[c] * row_scale * values * factor
 typedef struct {
     Segments segments;
-    Rows values;
+    IndexedRows values;
     Matrix factor;
     Matrix weights; // 1, 3 or 4 columns
     Matrix row_scale, segment_scale;

@@ -192,6 +192,6 @@ void run_attention(Stream *stream, const Attention *attention) {
         stream->backend->run.attention(stream, attention);
 }
 
-void run_copy(Stream *stream, Rows from, Matrix to) {
+void run_copy(Stream *stream, IndexedRows from, Matrix to) {
     run_dense(stream, &(Dense){.addends = {from}, .out = rows_of(to)});
 }

@@ -22,7 +22,7 @@ struct Stream {
     bool failed;
     Error error;
     double multiply_adds; // so far, in products and sums
-    void *own;            // the backend's
+    void *backend_state;  // the backend's
 };
 
 // The backend and the budget must outlive the store or stream.
@@ -67,4 +67,4 @@ void run_segment_sum(Stream *stream, const SegmentSum *sum);
 void run_gram(Stream *stream, const Gram *gram);
 void run_normalize(Stream *stream, const Normalize *normalize);
 void run_attention(Stream *stream, const Attention *attention);
-void run_copy(Stream *stream, Rows from, Matrix to);
+void run_copy(Stream *stream, IndexedRows from, Matrix to);

@@ -15,7 +15,7 @@ typedef struct Built {
 
 typedef struct {
     Stream *stream;
-    const Function *function;
+    const TableFunction *function;
     double nodes[NODES];
     double basis[TABLE_TERMS][TABLE_TERMS]; // each even node's Lagrange polynomial
     double *values, *coefficients;
@@ -46,7 +46,7 @@ static double bucket_start(int bucket) {
 
 // Leaves the polynomial in builder->coefficients, and says whether it is accurate.
 static bool fit(Builder *builder, double middle, double half_width) {
-    const Function *function = builder->function;
+    const TableFunction *function = builder->function;
     size_t width = function->width;
     for (int i = 0; i < NODES; i++)
         function->evaluate(function->context, middle + half_width * builder->nodes[i],
@@ -124,7 +124,7 @@ static void upload(Builder *builder, MemoryPool *pool, int buckets, Table *table
         stream_upload(stream, pool, coefficients, builder->count * floats, sizeof(float));
 }
 
-Table tabulate(Stream *stream, MemoryPool *pool, const Function *function) {
+Table tabulate(Stream *stream, MemoryPool *pool, const TableFunction *function) {
     if (!(function->low >= -MAX_ARGUMENT && function->high <= MAX_ARGUMENT)) {
         STREAM_FAIL(stream, "the model's input statistics are out of range");
         return (Table){0};

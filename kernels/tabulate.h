@@ -12,7 +12,7 @@ typedef struct {
     int width;
     double low, high; // the table covers at least this range
     double scale;     // of the values in the table
-} Function;
+} TableFunction;
 
 // The table's arrays live in `store`, which must not be the scratch.
-Table tabulate(Stream *stream, MemoryPool *pool, const Function *function);
+Table tabulate(Stream *stream, MemoryPool *pool, const TableFunction *function);

@@ -236,7 +236,7 @@ void network_run(Network *network, WorkerState *worker_states, Worker *worker,
     if (!stream->failed)
         forward.state = descriptor->begin(descriptor, stream, pass);
     run_stages(&forward, stream, worker, culprit);
-    if (!stream->backend->dry)
+    if (!stream->backend->dry_run)
         hand_out_energies(&forward, stream, culprit);
     stream_rewind(stream, mark);
 }

@@ -19,7 +19,7 @@ static void add_rows(const float *a, const float *b, float *out, int count) {
         store(out + i, b ? load(a + i) + load(b + i) : load(a + i));
 }
 
-static void list_rows(Rows rows, int top, int count, const float **restrict to) {
+static void list_rows(IndexedRows rows, int top, int count, const float **restrict to) {
     const uint32_t stride = rows.matrix.stride;
     for (int row = 0; rows.index && row < count; row++)
         to[row] = rows.matrix.data + (size_t)(uint32_t)(rows.index[top + row] - rows.base) * stride;

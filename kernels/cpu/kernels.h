@@ -40,8 +40,8 @@ void cpu_transpose(Matrix from, Matrix to);
 // In place; `count` is a multiple of LANES.
 void cpu_activate(const Activation *activation, float *values, size_t count);
 
-void cpu_choose_edges(Stream *stream, const Search *search);
-void cpu_write_edges(Stream *stream, const Search *search);
+void cpu_choose_edges(Stream *stream, const NeighborSearch *search);
+void cpu_write_edges(Stream *stream, const NeighborSearch *search);
 void cpu_pairs(Stream *stream, const Pairs *op);
 void cpu_dense(Stream *stream, const Dense *op);
 void cpu_lookup(Stream *stream, const Lookup *op);

@@ -1,14 +1,17 @@
 // Neighbour search.
 #include "kernels/cpu/kernels.h"
+#include "kernels/neighbors/grid.h"
+#include "kernels/neighbors/nlist.h"
+#include "kernels/neighbors/write_edge.h"
 
 // Lists the points within reach of an atom, in the order of the bins, and returns their number.
-static int scan(const Search *search, int atom, double *restrict squares,
+static int scan(const NeighborSearch *search, int atom, double *restrict squares,
                 int32_t *restrict points) {
     enum { STEP = 128 };
     const Cells *cells = &search->cells;
     const int home = cells->atom_point[atom];
     const double x = cells->x[home], y = cells->y[home], z = cells->z[home];
-    const double reach = search->rule.reach * search->rule.reach;
+    const double search_radius = search->rule.search_radius * search->rule.search_radius;
     int32_t runs[MAX_RUNS][2];
     int count = 0;
     for (int run = 0, run_count = list_runs(cells, atom, runs); run < run_count; run++)
@@ -24,7 +27,7 @@ static int scan(const Search *search, int atom, double *restrict squares,
             for (int i = 0; i < length; i++) { // without a branch, which would be a coin toss
                 squares[count] = all[i];
                 points[count] = first + i;
-                count += all[i] <= reach;
+                count += all[i] <= search_radius;
             }
         }
     return count;
@@ -37,34 +40,35 @@ static int keep_nearest(double *squares, int32_t *points, int count, int limit) 
     return kept;
 }
 
-void cpu_choose_edges(Stream *stream, const Search *search) {
+void cpu_choose_edges(Stream *stream, const NeighborSearch *search) {
     PoolMark mark = stream_mark(stream);
-    size_t room = search->cells.most_candidates + 1;
+    size_t room = search->cells.max_candidates + 1;
     double *squares = stream_host(stream, NULL, room, sizeof *squares);
     int32_t *points = stream_host(stream, NULL, room, sizeof *points);
     for (int centre = 0; !stream->failed && centre < search->centres; centre++) {
         int atom = search->first_atom + centre;
-        int32_t *picks = search->picks + (size_t)centre * search->capacity;
+        int32_t *nlist = search->nlist + (size_t)centre * search->nlist_stride;
         int count = scan(search, atom, squares, points);
-        Found found = {.edges = -1, .touching = -1, .cut = count > search->rule.limit};
+        NeighborCount counts = {
+            .edges = -1, .too_close = -1, .truncated = count > search->rule.max_neighbors};
         for (int i = 0; i < count; i++)
-            if (squares[i] < MIN_DISTANCE * MIN_DISTANCE && found.touching < 0)
-                found.touching = search->cells.point_atom[points[i]];
-        if (!search->rule.sorted && count <= search->rule.limit)
-            found.edges = pick_edges(search, atom, points, count, false, picks, &found.cut);
-        if (found.edges < 0) {
-            count = keep_nearest(squares, points, count, search->rule.limit);
-            found.edges = pick_edges(search, atom, points, count, true, picks, &found.cut);
+            if (squares[i] < MIN_DISTANCE * MIN_DISTANCE && counts.too_close < 0)
+                counts.too_close = search->cells.point_atom[points[i]];
+        if (!search->rule.sorted && count <= search->rule.max_neighbors)
+            counts.edges = pick_edges(search, atom, points, count, false, nlist, &counts.truncated);
+        if (counts.edges < 0) {
+            count = keep_nearest(squares, points, count, search->rule.max_neighbors);
+            counts.edges = pick_edges(search, atom, points, count, true, nlist, &counts.truncated);
         }
-        search->found[centre] = found;
+        search->counts[centre] = counts;
     }
     stream_rewind(stream, mark);
 }
 
-void cpu_write_edges(Stream *stream, const Search *search) {
-    const Search op = *search; // a copy, which stores cannot alias
+void cpu_write_edges(Stream *stream, const NeighborSearch *search) {
+    const NeighborSearch op = *search; // a copy, which stores cannot alias
     (void)stream;
     for (int centre = 0; centre < op.centres; centre++)
-        for (int place = 0; place < op.found[centre].edges; place++)
+        for (int place = 0; place < op.counts[centre].edges; place++)
             write_edge(&op, centre, place);
 }

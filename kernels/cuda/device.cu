@@ -27,8 +27,8 @@ void cublas_check(Stream *stream, cublasStatus_t status, const char *what) {
 
 // What an earlier call failed to make is tried again.
 static void enter(Stream *stream) {
-    if (!stream->own)
-        stream->own = calloc(1, sizeof(Queue));
+    if (!stream->backend_state)
+        stream->backend_state = calloc(1, sizeof(Queue));
     Queue *queue = stream_queue(stream), made = {};
     if (!queue) {
         STREAM_FAIL(stream, "out of host memory");
@@ -74,7 +74,7 @@ static void leave(Stream *stream) {
     if (queue->stream)
         cudaStreamDestroy(queue->stream);
     free(queue);
-    stream->own = NULL;
+    stream->backend_state = NULL;
 }
 
 // Waits only when the pinned memory is full of copies that may not have been made yet.
@@ -126,7 +126,7 @@ static void release(void *block) {
 
 static void describe(Backend *backend, int device, const cudaDeviceProp *properties,
                      size_t free_bytes) {
-    *backend = gpu_shape((size_t)((double)free_bytes * DEVICE_SHARE));
+    *backend = gpu_backend_defaults((size_t)((double)free_bytes * DEVICE_SHARE));
     snprintf(backend->description, sizeof backend->description, "GPU %d (%s)", device,
              properties->name);
     backend->run = Operations{enter,

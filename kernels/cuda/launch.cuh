@@ -24,7 +24,7 @@ struct Queue {
 };
 
 static inline Queue *stream_queue(const Stream *stream) {
-    return static_cast<Queue *>(stream->own);
+    return static_cast<Queue *>(stream->backend_state);
 }
 
 // These fail the stream unless the call succeeded.
@@ -80,8 +80,8 @@ static inline __device__ float warp_max(float value) {
     return value;
 }
 
-void cuda_choose_edges(Stream *stream, const Search *search);
-void cuda_write_edges(Stream *stream, const Search *search);
+void cuda_choose_edges(Stream *stream, const NeighborSearch *search);
+void cuda_write_edges(Stream *stream, const NeighborSearch *search);
 void cuda_pairs(Stream *stream, const Pairs *op);
 void cuda_dense(Stream *stream, const Dense *op);
 void cuda_lookup(Stream *stream, const Lookup *op);

@@ -1,46 +1,49 @@
 // Neighbour search, and the pairs of neighbours.
 #include "kernels/cuda/launch.cuh"
+#include "kernels/neighbors/grid.h"
+#include "kernels/neighbors/nlist.h"
+#include "kernels/neighbors/write_edge.h"
 
 struct Choosing {
-    Search search;
+    NeighborSearch search;
     double *squares; // room for each centre's nearest
     int32_t *points;
 };
 
 static __global__ void choose_kernel(Choosing op, size_t centres) {
-    const Search *search = &op.search;
+    const NeighborSearch *search = &op.search;
     const Cells *cells = &search->cells;
-    const int limit = search->rule.limit;
-    const double reach = search->rule.reach * search->rule.reach;
+    const int limit = search->rule.max_neighbors;
+    const double search_radius = search->rule.search_radius * search->rule.search_radius;
     FOR_EACH_THREAD(centre, centres) {
         int atom = search->first_atom + (int)centre, home = cells->atom_point[atom];
         const double x = cells->x[home], y = cells->y[home], z = cells->z[home];
         double *squares = op.squares + centre * limit;
         int32_t *points = op.points + centre * limit;
         int32_t runs[MAX_RUNS][2];
-        int count = 0, within = 0, touching = -1;
+        int count = 0, within = 0, too_close = -1;
         for (int run = 0, run_count = list_runs(cells, atom, runs); run < run_count; run++)
             for (int point = runs[run][0]; point < runs[run][1]; point++) {
                 double dx = cells->x[point] - x, dy = cells->y[point] - y, dz = cells->z[point] - z;
                 double square = dx * dx + dy * dy + dz * dz;
-                if (square > reach || point == home)
+                if (square > search_radius || point == home)
                     continue;
-                if (square < MIN_DISTANCE * MIN_DISTANCE && touching < 0)
-                    touching = cells->point_atom[point];
+                if (square < MIN_DISTANCE * MIN_DISTANCE && too_close < 0)
+                    too_close = cells->point_atom[point];
                 within++;
                 count = insert_nearest(squares, points, count, limit, square, point);
             }
-        search->found[centre].touching = touching;
-        search->found[centre].cut = within > limit;
-        search->found[centre].edges =
-            pick_edges(search, atom, points, count, true, search->picks + centre * search->capacity,
-                       &search->found[centre].cut);
+        search->counts[centre].too_close = too_close;
+        search->counts[centre].truncated = within > limit;
+        search->counts[centre].edges = pick_edges(search, atom, points, count, true,
+                                                  search->nlist + centre * search->nlist_stride,
+                                                  &search->counts[centre].truncated);
     }
 }
 
-void cuda_choose_edges(Stream *stream, const Search *search) {
+void cuda_choose_edges(Stream *stream, const NeighborSearch *search) {
     PoolMark mark = stream_mark(stream);
-    size_t room = (size_t)search->centres * search->rule.limit;
+    size_t room = (size_t)search->centres * search->rule.max_neighbors;
     Choosing op = {*search,
                    static_cast<double *>(stream_device(stream, NULL, room, sizeof(double))),
                    static_cast<int32_t *>(stream_device(stream, NULL, room, sizeof(int32_t)))};
@@ -48,15 +51,15 @@ void cuda_choose_edges(Stream *stream, const Search *search) {
     stream_rewind(stream, mark);
 }
 
-static __global__ void write_kernel(Search search, size_t threads) {
+static __global__ void write_kernel(NeighborSearch search, size_t threads) {
     FOR_EACH_THREAD(thread, threads) {
         int centre = (int)(thread / WARP);
-        for (int place = (int)(thread % WARP); place < search.found[centre].edges; place += WARP)
+        for (int place = (int)(thread % WARP); place < search.counts[centre].edges; place += WARP)
             write_edge(&search, centre, place);
     }
 }
 
-void cuda_write_edges(Stream *stream, const Search *search) {
+void cuda_write_edges(Stream *stream, const NeighborSearch *search) {
     launch(stream, write_kernel, *search, (size_t)search->centres * WARP);
 }
 

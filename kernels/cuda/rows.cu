@@ -13,7 +13,7 @@ void cuda_lookup(Stream *stream, const Lookup *op) {
 }
 
 struct Stored {
-    Rows rows;
+    IndexedRows rows;
     __device__ float at(int row, int column) const {
         return rows_at(&rows, row)[column];
     }

@@ -1,6 +1,7 @@
 #include "kernels/neighbors/cells.h"
 
 #include "base/util.h"
+#include "kernels/neighbors/grid.h"
 
 #include <string.h>
 
@@ -26,10 +27,10 @@ typedef struct {
 
 typedef struct {
     Stream *stream;
-    double reach;
+    double search_radius;
     double *coordinates[3];
     int32_t *point_atom, *bin_first, *atom_point, *atom_frame, *atom_type;
-    int points, bins, most_candidates;
+    int points, bins, max_candidates;
 } Builder;
 
 static double dot(const double *a, const double *b) {
@@ -54,7 +55,8 @@ static void reduce(double vectors[3][3]) {
     }
 }
 
-static void find_lattice(Stream *stream, const double *box, double reach, Lattice *lattice) {
+static void find_lattice(Stream *stream, const double *box, double search_radius,
+                         Lattice *lattice) {
     memcpy(lattice->vectors, box, sizeof lattice->vectors);
     reduce(lattice->vectors);
     for (int i = 0; i < 3; i++) {
@@ -69,7 +71,7 @@ static void find_lattice(Stream *stream, const double *box, double reach, Lattic
     for (int i = 0; i < 3; i++) {
         for (int axis = 0; axis < 3; axis++)
             lattice->duals[i][axis] /= volume;
-        lattice->margin[i] = reach * sqrt(dot(lattice->duals[i], lattice->duals[i])) + 1e-9;
+        lattice->margin[i] = search_radius * sqrt(dot(lattice->duals[i], lattice->duals[i])) + 1e-9;
         images *= 2 + 2 * lattice->margin[i];
     }
     if (!(fabs(volume) > 1e-9))
@@ -77,7 +79,7 @@ static void find_lattice(Stream *stream, const double *box, double reach, Lattic
                     "the cell has no volume; a system in open space needs a file named nopbc");
     else if (!(images <= MAX_IMAGES))
         STREAM_FAIL(stream, "the cell, of %.3g Å^3, is too small or too flat for a cutoff of %g Å",
-                    fabs(volume), reach);
+                    fabs(volume), search_radius);
 }
 
 // Counts the atom and its images, and writes them if `out` is given.
@@ -136,8 +138,8 @@ static int64_t most_bins(int64_t points) {
     return points <= UNBINNED_POINTS ? 1 : 4 * points;
 }
 
-static void lay_out_grid(Grid *grid, const Point *points, int count, double reach) {
-    grid->bins_per_length = count <= UNBINNED_POINTS ? 0 : 1 / (reach * (1 + 1e-9));
+static void lay_out_grid(Grid *grid, const Point *points, int count, double search_radius) {
+    grid->bins_per_length = count <= UNBINNED_POINTS ? 0 : 1 / (search_radius * (1 + 1e-9));
     for (int axis = 0; axis < 3; axis++) {
         double low = count ? points[0].position[axis] : 0, high = low;
         for (int i = 1; i < count; i++) {
@@ -183,17 +185,17 @@ static void sort_into_bins(Builder *builder, Grid *grid, Point *points, int coun
     if (fullest > MAX_IN_BIN)
         STREAM_FAIL(builder->stream,
                     "more than %d atoms lie in a cube of %g Å; are the lengths in Å?", MAX_IN_BIN,
-                    builder->reach);
+                    builder->search_radius);
     else
-        builder->most_candidates = MAX(builder->most_candidates, MIN(count, MAX_RUNS * fullest));
+        builder->max_candidates = MAX(builder->max_candidates, MIN(count, MAX_RUNS * fullest));
 }
 
 static void add_frame(Builder *builder, const FrameGeometry *frame, int number,
                       const Lattice *lattice, Point *points, Grid *grid) {
     int count = (int)place_frame(frame, lattice, points);
-    lay_out_grid(grid, points, count, builder->reach);
+    lay_out_grid(grid, points, count, builder->search_radius);
     sort_into_bins(builder, grid, points, count);
-    grid->lead_type = frame->atoms ? MAX(frame->types[0], 0) : 0;
+    grid->first_atom_type = frame->atoms ? MAX(frame->types[0], 0) : 0;
     for (int i = 0; i < frame->atoms; i++)
         if (frame->types[i] >= 0) {
             builder->atom_frame[frame->number[i]] = number;
@@ -216,18 +218,18 @@ static Cells upload(Builder *builder, MemoryPool *pool, const Grid *grids, int f
         .atom_point = stream_upload(stream, pool, builder->atom_point, atoms, sizeof(int32_t)),
         .atom_frame = stream_upload(stream, pool, builder->atom_frame, atoms, sizeof(int32_t)),
         .atom_type = stream_upload(stream, pool, builder->atom_type, atoms, sizeof(int32_t)),
-        .most_candidates = builder->most_candidates};
+        .max_candidates = builder->max_candidates};
 }
 
 Cells cells_build(Stream *stream, MemoryPool *pool, const FrameGeometry *frames, int frame_count,
-                  int atoms, double reach, int *culprit) {
+                  int atoms, double search_radius, int *culprit) {
     PoolMark mark = stream_mark(stream);
     Lattice *lattices = stream_host(stream, NULL, frame_count, sizeof *lattices);
     int64_t total = 0, bins = 1, largest = 0;
     for (int i = 0; i < frame_count && !stream->failed; i++) {
         check_lengths(stream, &frames[i]);
         if (frames[i].box)
-            find_lattice(stream, frames[i].box, reach, &lattices[i]);
+            find_lattice(stream, frames[i].box, search_radius, &lattices[i]);
         int64_t count = stream->failed ? 0 : place_frame(&frames[i], &lattices[i], NULL);
         total += count;
         bins += most_bins(count);
@@ -239,7 +241,7 @@ Cells cells_build(Stream *stream, MemoryPool *pool, const FrameGeometry *frames,
             *culprit = i;
     }
 
-    Builder builder = {.stream = stream, .reach = reach};
+    Builder builder = {.stream = stream, .search_radius = search_radius};
     for (int axis = 0; axis < 3; axis++)
         builder.coordinates[axis] = stream_host(stream, NULL, total, sizeof(double));
     builder.point_atom = stream_host(stream, NULL, total, sizeof(int32_t));

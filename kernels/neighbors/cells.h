@@ -15,4 +15,4 @@ typedef struct {
 // `atoms` is the number of real atoms. The result lives in `store`, not the scratch. If the stream
 // fails because of a frame, `*culprit` is set to it.
 Cells cells_build(Stream *stream, MemoryPool *pool, const FrameGeometry *frames, int frame_count,
-                  int atoms, double reach, int *culprit);
+                  int atoms, double search_radius, int *culprit);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "kernels/neighbors/cells.h"
+#include "kernels/neighbors/grid.h"
 
 // Bins much smaller than this would be folded onto each other, and gain nothing.
 #define LEAST_BIN_WIDTH 1.0

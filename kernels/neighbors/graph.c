@@ -11,29 +11,32 @@ static void check_count(Stream *stream, int64_t count, const char *what) {
 }
 
 Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const EdgeRule *rule,
-                  int first_atom, int centres, int touching[2], bool *cut) {
+                  int first_atom, int centres, int too_close[2], bool *truncated) {
     PoolMark mark = stream_mark(stream);
-    Search search = {.cells = *cells, .rule = *rule, .first_atom = first_atom, .centres = centres};
-    search.rule.limit = MIN(rule->limit, cells->most_candidates);
-    search.capacity =
-        MIN(search.rule.limit, rule->slots) + (rule->type_slots ? rule->type_count : 1);
-    search.picks = stream_device(stream, NULL, (size_t)centres * search.capacity, sizeof(int32_t));
-    search.found = stream_device(stream, NULL, centres, sizeof(Found));
+    NeighborSearch search = {
+        .cells = *cells, .rule = *rule, .first_atom = first_atom, .centres = centres};
+    search.rule.max_neighbors = MIN(rule->max_neighbors, cells->max_candidates);
+    search.nlist_stride =
+        MIN(search.rule.max_neighbors, rule->slots) + (rule->type_slots ? rule->type_count : 1);
+    search.nlist =
+        stream_device(stream, NULL, (size_t)centres * search.nlist_stride, sizeof(int32_t));
+    search.counts = stream_device(stream, NULL, centres, sizeof(NeighborCount));
     if (!stream->failed)
         stream->backend->run.choose_edges(stream, &search);
 
-    const Found *found = stream_download(stream, search.found, centres, sizeof(Found));
+    const NeighborCount *counts =
+        stream_download(stream, search.counts, centres, sizeof(NeighborCount));
     int32_t *first = stream_host(stream, pool, centres + 1, sizeof *first);
     int64_t edges = 0;
     for (int i = 0; i <= centres && !stream->failed; i++) {
         first[i] = (int32_t)edges;
-        edges += i < centres ? found[i].edges : 0;
+        edges += i < centres ? counts[i].edges : 0;
         check_count(stream, edges, "neighbours");
-        if (i < centres && found[i].cut)
-            cut[i] = true;
-        if (i < centres && found[i].touching >= 0) {
-            touching[0] = first_atom + i;
-            touching[1] = found[i].touching;
+        if (i < centres && counts[i].truncated)
+            truncated[i] = true;
+        if (i < centres && counts[i].too_close >= 0) {
+            too_close[0] = first_atom + i;
+            too_close[1] = counts[i].too_close;
             STREAM_FAIL(stream, "two atoms touch");
         }
     }
@@ -75,23 +78,23 @@ Graph graph_slice(const Graph *graph, int start, int count) {
                    .type_count = graph->type_count};
 }
 
-bool next_slice(Stream *stream, Slicer *slicer) {
-    const Graph *graph = slicer->graph;
-    int start = slicer->slice.start + slicer->slice.segments.count;
+bool next_slice(Stream *stream, SliceIterator *iterator) {
+    const Graph *graph = iterator->graph;
+    int start = iterator->slice.start + iterator->slice.segments.count;
     if (start > 0)
-        stream_rewind(stream, slicer->mark);
+        stream_rewind(stream, iterator->mark);
     if (stream->failed || start == graph->segments.count)
         return false;
-    slicer->mark = stream_mark(stream);
+    iterator->mark = stream_mark(stream);
     int end = start;
     for (size_t floats = 0; end < graph->segments.count; end++) {
-        size_t paired = slicer->paired ? graph_degree(slicer->paired, end) : 0;
-        floats += (size_t)graph_degree(graph, end) * slicer->edge_floats +
-                  paired * paired * slicer->pair_floats;
+        size_t paired = iterator->paired ? graph_degree(iterator->paired, end) : 0;
+        floats += (size_t)graph_degree(graph, end) * iterator->edge_floats +
+                  paired * paired * iterator->pair_floats;
         if (end > start && floats * sizeof(float) > stream->backend->slice_bytes)
             break;
     }
-    slicer->slice = graph_slice(graph, start, end - start);
+    iterator->slice = graph_slice(graph, start, end - start);
     return true;
 }
 

@@ -20,7 +20,7 @@ enum { GRAPH_EDGE_FLOATS = 2 * (EDGE_COLUMNS + 4) }; // with what the search tak
 // fails and `touching` receives their numbers. `cut`, on the host, is set for each centre that has
 // more neighbours than slots, and otherwise left.
 Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const EdgeRule *rule,
-                  int first_atom, int centres, int touching[2], bool *cut);
+                  int first_atom, int centres, int too_close[2], bool *truncated);
 
 static inline Matrix graph_columns(const Graph *graph, int first, int count) {
     return matrix_columns(graph->geometry, first, count);
@@ -43,9 +43,9 @@ typedef struct {
     int pair_floats;
     Graph slice;
     PoolMark mark;
-} Slicer;
+} SliceIterator;
 
-bool next_slice(Stream *stream, Slicer *slicer);
+bool next_slice(Stream *stream, SliceIterator *iterator);
 
 // The rows of a per-centre or per-edge matrix of the whole graph that belong to a slice.
 static inline Matrix slice_centres(const Graph *slice, Matrix matrix) {

@@ -86,6 +86,6 @@ static inline Matrix block_rows(const Block *block, Matrix matrix) {
 }
 
 // For each atom of the block, its type's row.
-static inline Rows block_types(const Block *block, Matrix by_type) {
-    return rows_picked(by_type, block->pass->cells.atom_type + block->first_atom, 0);
+static inline IndexedRows block_types(const Block *block, Matrix by_type) {
+    return rows_indexed(by_type, block->pass->cells.atom_type + block->first_atom, 0);
 }

@@ -191,7 +191,7 @@ Descriptor *dpa2_load(const Scope *scope) {
         start->atom_floats + 2 * start->width + 16 * self->shape.g1 +
         environment_degree(&self->environment) * (GRAPH_EDGE_FLOATS + self->shape.g2);
     for (Environment *each = scope->loader->environments; each != earlier; each = each->next)
-        each->rule.limit = MIN(each->rule.limit, start->slots);
+        each->rule.max_neighbors = MIN(each->rule.max_neighbors, start->slots);
     settings_finish(&repinit);
     settings_finish(&repformer);
     return with_type_vectors(scope, &self->base, vectors, true);

@@ -58,7 +58,7 @@ static void start_atoms(const Dpa3 *self, const State *state, Stream *stream, co
                         Activation activation, Matrix out) {
     const int32_t *frames = block->pass->cells.atom_frame + block->first_atom;
     run_dense(stream, &(Dense){.addends = {block_types(block, self->type_vectors),
-                                           rows_picked(state->frame_vectors, frames, 0)},
+                                           rows_indexed(state->frame_vectors, frames, 0)},
                                .activation = activation,
                                .out = rows_of(out)});
 }
@@ -81,7 +81,7 @@ static void start_angles(const Dpa3 *self, Stream *stream, Block *block, Repflow
     edges->edge_near = stream_upload(stream, pool, reverse, all->edges, sizeof *reverse);
     edges->angles = stream_matrix(stream, pool, graph_count_pairs(stream, near), self->shape.angle);
     int done = 0;
-    for (Slicer s = {.graph = near, .paired = near, .pair_floats = PAIR_FLOATS};
+    for (SliceIterator s = {.graph = near, .paired = near, .pair_floats = PAIR_FLOATS};
          next_slice(stream, &s);) {
         Pairs pairs = graph_pairs(stream, &s.slice, EDGE_VECTOR, false);
         layer_run(stream, &self->angle_embedding, pairs.dots,
@@ -160,8 +160,8 @@ static void load_environments(Dpa3 *self, const Scope *module, const Surrounding
     environment_describe(&self->environment, &self->base);
     EdgeRule *edges = &self->environment.rule, *angles = &self->near_environment.rule;
     edges->sorted = angles->sorted = angles->unit_vectors = true;
-    angles->reach = nextafter(angles->cutoff, 0);
-    angles->limit = MIN(angles->limit, edges->limit);
+    angles->search_radius = nextafter(angles->cutoff, 0);
+    angles->max_neighbors = MIN(angles->max_neighbors, edges->max_neighbors);
     edges->exponential_switch = setting_flag(module, "use_exp_switch", false);
     angles->exponential_switch = edges->exponential_switch;
 

@@ -142,8 +142,9 @@ static Dense on_edges(const Work *work, const Graph *slice, const Layer *layer, 
     Matrix in = work->layer->from_distances ? graph_columns(slice, EDGE_DISTANCE, 1)
                                             : slice_edges(slice, work->edges->edges);
     Dense dense = layer_dense(layer, in, (Matrix){0});
-    dense.addends[0] = rows_picked(matrix_columns(work->centres, column, width), slice->centre, 0);
-    dense.addends[1] = rows_picked(matrix_columns(work->offers, column, width), slice->neighbor, 0);
+    dense.addends[0] = rows_indexed(matrix_columns(work->centres, column, width), slice->centre, 0);
+    dense.addends[1] =
+        rows_indexed(matrix_columns(work->offers, column, width), slice->neighbor, 0);
     return dense;
 }
 
@@ -161,7 +162,7 @@ static void gather_to_atoms(const Work *work, Stream *stream, const Graph *slice
             stream,
             &(SegmentSum){
                 .segments = slice->segments,
-                .values = from_atoms ? rows_picked(work->all_nodes, slice->neighbor, 0)
+                .values = from_atoms ? rows_indexed(work->all_nodes, slice->neighbor, 0)
                                      : rows_of(slice_edges(slice, work->edges->edges)),
                 .weights = graph_columns(slice, EDGE_ANGULAR, 3),
                 .row_scale = graph_columns(slice, EDGE_SWITCH, 1),
@@ -173,13 +174,13 @@ static Dense on_angles(const Layer *layer, Matrix angles, const Pairs *pairs, Ma
                        Matrix right, int column) {
     int width = layer->weights.outputs;
     Dense dense = layer_dense(layer, angles, (Matrix){0});
-    dense.addends[0] = rows_picked(matrix_columns(left, column, width), pairs->left, 0);
-    dense.addends[1] = rows_picked(matrix_columns(right, column, width), pairs->right, 0);
+    dense.addends[0] = rows_indexed(matrix_columns(left, column, width), pairs->left, 0);
+    dense.addends[1] = rows_indexed(matrix_columns(right, column, width), pairs->right, 0);
     return dense;
 }
 
 // Updates the angles, and returns the sum of their messages for each near edge.
-static Matrix pass_angles(Work *work, Stream *stream, const Graph *near, Rows near_edges) {
+static Matrix pass_angles(Work *work, Stream *stream, const Graph *near, IndexedRows near_edges) {
     const Repflow *layer = work->layer;
     const RepflowShape *shape = layer->shape;
     Matrix seen = stream_matrix(stream, NULL, near->edges, layer->angle_from_left.weights.inputs);
@@ -187,7 +188,7 @@ static Matrix pass_angles(Work *work, Stream *stream, const Graph *near, Rows ne
     Matrix right = layer_apply(stream, &layer->angle_from_right, seen);
     Matrix left = stream_matrix(stream, NULL, near->edges, right.columns);
     Dense from_left = layer_dense(&layer->angle_from_left, seen, left);
-    from_left.addends[0] = rows_picked(work->angle_centres, near->centre, 0);
+    from_left.addends[0] = rows_indexed(work->angle_centres, near->centre, 0);
     run_dense(stream, &from_left);
 
     Pairs pairs = graph_pairs(stream, near, EDGE_VECTOR, false);
@@ -213,20 +214,20 @@ static Matrix pass_angles(Work *work, Stream *stream, const Graph *near, Rows ne
 }
 
 // For each edge, the update that its angles make; `edges` is what they see.
-static Rows hear_angles(Work *work, Stream *stream, const Graph *slice, Matrix edges) {
+static IndexedRows hear_angles(Work *work, Stream *stream, const Graph *slice, Matrix edges) {
     const Layer *layer = &work->layer->from_angles;
     Graph near = graph_slice(&work->edges->near, slice->start, slice->segments.count);
     const int32_t *places = work->edges->near_edge + near.segments.base;
     Matrix sums =
-        pass_angles(work, stream, &near, rows_picked(edges, places, slice->segments.base));
+        pass_angles(work, stream, &near, rows_indexed(edges, places, slice->segments.base));
     if (work->layer->shape->smooth_edges) {
         layer_run(stream, layer, sums,
                   matrix_rows(work->heard, 1 + near.segments.base, near.edges));
-        return rows_picked(work->heard, work->edges->edge_near + slice->segments.base, 0);
+        return rows_indexed(work->heard, work->edges->edge_near + slice->segments.base, 0);
     }
     Matrix heard = layer_apply(stream, layer, edges);
     Dense dense = layer_dense(layer, sums, heard);
-    dense.out = rows_picked(heard, places, slice->segments.base);
+    dense.out = rows_indexed(heard, places, slice->segments.base);
     run_dense(stream, &dense);
     return rows_of(heard);
 }
@@ -271,10 +272,10 @@ void repflow_run(const Repflow *layer, Stream *stream, const RepflowEdges *edges
         work.angle_centres = layer_apply(stream, &layer->angle_from_centre, nodes);
     if (with_angles && shape->smooth_edges)
         work.heard = start_hearing(&layer->from_angles, stream, edges->near.edges);
-    for (Slicer s = {.graph = &edges->graph,
-                     .edge_floats = shape->heads * node + edge,
-                     .paired = with_angles ? &edges->near : NULL,
-                     .pair_floats = edge + shape->angle + PAIR_FLOATS};
+    for (SliceIterator s = {.graph = &edges->graph,
+                            .edge_floats = shape->heads * node + edge,
+                            .paired = with_angles ? &edges->near : NULL,
+                            .pair_floats = edge + shape->angle + PAIR_FLOATS};
          next_slice(stream, &s);) {
         if (shape->sequential)
             update_edges(&work, stream, &s.slice);

@@ -191,7 +191,7 @@ static void gather_to_atoms(const Work *work, Stream *stream, const Graph *slice
     const Repformer *layer = work->layer;
     const RepformerShape *shape = layer->shape;
     Matrix g2 = slice_edges(slice, work->edges->g2);
-    Rows neighbors = rows_picked(work->all_g1, slice->neighbor, 0);
+    IndexedRows neighbors = rows_indexed(work->all_g1, slice->neighbor, 0);
     Matrix copied = {0};
     if (shape->g1_attention || (shape->convolution && !shape->convolution_apart)) {
         copied = stream_matrix(stream, NULL, slice->edges, shape->g1);
@@ -259,8 +259,8 @@ static void update_edges(const Work *work, Stream *stream, const Graph *slice) {
     update_with_layer(stream, &updating, &layer->g2_self, g2);
     if (shape->g1g1) {
         Matrix product = stream_matrix(stream, NULL, slice->edges, shape->g1);
-        run_dense(stream, &(Dense){.addends = {rows_picked(work->g1, slice->centre, 0)},
-                                   .factor = rows_picked(work->all_g1, slice->neighbor, 0),
+        run_dense(stream, &(Dense){.addends = {rows_indexed(work->g1, slice->centre, 0)},
+                                   .factor = rows_indexed(work->all_g1, slice->neighbor, 0),
                                    .row_scale = switches_of(shape, slice),
                                    .out = rows_of(product)});
         update_with_layer(stream, &updating, &layer->g1g1, product);
@@ -286,7 +286,8 @@ void repformer_run(const Repformer *layer, Stream *stream, const RepformerEdges 
         .g1_moments = stream_matrix(stream, NULL, g1.rows, shape->drrd ? 3 * shape->g1 : 0),
         .attended = stream_matrix(stream, NULL, g1.rows, layer->g1_query.weights.outputs)};
     int floats = 2 * shape->g1 + 2 * (shape->g2_heads + 1) * shape->g2;
-    for (Slicer s = {.graph = &edges->graph, .edge_floats = floats}; next_slice(stream, &s);) {
+    for (SliceIterator s = {.graph = &edges->graph, .edge_floats = floats};
+         next_slice(stream, &s);) {
         gather_to_atoms(&work, stream, &s.slice);
         if (!layer->last)
             update_edges(&work, stream, &s.slice);

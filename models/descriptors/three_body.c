@@ -18,7 +18,7 @@ static void run(const Descriptor *descriptor, void *state, Stream *stream, Block
     bool unordered = embedding_tabulates(self->embedding, block->pass);
     int floats =
         (embedding_floats(self->embedding, block->pass) + PAIR_FLOATS) / (unordered ? 2 : 1);
-    for (Slicer s = {.graph = &graph, .paired = &graph, .pair_floats = floats};
+    for (SliceIterator s = {.graph = &graph, .paired = &graph, .pair_floats = floats};
          next_slice(stream, &s);) {
         Pairs pairs = graph_pairs(stream, &s.slice, EDGE_ANGULAR, unordered);
         Embedded embedded = embed_pairs(self->embedding, stream, block->pass, &pairs, self->smooth);

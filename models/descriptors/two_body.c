@@ -24,7 +24,7 @@ static void run(const Descriptor *descriptor, void *state, Stream *stream, Block
     const bool attends = self->attention.spec.layers > 0;
     int floats = embedding_floats(self->embedding, block->pass) +
                  (attends ? 4 * self->attention.spec.width : 0);
-    for (Slicer s = {.graph = &graph, .edge_floats = floats}; next_slice(stream, &s);) {
+    for (SliceIterator s = {.graph = &graph, .edge_floats = floats}; next_slice(stream, &s);) {
         const Graph *slice = &s.slice;
         Embedded embedded = embed_edges(self->embedding, stream, block->pass, slice, self->smooth);
         SegmentSum sum = {.segments = slice->segments,

@@ -1,6 +1,7 @@
 #include "models/heads/pair_table.h"
 
 #include "base/util.h"
+#include "kernels/neighbors/environment_matrix.h"
 #include "models/load/host_matrix.h"
 
 static const double *load_bias(const Scope *scope, const char *part) {
@@ -67,8 +68,9 @@ static double pair_energy(const PairTable *table, Stream *stream, int pair, doub
 static double table_share(const PairTable *table, double nearest) {
     if (nearest == 0 || nearest >= table->blend_to)
         return 0;
-    const EdgeRule blend = {.smooth_from = table->blend_from, .cutoff = table->blend_to};
-    return nearest < table->blend_from ? 1 : switch_value(&blend, nearest);
+    return nearest < table->blend_from
+               ? 1
+               : polynomial_switch(nearest, table->blend_from, table->blend_to);
 }
 
 void pair_table_blend(const PairTable *table, Stream *stream, Block *block, const int32_t *types,
@@ -78,7 +80,8 @@ void pair_table_blend(const PairTable *table, Stream *stream, Block *block, cons
     run_copy(stream, rows_of(graph_columns(&graph, EDGE_DISTANCE, 1)), distances);
     const float *distance = stream_download(stream, distances.data, graph.edges, sizeof *distance);
     const int32_t *pair = stream_download(stream, graph.pair, graph.edges, sizeof *pair);
-    for (int atom = 0; atom < block->atoms && !stream->failed && !stream->backend->dry; atom++) {
+    for (int atom = 0; atom < block->atoms && !stream->failed && !stream->backend->dry_run;
+         atom++) {
         double own = table->table_bias[types[atom]], weights = 0, weighted = 0;
         for (int edge = graph.host_first[atom]; edge < graph.host_first[atom + 1]; edge++) {
             double weight = exp(-distance[edge] / table->softness);

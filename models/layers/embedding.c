@@ -14,8 +14,8 @@ struct Embedding {
     int type_count, key_count, width;
     HostNet *nets; // one for each key, or only one
     HostNet gate_net;
-    bool typeless_empty; // as in EdgeRule
-    Table *tables;       // in the backend
+    bool empty_has_own_type; // as in EdgeRule
+    Table *tables;           // in the backend
     Net direct;  // in place of tables, if it has layers; its first layer takes only the number
     Matrix rows; // for each key: the gate, or what the types add to the direct net's first layer
     atomic_bool *has_table, *has_row; // for each key
@@ -101,7 +101,7 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
     *embedding = (Embedding){.spec = *spec,
                              .pool = scope->loader->pool,
                              .type_count = types,
-                             .typeless_empty = types > scope->loader->type_count,
+                             .empty_has_own_type = types > scope->loader->type_count,
                              .key_count = spec->key == KEY_NEIGHBOR ? types : types * types};
     for (int i = 0; i < LOCKS; i++)
         pthread_mutex_init(&embedding->locks[i], NULL);
@@ -181,8 +181,8 @@ static void build_table(Embedding *embedding, Stream *stream, int key) {
                              spec->use == TYPES_AS_INPUT,
                              spec->key == KEY_ANGLE,
                              stream_host(stream, NULL, 2 * (size_t)net->widest, sizeof(double))};
-    Function function = {evaluate,  &evaluation, embedding->width,
-                         spec->low, spec->high,  table_scale(embedding, key)};
+    TableFunction function = {evaluate,  &evaluation, embedding->width,
+                              spec->low, spec->high,  table_scale(embedding, key)};
     Table table = tabulate(stream, embedding->pool, &function);
     stream_write(stream, embedding->tables + key, &table, sizeof table);
 }
@@ -235,10 +235,10 @@ void embedding_prepare(Embedding *embedding, Stream *stream, const Pass *pass) {
     // Empty slots stand for every type, or else for the first atom's, which is 0 if that is
     // padding.
     bool all_types = spec->use == TYPES_CHOOSE_NET && spec->key != KEY_ANGLE;
-    int seconds =
-        all_types ? embedding->type_count
-                  : pass->present_count + (pass->leads_with_padding || embedding->typeless_empty);
-    int extra = embedding->typeless_empty ? embedding->type_count - 1 : 0;
+    int seconds = all_types ? embedding->type_count
+                            : pass->present_count +
+                                  (pass->leads_with_padding || embedding->empty_has_own_type);
+    int extra = embedding->empty_has_own_type ? embedding->type_count - 1 : 0;
     bool tables = embedding_tabulates(embedding, pass), gated = spec->use == TYPES_AS_GATE;
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < (spec->key == KEY_NEIGHBOR ? 1 : pass->present_count); i++)
@@ -256,7 +256,7 @@ void embedding_prepare(Embedding *embedding, Stream *stream, const Pass *pass) {
 
 static Embedded apply(const Embedding *embedding, Stream *stream, const Pass *pass, Matrix x,
                       const int32_t *keys, Matrix gate_scale) {
-    Rows rows = rows_picked(embedding->rows, keys, 0);
+    IndexedRows rows = rows_indexed(embedding->rows, keys, 0);
     Matrix out = matrix_shape(x.rows, embedding->width);
     bool gated = embedding->spec.use == TYPES_AS_GATE;
     if (embedding_tabulates(embedding, pass))

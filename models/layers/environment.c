@@ -22,7 +22,7 @@ static void load_slots(Environment *environment, const Scope *scope, const Envir
     if (spec->slots_by_type && slots.count != rule->type_count)
         setting_fail(scope, spec->slots_key, "expected one number for each of %d types",
                      rule->type_count);
-    rule->limit = rule->slots = scope_failed(scope) ? 1 : (int)sum;
+    rule->max_neighbors = rule->slots = scope_failed(scope) ? 1 : (int)sum;
     if (spec->slots_by_type) {
         environment->type_slots = slots.values;
         rule->type_slots = stream_upload(scope_stream(scope), scope->loader->pool, slots.values,
@@ -100,11 +100,12 @@ void environment_load(Environment *environment, const Scope *scope, const Enviro
     *environment = (Environment){.next = loader->environments, .own_reach = spec->own_reach};
     loader->environments = environment;
     EdgeRule *rule = &environment->rule;
-    rule->typeless_empty = rule->rebuilt_switch = loader->from_tensorflow && !spec->slots_by_type;
-    rule->type_count = loader->type_count + rule->typeless_empty;
+    rule->empty_has_own_type = rule->switch_from_radial =
+        loader->from_tensorflow && !spec->slots_by_type;
+    rule->type_count = loader->type_count + rule->empty_has_own_type;
     rule->protection = surroundings->protection;
     rule->cutoff = setting_number(scope, spec->cutoff_key, spec->cutoff, 0.01, MAX_CUTOFF);
-    rule->reach = rule->cutoff;
+    rule->search_radius = rule->cutoff;
     rule->smooth_from =
         setting_number(scope, spec->smooth_key, spec->smooth_from, -MAX_CUTOFF, MAX_CUTOFF);
     if (rule->smooth_from >= rule->cutoff)
@@ -130,8 +131,9 @@ void environment_describe(const Environment *environment, Descriptor *descriptor
 
 void environments_confine(Loader *loader, const Descriptor *whole) {
     for (Environment *each = loader->environments; each; each = each->next) {
-        each->rule.reach = each->own_reach ? MIN(each->rule.reach, whole->cutoff) : whole->cutoff;
+        each->rule.search_radius =
+            each->own_reach ? MIN(each->rule.search_radius, whole->cutoff) : whole->cutoff;
         if (each->type_slots) // TensorFlow takes the nearest of each type, however many in all
-            each->rule.limit = loader->from_tensorflow ? INT32_MAX : whole->slots;
+            each->rule.max_neighbors = loader->from_tensorflow ? INT32_MAX : whole->slots;
     }
 }

@@ -88,7 +88,7 @@ static bool open_network(Job *job, size_t gpu_memory, bool dry, Error *error) {
     if (!job->backend.on_host)
         data->threads = gpu_share_memory(&job->backend, data->threads);
     if (dry)
-        job->backend = dry_backend(&job->backend);
+        job->backend = dry_run_backend(&job->backend);
     job->fold.predictor =
         predictor_open(job->spec->model, &job->backend, data->threads, &job->computing, error);
     if (!job->fold.predictor) {

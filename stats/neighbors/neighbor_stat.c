@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "kernels/neighbors/cells.h"
+#include "kernels/neighbors/environment_matrix.h"
 
 #include <stdlib.h>
 
@@ -94,7 +95,6 @@ static bool count_shell(const Cutoff *shell, CutoffResult *result, int *counts, 
 // If `crowded`, the neighbours must be sorted.
 static void sum_shell(const Cutoff *shell, EnvironmentSums *sums, const bool *excluded, int *counts,
                       const Neighbor *all, int count, bool crowded) {
-    const EdgeRule rule = {.cutoff = shell->cutoff, .smooth_from = shell->smooth_from};
     EnvironmentSums own = {0};
     count = crowded ? MIN(count, shell->slots) : count;
     for (const Neighbor *each = all; each < all + count; each++) {
@@ -102,12 +102,14 @@ static void sum_shell(const Cutoff *shell, EnvironmentSums *sums, const bool *ex
             (shell->type_slots && counts[each->type]++ >= shell->type_slots[each->type]) ||
             (excluded && excluded[each->type]))
             continue;
-        double distance = sqrt(each->square), inverse = 1 / (distance + shell->protection);
-        double radial = switch_value(&rule, distance) * inverse, angular = radial * inverse;
-        own.radial += radial;
-        own.radial_squares += radial * radial;
-        own.angular += angular * (each->vector[0] + each->vector[1] + each->vector[2]);
-        own.angular_squares += angular * angular * each->square;
+        double distance = sqrt(each->square);
+        EnvironmentRow row = environment_row(
+            distance, polynomial_switch(distance, shell->smooth_from, shell->cutoff),
+            shell->protection);
+        own.radial += row.radial;
+        own.radial_squares += row.radial * row.radial;
+        own.angular += row.angular * (each->vector[0] + each->vector[1] + each->vector[2]);
+        own.angular_squares += row.angular * row.angular * each->square;
     }
     for (const Neighbor *each = all; shell->type_slots && each < all + count; each++)
         counts[each->type] = 0;
@@ -136,20 +138,22 @@ static void neighbor_stat_atom(Surveyor *surveyor, NeighborStat *neighbor_stat,
     }
 }
 
-// The CPU backend's memory is the host's, so its picks are read in place, and measured in float64.
+// The CPU backend's memory is the host's, so its neighbour list is read in place, and measured in
+// float64.
 static void neighbor_stat_block(void *argument, int block, Worker *worker) {
     FrameWork *work = argument;
     Surveyor *surveyor = &work->surveying->surveyors[worker_index(worker)];
     Stream *stream = &surveyor->stream;
     const Cells *cells = &work->cells;
-    const int room = cells->most_candidates;
+    const int room = cells->max_candidates;
     PoolMark mark = stream_mark(stream);
-    Found found;
-    Search search = {.cells = *cells,
-                     .rule = {.reach = work->surveying->reach, .limit = room, .slots = room},
-                     .centres = 1,
-                     .picks = stream_host(stream, NULL, room, sizeof(int32_t)),
-                     .found = &found};
+    NeighborCount found;
+    NeighborSearch search = {
+        .cells = *cells,
+        .rule = {.search_radius = work->surveying->reach, .max_neighbors = room, .slots = room},
+        .centres = 1,
+        .nlist = stream_host(stream, NULL, room, sizeof(int32_t)),
+        .counts = &found};
     Neighbor *all = stream_host(stream, NULL, room, sizeof *all);
     for (int atom = block * work->block_atoms;
          atom < MIN(work->atoms, (block + 1) * work->block_atoms) && !stream->failed; atom++) {
@@ -157,7 +161,7 @@ static void neighbor_stat_block(void *argument, int block, Worker *worker) {
         found.edges = 0;
         stream->backend->run.choose_edges(stream, &search);
         for (int i = 0, home = cells->atom_point[atom]; i < found.edges; i++) {
-            int point = search.picks[i], other = cells->point_atom[point];
+            int point = search.nlist[i], other = cells->point_atom[point];
             double x = cells->x[point] - cells->x[home], y = cells->y[point] - cells->y[home];
             double z = cells->z[point] - cells->z[home];
             all[i] = (Neighbor){x * x + y * y + z * z, {x, y, z}, cells->atom_type[other], other};

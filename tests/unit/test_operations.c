@@ -57,11 +57,11 @@ static const int32_t *random_index(Bench *bench, int count, int base, int limit)
     return stream_upload(&bench->stream, NULL, index, count, sizeof *index);
 }
 
-static Rows random_rows(Bench *bench, int rows, int columns) {
+static IndexedRows random_rows(Bench *bench, int rows, int columns) {
     if (random_flag())
         return rows_of(random_matrix(bench, rows, columns));
     Matrix matrix = random_matrix(bench, 7, columns);
-    return rows_picked(matrix, random_index(bench, rows, 40, 7), 40);
+    return rows_indexed(matrix, random_index(bench, rows, 40, 7), 40);
 }
 
 // A slice of a graph with some empty segments, and geometry from 0 to 1.
@@ -129,11 +129,11 @@ static void lookup_case(Bench *bench) {
     Table tables[2];
     for (int i = 0; i < 2; i++)
         tables[i] = tabulate(&bench->stream, &bench->pool,
-                             &(Function){wave, &width, width, -0.7, 2, 1 + i});
+                             &(TableFunction){wave, &width, width, -0.7, 2, 1 + i});
     Lookup op = {.tables = stream_upload(&bench->stream, NULL, tables, 2, sizeof *tables)};
     op.key = random_flag() ? random_index(bench, rows, 0, 2) : NULL;
     op.x = random_matrix(bench, rows, 1);
-    op.gate = random_flag() ? random_rows(bench, rows, width) : (Rows){0};
+    op.gate = random_flag() ? random_rows(bench, rows, width) : (IndexedRows){0};
     op.gate_scale = maybe_matrix(bench, rows, 1);
     op.out = result_matrix(bench, rows, width);
     run_lookup(&bench->stream, &op);
@@ -157,7 +157,7 @@ static void fused_sum_case(Bench *bench) {
     Graph graph = random_graph(bench, 65);
     int width = awkward_size(100);
     Table table =
-        tabulate(&bench->stream, &bench->pool, &(Function){wave, &width, width, -1, 1, 1});
+        tabulate(&bench->stream, &bench->pool, &(TableFunction){wave, &width, width, -1, 1, 1});
     Lookup lookup = {.tables = stream_upload(&bench->stream, NULL, &table, 1, sizeof table),
                      .x = graph_columns(&graph, EDGE_RADIAL, 1),
                      .out = matrix_shape(graph.edges, width)};
@@ -166,7 +166,7 @@ static void fused_sum_case(Bench *bench) {
     const double *values = random_values(bench, (size_t)EDGE_COLUMNS * width, -1, 1);
     dense.weights = stream_upload_weights(&bench->stream, NULL, values, EDGE_COLUMNS, width);
     dense.addends[0] = random_rows(bench, graph.edges, width);
-    lookup.gate = random_flag() ? random_rows(bench, graph.edges, width) : (Rows){0};
+    lookup.gate = random_flag() ? random_rows(bench, graph.edges, width) : (IndexedRows){0};
     lookup.gate_scale = maybe_matrix(bench, graph.edges, 1);
     bool from_table = random_flag();
     int moments = (const int[]){1, 3, 4}[random_below(3)];
@@ -249,11 +249,11 @@ static void pairs_case(Bench *bench) {
     const Matrix columns[] = {pairs.dots, pairs.weighted_dots, pairs.both_switches};
     for (int i = 0; i < 3; i++)
         run_dense(&bench->stream,
-                  &(Dense){.addends = {rows_of(columns[i]), rows_picked(edges, pairs.right, 0)},
-                           .factor = rows_picked(random_matrix(bench, 9, 1), pairs.key, 0),
+                  &(Dense){.addends = {rows_of(columns[i]), rows_indexed(edges, pairs.right, 0)},
+                           .factor = rows_indexed(random_matrix(bench, 9, 1), pairs.key, 0),
                            .out = rows_of(matrix_columns(mixed, i, 1))});
     run_segment_sum(&bench->stream, &(SegmentSum){.segments = {pairs.row_first, graph.edges, 0},
-                                                  .values = rows_picked(edges, pairs.left, 0),
+                                                  .values = rows_indexed(edges, pairs.left, 0),
                                                   .weights = mixed,
                                                   .scale = 0.2F,
                                                   .out = result_matrix(bench, graph.edges, 9)});
@@ -286,10 +286,10 @@ static void compare_backends(void **state) {
         Bench first, other;
         const float *expected = run_case(&first, &backends[0], make, seed);
         for (int i = 1; i < count; i++) {
-            const float *found = run_case(&other, &backends[i], make, seed);
+            const float *counts = run_case(&other, &backends[i], make, seed);
             for (int at = 0; at < first.whole.rows * first.whole.stride; at++)
-                if (!(fabsf(found[at] - expected[at]) <= 1e-5F * (1 + fabsf(expected[at]))))
-                    fail_msg("backend %d, seed %d, value %d: %g, not %g", i, seed, at, found[at],
+                if (!(fabsf(counts[at] - expected[at]) <= 1e-5F * (1 + fabsf(expected[at]))))
+                    fail_msg("backend %d, seed %d, value %d: %g, not %g", i, seed, at, counts[at],
                              expected[at]);
             close_bench(&other);
         }
@@ -314,13 +314,13 @@ static void activations_are_accurate_and_keep_nan(void **state) {
             run_dense(
                 &stream,
                 &(Dense){.addends = {rows_of(row)}, .activation = activation, .out = rows_of(row)});
-            const float *found = stream_download(&stream, row.data, POINTS + 1, sizeof(float));
+            const float *counts = stream_download(&stream, row.data, POINTS + 1, sizeof(float));
             assert_stream_ok(&stream);
             for (int at = 0; at < POINTS; at++) {
                 double expected = activate(&activation, x[at]);
-                assert_near(found[at], expected, 3e-7 * fabs(expected) + 5e-8);
+                assert_near(counts[at], expected, 3e-7 * fabs(expected) + 5e-8);
             }
-            assert_true(isnan(found[POINTS]));
+            assert_true(isnan(counts[POINTS]));
             stream_close(&stream);
         }
 }
@@ -336,7 +336,8 @@ static void a_table_follows_kinks_and_steps(void **state) {
     (void)state;
     stream_init(&bench.stream, &backend, NULL);
     pool_init(&bench.pool, &backend, NULL);
-    Table table = tabulate(&bench.stream, &bench.pool, &(Function){kinked, NULL, 1, -3, 1e6, 1});
+    Table table =
+        tabulate(&bench.stream, &bench.pool, &(TableFunction){kinked, NULL, 1, -3, 1e6, 1});
     assert_stream_ok(&bench.stream);
     random_seed(1);
     for (int i = 0; i < 100000; i++) {

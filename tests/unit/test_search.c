@@ -100,19 +100,20 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
     stream_enter(&stream);
     FrameGeometry frame = {crystal->atoms, TYPES, crystal->wild,
                            crystal->periodic ? crystal->wild_box : NULL, numbers};
-    int culprit = -1, touching[2];
-    bool cut[MOST_ATOMS] = {0};
+    int culprit = -1, too_close[2];
+    bool truncated[MOST_ATOMS] = {0};
     Cells cells = cells_build(&stream, &pool, &frame, 1, crystal->atoms, REACH, &culprit);
     const double normalizers[NORMALIZER_COLUMNS] = {0, 1, 1, 1, 1};
-    EdgeRule rule = {.reach = REACH,
-                     .limit = limit,
+    EdgeRule rule = {.search_radius = REACH,
+                     .max_neighbors = limit,
                      .slots = limit,
                      .type_count = 1,
                      .sorted = true,
                      .cutoff = REACH,
                      .normalizers = stream_upload(&stream, NULL, normalizers, NORMALIZER_COLUMNS,
                                                   sizeof(double))};
-    Graph graph = graph_build(&stream, NULL, &cells, &rule, 0, crystal->atoms, touching, cut);
+    Graph graph =
+        graph_build(&stream, NULL, &cells, &rule, 0, crystal->atoms, too_close, truncated);
     const float *geometry =
         stream_download(&stream, graph.geometry.data, graph.edges, EDGE_COLUMNS * sizeof(float));
     const int32_t *neighbors =
@@ -121,7 +122,7 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
     for (int centre = 0; centre < crystal->atoms; centre++) {
         int count = try_all(crystal, centre, expected);
         assert_int_equal(graph_degree(&graph, centre), MIN(count, limit));
-        assert_int_equal(cut[centre], count > limit);
+        assert_int_equal(truncated[centre], count > limit);
         for (int i = 0; i < MIN(count, limit); i++) {
             size_t edge = graph.host_first[centre] + i;
             assert_near(geometry[edge * EDGE_COLUMNS + EDGE_DISTANCE], expected[i].distance, 1e-6);

@@ -33,7 +33,7 @@ bool device_open(const DeviceChoice *choice, bool for_plan, Backend *backend, Er
     GpuStatus status =
         choice->kind == DEVICE_CPU ? GPU_ABSENT : gpu_open(choice->number, backend, error);
     if (status == GPU_ABSENT && choice->kind == DEVICE_CUDA && for_plan) {
-        *backend = gpu_shape(choice->gpu_memory ? choice->gpu_memory : SIZE_MAX / 2);
+        *backend = gpu_backend_defaults(choice->gpu_memory ? choice->gpu_memory : SIZE_MAX / 2);
         return true;
     }
     if (status == GPU_FAILED || (status == GPU_ABSENT && choice->kind == DEVICE_CUDA))

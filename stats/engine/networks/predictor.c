@@ -82,7 +82,7 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
         return NULL;
     }
     *predictor = (Predictor){.cpu = cpu_backend(cpu_best_level()),
-                             .checked = backend->on_host || backend->dry,
+                             .checked = backend->on_host || backend->dry_run,
                              .largest = calloc(threads, sizeof(size_t)),
                              .counting = PTHREAD_MUTEX_INITIALIZER,
                              .memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
@@ -220,18 +220,19 @@ static bool try_pass(const Job *job, const Engine *engine, const Place *places, 
         frames[culprit] = read_frame(job, engine->network, worker_state, places[culprit]);
     // A dry pass keeps its blocks to itself, so that it takes what one that runs alone would.
     if (!stream->failed)
-        network_run(engine->network, stream->backend->dry ? worker_state : engine->worker_states,
-                    stream->backend->dry ? NULL : worker, frames, count, job->data_size, &culprit);
+        network_run(
+            engine->network, stream->backend->dry_run ? worker_state : engine->worker_states,
+            stream->backend->dry_run ? NULL : worker, frames, count, job->data_size, &culprit);
     stream_wait(stream);
     int64_t atoms = 0;
-    for (int i = 0; stream->backend->dry && i < count; i++)
+    for (int i = 0; stream->backend->dry_run && i < count; i++)
         atoms += job->batch->spans[places[i].span].atoms;
-    if (stream->backend->dry)
+    if (stream->backend->dry_run)
         count_pass(job->predictor, worker_state, atoms);
     bool starved = stream->failed && stream->error.code == ERROR_OUT_OF_MEMORY;
-    size_t keep = starved || stream->backend->dry ? 0
-                  : stream->backend->on_host      ? KEPT_HOST_BYTES
-                                                  : SIZE_MAX;
+    size_t keep = starved || stream->backend->dry_run ? 0
+                  : stream->backend->on_host          ? KEPT_HOST_BYTES
+                                                      : SIZE_MAX;
     pool_recycle(&worker_state->pass, keep);
     pool_recycle(&stream->scratch, keep);
     if (!stream->failed)
