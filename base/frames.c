@@ -75,7 +75,7 @@ const char *span_system(const Span *span, char *text, size_t size) {
     return text;
 }
 
-bool span_blame(const Span *span, int frame, Error *error) {
+bool span_prefix_error(const Span *span, int frame, Error *error) {
     char text[sizeof error->message];
     return FAIL_IN(error, "%s, frame %" PRId64, span_system(span, text, sizeof text),
                    span->first_frame + frame);

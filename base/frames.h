@@ -104,4 +104,4 @@ bool span_slice(const Span *span, int first, int count, Arena *arena, Span *out,
 const char *span_system(const Span *span, char *text, size_t size);
 
 // Puts "INPUT/SYSTEM, frame N: " before the message, and returns false.
-bool span_blame(const Span *span, int frame, Error *error);
+bool span_prefix_error(const Span *span, int frame, Error *error);

@@ -1,6 +1,7 @@
 #include "pack/grouper.h"
 
 #include "base/util.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <string.h>
 
@@ -10,15 +11,15 @@
 enum { SET_FRAMES = 4096 };
 
 struct OpenSet {
-    Rope *arrays;     // goes with the group's
-    Rope runs, paths; // the runs before the last; the paths of all, each with its NUL
+    PagedBuffer *arrays;     // goes with the group's
+    PagedBuffer runs, paths; // the runs before the last; the paths of all, each with its NUL
     Run last_run;
     int frames, capacity;
     int place; // in `busy`
     size_t bytes;
 };
 
-void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t shard_bytes,
+void grouper_init(Grouper *grouper, PackLayout layout, size_t open_limit, size_t shard_bytes,
                   Budget *budget) {
     Arena *arena = &grouper->arena;
     *grouper = (Grouper){.arena = {.budget = budget, .block_bytes = 64 * KIB},
@@ -38,14 +39,14 @@ void grouper_free(Grouper *grouper) {
     arena_free(&grouper->pool.arena);
 }
 
-static bool close_runs(OpenSet *open, RopePool *pool, Arena *arena, SetInfo *info, Error *error) {
+static bool close_runs(OpenSet *open, PagePool *pool, Arena *arena, SetInfo *info, Error *error) {
     info->run_count = (int)(open->runs.bytes / sizeof(Run)) + 1;
     info->runs = ARENA_ARRAY(arena, Run, info->run_count, error);
     char *paths = arena_alloc(arena, open->paths.bytes, 1, error);
     if (!info->runs || !paths)
         return false;
-    rope_drain(&open->runs, pool, info->runs);
-    rope_drain(&open->paths, pool, paths);
+    paged_buffer_drain(&open->runs, pool, info->runs);
+    paged_buffer_drain(&open->paths, pool, paths);
     info->runs[info->run_count - 1] = open->last_run;
     for (int i = 0; i < info->run_count; i++, paths += strlen(paths) + 1)
         info->runs[i].path = paths;
@@ -75,7 +76,7 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
         void *data = arena_alloc(arena, open->arrays[i].bytes, 1, error);
         if (!data)
             return false;
-        rope_drain(&open->arrays[i], &grouper->pool, data);
+        paged_buffer_drain(&open->arrays[i], &grouper->pool, data);
         set.arrays[i].data = data;
     }
     int moved = grouper->busy[open->place] = grouper->busy[--grouper->busy_count];
@@ -107,11 +108,11 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
     Arena *arena = &grouper->owner_arena;
     int count = 1 + span->array_count;
     Array *arrays = ARENA_ARRAY(arena, Array, count, error);
-    Rope *ropes = ARENA_ZEROED(arena, Rope, count, error);
+    PagedBuffer *buffers = ARENA_ZEROED(arena, PagedBuffer, count, error);
     grouper->groups = arena_grow(arena, grouper->groups, index, sizeof(GroupInfo), error);
     grouper->open = arena_grow(arena, grouper->open, index, sizeof(OpenSet), error);
     grouper->busy = arena_grow(arena, grouper->busy, index, sizeof(int), error);
-    if (!arrays || !ropes || !grouper->busy || !grouper->groups || !grouper->open)
+    if (!arrays || !buffers || !grouper->busy || !grouper->groups || !grouper->open)
         return false;
     arrays[0] = (Array){.name = TYPES_ARRAY, .type = NUMBER_I32, .width = span->atoms};
     size_t frame_bytes = array_row_bytes(&arrays[0]);
@@ -131,7 +132,7 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
                                          .array_count = count};
     size_t capacity = MIN(SET_COORD_BYTES / array_row_bytes(span_array(span, "coord")),
                           grouper->set_bytes / frame_bytes);
-    grouper->open[index] = (OpenSet){.arrays = ropes, .capacity = CLAMP(capacity, 1, SET_FRAMES)};
+    grouper->open[index] = (OpenSet){.arrays = buffers, .capacity = CLAMP(capacity, 1, SET_FRAMES)};
     return true;
 }
 
@@ -155,13 +156,13 @@ static GroupKey *make_key(const Grouper *grouper, const Span *span, Arena *arena
 
 static bool add_frame(Grouper *grouper, OpenSet *open, const Span *span, int frame,
                       const int32_t *types, Error *error) {
-    RopePool *pool = &grouper->pool;
+    PagePool *pool = &grouper->pool;
     Run *run = &open->last_run;
     size_t before = pool->used_bytes;
     int64_t number = span->first_frame + frame;
     if (!open->frames || run->system != span->system || run->first_frame + run->frames != number) {
-        if ((open->frames && !rope_append(&open->runs, pool, run, sizeof *run, error)) ||
-            !rope_append(&open->paths, pool, span->path, strlen(span->path) + 1, error))
+        if ((open->frames && !paged_buffer_append(&open->runs, pool, run, sizeof *run, error)) ||
+            !paged_buffer_append(&open->paths, pool, span->path, strlen(span->path) + 1, error))
             return false;
         *run = (Run){.system = span->system, .first_frame = number};
     }
@@ -171,11 +172,12 @@ static bool add_frame(Grouper *grouper, OpenSet *open, const Span *span, int fra
     }
     run->frames++;
     open->frames++;
-    bool ok = rope_append(&open->arrays[0], pool, types, span->atoms * sizeof *types, error);
+    bool ok =
+        paged_buffer_append(&open->arrays[0], pool, types, span->atoms * sizeof *types, error);
     for (int i = 0; ok && i < span->array_count; i++) {
         size_t bytes = array_row_bytes(&span->arrays[i]);
         const char *row = (const char *)span->arrays[i].data + frame * bytes;
-        ok = rope_append(&open->arrays[1 + i], pool, row, bytes, error);
+        ok = paged_buffer_append(&open->arrays[1 + i], pool, row, bytes, error);
     }
     open->bytes += pool->used_bytes - before;
     return ok;
@@ -192,7 +194,7 @@ static int find_group(Grouper *grouper, const Span *span, int frame, GroupKey *k
         for (int atom = 0; atom < span->atoms; atom++)
             if (types[atom] == PADDING_TYPE) {
                 error_set(error, "it has padding atoms, which the standard layout cannot hold");
-                span_blame(span, frame, error);
+                span_prefix_error(span, frame, error);
                 return -1;
             }
     }

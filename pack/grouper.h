@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/data/pack/pack_writer.h"
-#include "pack/rope.h"
+#include "pack/paged_buffer.h"
 #include "pack/type_catalog.h"
 
 // Closed sets, with their arrays' data and room for the chunks and the counts of types.
@@ -18,8 +18,8 @@ typedef struct OpenSet OpenSet;
 
 typedef struct {
     Arena arena;
-    RopePool pool;
-    Layout layout;
+    PagePool pool;
+    PackLayout layout;
     size_t open_limit, set_bytes;
     TypeCatalog catalog;
     Names array_names;
@@ -37,7 +37,7 @@ typedef struct {
 
 // Open sets hold at most about `open_limit` bytes, and each is small beside a shard. The grouper
 // must not move afterwards.
-void grouper_init(Grouper *grouper, Layout layout, size_t open_limit, size_t shard_bytes,
+void grouper_init(Grouper *grouper, PackLayout layout, size_t open_limit, size_t shard_bytes,
                   Budget *budget);
 void grouper_free(Grouper *grouper);
 

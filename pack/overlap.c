@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/trees/json.h"
 #include "base/util.h"
-#include "formats/data/common/origin.h"
 #include "formats/data/pack/pack_order.h"
+#include "formats/data/selection/origin.h"
 #include "pack/repeats/repeats.h"
 
 #include <inttypes.h>

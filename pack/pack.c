@@ -1,7 +1,7 @@
 #include "pack/pack.h"
 
 #include "base/util.h"
-#include "formats/data/common/array_kinds.h"
+#include "formats/data/arrays/array_table.h"
 #include "formats/data/pack/pack_source.h"
 #include "pack/grouper.h"
 
@@ -24,7 +24,7 @@ typedef struct {
     PackTotals *totals;
     ReaderOptions data;
     Reader *reader;
-    Source *repacked; // in the place of the reader
+    DataSource *repacked; // in the place of the reader
     int64_t frames_grouped, records_seen;
     bool input_ended, needs_standard_layout;
     size_t open_limit;
@@ -70,7 +70,7 @@ static bool check_layout(Packing *packing, const Span *span, Error *error) {
             packing->needs_standard_layout = true;
             error_set(error, "%s labels only some atoms, which needs --layout standard",
                       span->arrays[i].name);
-            return span_blame(span, 0, error);
+            return span_prefix_error(span, 0, error);
         }
     return true;
 }
@@ -195,7 +195,7 @@ static bool write_item(Packing *packing, const Item *item, Error *error) {
     return true;
 }
 
-static bool stream(Packing *packing, Output *output, Error *error) {
+static bool run_pipeline(Packing *packing, Output *output, Error *error) {
     const Progress *progress = &packing->options->progress;
     static const Step STEPS[] = {{.run = load}, {.run = group, .ordered = true}, {.run = compress}};
     PipelineSpec spec = {.context = packing,
@@ -290,7 +290,7 @@ bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals
     // The writer has a compressor too.
     const size_t encoder_bytes = (packing->data.threads + 1) * ENCODER_BYTES;
     const bool charged = budget_charge(budget, encoder_bytes, error);
-    bool ok = charged && start(packing, output, error) && stream(packing, output, error) &&
+    bool ok = charged && start(packing, output, error) && run_pipeline(packing, output, error) &&
               finish(packing, error);
     totals->needs_standard_layout = packing->needs_standard_layout;
 

@@ -9,7 +9,7 @@
 typedef struct {
     ReaderOptions data; // without `arrays` and the size of a batch
     Compression compression;
-    Layout layout;
+    PackLayout layout;
     size_t shard_bytes;
     Choice *choice; // NULL for all frames
     // The inputs that the pack lists: `data`'s, or all of which a part reads some, or with

@@ -1,8 +1,8 @@
 #include "pack/parts.h"
 
 #include "formats/data/common/source.h"
-#include "formats/data/data_inputs.h"
-#include "formats/data/deepmd/passed_over.h"
+#include "formats/data/deepmd/ignored_files.h"
+#include "formats/data/examined_inputs.h"
 #include "formats/data/pack/pack_file.h"
 
 #include <string.h>
@@ -22,8 +22,8 @@ typedef struct {
     Arena *arena;
     Unit *units;
     int count;
-    PassedOver passed;
-} Plan;
+    IgnoredFiles ignored;
+} PartPlan;
 
 static bool holds(const Unit *unit, int input, const char *path) {
     size_t length = unit->member ? strlen(unit->member) : 0;
@@ -31,11 +31,11 @@ static bool holds(const Unit *unit, int input, const char *path) {
            (!unit->member || (strncmp(path, unit->member, length) == 0 && path[length] == '/'));
 }
 
-static bool add_found(Plan *plan, const FolderWalk *walk, Error *error) {
+static bool add_found(PartPlan *plan, const FolderWalk *walk, Error *error) {
     const char *path = walk->relative_path;
     if (walk->file) // the part that reads a system names the files in it
         return walk->file != FILE_OUTSIDE_SYSTEMS ||
-               passed_over_data(&plan->passed, walk->input, path, walk->path, error);
+               ignored_files_warn(&plan->ignored, walk->input, path, walk->path, error);
     Unit *last = plan->count ? &plan->units[plan->count - 1] : NULL;
     bool is_system = walk->listing || walk->broken;
     if (last && holds(last, walk->input, path)) {
@@ -55,7 +55,7 @@ static bool add_found(Plan *plan, const FolderWalk *walk, Error *error) {
     return ARENA_PUSH(plan->arena, plan->units, plan->count, unit, error);
 }
 
-static bool add_input(Plan *plan, FolderWalk *walk, int input, DataKind kind, Error *error) {
+static bool add_input(PartPlan *plan, FolderWalk *walk, int input, DataKind kind, Error *error) {
     if (kind != DATA_FOLDER)
         return ARENA_PUSH(plan->arena, plan->units, plan->count, (Unit){.input = input}, error);
     walk->input = input;
@@ -66,7 +66,7 @@ static bool add_input(Plan *plan, FolderWalk *walk, int input, DataKind kind, Er
     return true;
 }
 
-static uint64_t hash_plan(const Plan *plan) {
+static uint64_t hash_plan(const PartPlan *plan) {
     uint64_t hash = 0;
     for (int i = 0; i < plan->count; i++) {
         const Unit *unit = &plan->units[i];
@@ -76,13 +76,13 @@ static uint64_t hash_plan(const Plan *plan) {
     return hash;
 }
 
-static bool narrow(ReaderOptions *data, const Unit *unit, bool is_first, InputPart **part,
+static bool narrow(ReaderOptions *data, const Unit *unit, bool is_first, InputSubset **part,
                    Arena *arena, Error *error) {
     if (!unit->member)
         return true;
     if (is_first) {
-        InputPart next = {.next = data->parts, .input = data->inputs[unit->input]};
-        data->parts = *part = arena_copy(arena, &next, sizeof next, error);
+        InputSubset next = {.next = data->subsets, .input = data->inputs[unit->input]};
+        data->subsets = *part = arena_copy(arena, &next, sizeof next, error);
     }
     return *part && ARENA_PUSH(arena, (*part)->members, (*part)->member_count, unit->member, error);
 }
@@ -90,15 +90,15 @@ static bool narrow(ReaderOptions *data, const Unit *unit, bool is_first, InputPa
 bool part_plan(ReaderOptions *data, PartInfo *part, int64_t *most_systems, Arena *arena,
                Error *error) {
     ReaderOptions all = *data;
-    Plan plan = {.data = data, .part = part, .arena = arena, .passed.options = &all};
+    PartPlan plan = {.data = data, .part = part, .arena = arena, .ignored.options = &all};
     FolderWalk walk = walk_new(data, WALK_DATA_FILES);
-    DataInputs inputs;
-    bool ok = data_inputs_examine(data, arena, &inputs, error);
+    ExaminedInputs inputs;
+    bool ok = inputs_examine(data, arena, &inputs, error);
     all.origins = inputs.origins;
     for (int input = 0; ok && input < data->input_count; input++)
         ok = add_input(&plan, &walk, input, inputs.kinds[input], error);
     walk_close(&walk);
-    passed_over_finish(&plan.passed);
+    ignored_files_finish(&plan.ignored);
     if (!ok)
         return false;
     if (!plan.units || plan.count < part->count)
@@ -106,7 +106,7 @@ bool part_plan(ReaderOptions *data, PartInfo *part, int64_t *most_systems, Arena
     part->plan = hash_plan(&plan);
     const Unit *first = plan.units + (int64_t)plan.count * (part->number - 1) / part->count;
     const Unit *end = plan.units + (int64_t)plan.count * part->number / part->count;
-    InputPart *members = NULL;
+    InputSubset *members = NULL;
     *most_systems = 0;
     for (const Unit *unit = first; unit < end; unit++) {
         *most_systems =

@@ -35,7 +35,7 @@ bool catalog_add_frame(TypeCatalog *catalog, const Span *span, int frame, int32_
             continue;
         int number = numbers[1 + type] = number_type(catalog, span, type, error);
         if (number < 0)
-            return span_blame(span, frame, error);
+            return span_prefix_error(span, frame, error);
         while (length <= number)
             formula[length++] = 0;
         formula[number] += counts[1 + type];

@@ -1,9 +1,9 @@
 // Unpacks into formats that hold single frames, in the order of the pack's sources.
 #include "base/util.h"
+#include "formats/data/arrays/padding.h"
 #include "formats/data/lmdb/lmdb_writer.h"
 #include "formats/data/pack/pack_order.h"
 #include "formats/data/xyz/xyz_writer.h"
-#include "pack/real_frame.h"
 #include "pack/unpack.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ static bool write_span(Export *export, const Span *span, Error *error) {
     for (int frame = 0; frame < span->frames; frame++) {
         Span real;
         arena_reset(&export->scratch, MIB);
-        if (!real_frame(span, frame, &export->scratch, &real, error) ||
+        if (!frame_without_padding(span, frame, &export->scratch, &real, error) ||
             !(real.atoms ? export->write(export, &real, error)
                          : report_once(export, "frames", "they hold only padding", error)))
             return false;
@@ -70,10 +70,10 @@ static bool write_text(Export *export, const Span *frame, Error *error) {
         return FAIL(error, "%s: its types have only numbers; name them with --type-map",
                     frame->location);
     for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++)
-        if (!extxyz_can_hold(frame, array) && strcmp(array->name, "box") != 0 &&
+        if (!xyz_can_hold(frame, array) && strcmp(array->name, "box") != 0 &&
             !report_once(export, array->name, "extended XYZ has no place for this array", error))
             return false;
-    extxyz_write_frame(output->stream, frame);
+    xyz_write_frame(output->stream, frame);
     return !ferror(output->stream) || FAIL(error, "cannot write %s: %m", output->name);
 }
 

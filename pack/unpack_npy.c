@@ -1,6 +1,6 @@
 // Unpacks into folders of .npy files.
 #include "base/util.h"
-#include "formats/data/common/array_kinds.h"
+#include "formats/data/arrays/array_table.h"
 #include "formats/data/deepmd/npy_writer.h"
 #include "formats/data/pack/pack_order.h"
 #include "pack/unpack.h"
@@ -161,7 +161,7 @@ static bool write_mixed_array(const char *folder, const Array *array, const Span
     size_t row_bytes = array_row_bytes(array);
     NpyFile file = {.path = arena_printf(arena, error, "%s/%s.npy", folder, array->name),
                     .type = array->type,
-                    .rank = strcmp(array->name, "energy") == 0 ? 1 : 2,
+                    .rank = array_is_scalar(array->name) ? 1 : 2,
                     .shape = {span->frames, array->width}};
     char *tiled = arena_alloc(arena, one_row ? span->frames : 0, row_bytes, error);
     for (int frame = 0; tiled && one_row && frame < span->frames; frame++)

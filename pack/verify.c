@@ -3,12 +3,12 @@
 #include "base/files/disk_array.h"
 #include "base/util.h"
 #include "formats/data/common/source.h"
+#include "formats/data/common/system_record.h"
 #include "formats/data/pack/input_folders.h"
 #include "formats/data/pack/pack_order.h"
 #include "formats/data/pack/seal.h"
-#include "formats/data/pack/system_record.h"
 #include "pack/pack.h"
-#include "pack/unread.h"
+#include "pack/unread_content.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -222,7 +222,7 @@ static void report_frames(const Comparison *job, const Span *source, int first, 
     error_set(&note, "it is not in %s", job->order.pack->name);
     if (count > 1)
         error_set(&note, "it and the next %d are not in %s", count - 1, job->order.pack->name);
-    span_blame(source, first, &note);
+    span_prefix_error(source, first, &note);
     source_tell(job->sources, job->sources->skipped, note.message);
 }
 
@@ -248,7 +248,7 @@ static bool compare_span(Comparison *job, const Span *source, Error *error) {
             const char *part = frame_difference(source, frame, packed, job->row++, frame == first);
             if (part)
                 return FAIL(error, "%s differs from %s", part, job->order.pack->name) ||
-                       span_blame(source, frame, error);
+                       span_prefix_error(source, frame, error);
         }
     }
     return disk_array_check(&job->numbers, error);
@@ -301,7 +301,7 @@ static bool compare(PackFile *pack, const ReaderOptions *sources, const Progress
     arena_free(&job.system_arena);
     disk_array_free(&job.numbers);
     pack_order_close(&job.order);
-    return ok && unread_report(sources, error);
+    return ok && unread_content_report(sources, error);
 }
 
 bool pack_verify(PackFile *pack, const ReaderOptions *sources, const Progress *progress,

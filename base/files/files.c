@@ -20,7 +20,7 @@ static bool is_unfinished_output(const char *name) {
            strspn(ending - TAG_DIGITS, "0123456789abcdef") == TAG_DIGITS;
 }
 
-static bool is_clutter(const char *name) {
+static bool is_never_listed(const char *name) {
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strncmp(name, "._", 2) == 0 ||
            strcmp(name, ".DS_Store") == 0 || strstr(name, ":Zone.Identifier") ||
            is_unfinished_output(name);
@@ -101,7 +101,7 @@ bool folder_read(const char *path, VisitEntry *visit, void *context, Error *erro
     while (ok && (bytes = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0)
         for (const char *at = entries; ok && at < entries + bytes;) {
             const struct dirent64 *entry = (const struct dirent64 *)at;
-            ok = is_clutter(entry->d_name) ||
+            ok = is_never_listed(entry->d_name) ||
                  visit(context, kind_of(folder, entry), entry->d_name, error);
             at += entry->d_reclen;
         }
@@ -138,10 +138,6 @@ bool listing_has(const Listing *listing, const char *name) {
         if (strcmp(listing_name(listing, i), name) == 0)
             return !listing_is_folder(listing, i);
     return false;
-}
-
-bool entry_is_set(char kind, const char *name) {
-    return kind != ENTRY_FILE && strncmp(name, "set.", 4) == 0;
 }
 
 int file_open(const char *path, size_t *size, Error *error) {

@@ -43,15 +43,8 @@ static inline bool entry_is_folder(char kind) {
     return kind == ENTRY_FOLDER || kind == ENTRY_FOLDER_LINK;
 }
 
-// Whether the entry is a set.* folder, or a broken link in the place of one.
-bool entry_is_set(char kind, const char *name);
-
 static inline bool listing_is_folder(const Listing *listing, int index) {
     return entry_is_folder(listing_kind(listing, index));
-}
-
-static inline bool listing_is_set(const Listing *listing, int index) {
-    return entry_is_set(listing_kind(listing, index), listing_name(listing, index));
 }
 
 bool listing_has(const Listing *listing, const char *name);

@@ -146,21 +146,21 @@ bool output_open_folder(Output *output, const char *name, Error *error) {
     return start(output, error);
 }
 
-const char *output_piece(const Output *output, int piece, char path[PIECE_PATH_SIZE]) {
+const char *output_aside_path(const Output *output, int number, char path[ASIDE_PATH_SIZE]) {
     char *digits = stpcpy(stpcpy(path, output->temporary), ".");
     digits[PIECE_DIGITS] = '\0';
-    for (int i = PIECE_DIGITS - 1; i >= 0; i--, piece /= 10)
-        digits[i] = (char)('0' + piece % 10);
+    for (int i = PIECE_DIGITS - 1; i >= 0; i--, number /= 10)
+        digits[i] = (char)('0' + number % 10);
     return path;
 }
 
 bool output_set_aside(Output *output, Error *error) {
-    char path[PIECE_PATH_SIZE];
-    if (output->pieces == MAX_PIECES)
+    char path[ASIDE_PATH_SIZE];
+    if (output->aside_count == MAX_PIECES)
         return FAIL(error, "%s would have more than %d files", output->name, MAX_PIECES);
     if (!output_sync(output, error))
         return false;
-    if (rename(output->temporary, output_piece(output, output->pieces++, path)) != 0)
+    if (rename(output->temporary, output_aside_path(output, output->aside_count++, path)) != 0)
         return FAIL(error, "cannot write %s: %m", output->name);
     output->syncing_bytes = 0;
     return create_temporary(output, output->temporary, error);
@@ -239,10 +239,10 @@ void output_sync_folder_of(const char *file) {
     }
 }
 
-void output_drop_pieces(Output *output) {
-    char path[PIECE_PATH_SIZE];
-    while (output->temporary[0] && output->pieces > 0)
-        unlink(output_piece(output, --output->pieces, path));
+void output_drop_set_aside(Output *output) {
+    char path[ASIDE_PATH_SIZE];
+    while (output->temporary[0] && output->aside_count > 0)
+        unlink(output_aside_path(output, --output->aside_count, path));
 }
 
 // Resolves links, also where the file itself does not exist yet.
@@ -271,7 +271,7 @@ bool output_same_target(const Output *a, const Output *b) {
 void output_close(Output *output) {
     if (output->stream && output->stream != stdout)
         fclose(output->stream);
-    output_drop_pieces(output);
+    output_drop_set_aside(output);
     if (output->temporary[0])
         remove_tree(output->temporary);
     output->stream = NULL;

@@ -15,7 +15,7 @@ typedef struct {
     char target[PATH_MAX];    // with links resolved
     char temporary[PATH_MAX]; // empty where the stream is written directly
     bool overwrite, is_folder;
-    int pieces; // files that were set aside
+    int aside_count; // files that were set aside
     off_t syncing_bytes;
 } Output;
 
@@ -30,13 +30,13 @@ bool output_open_folder(Output *output, const char *name, Error *error);
 // caller moves the pieces to their places, or output_close removes them.
 bool output_set_aside(Output *output, Error *error);
 
-enum { PIECE_PATH_SIZE = PATH_MAX + 16 };
+enum { ASIDE_PATH_SIZE = PATH_MAX + 16 };
 
 // Writes the path of a piece, and returns `path`.
-const char *output_piece(const Output *output, int piece, char path[PIECE_PATH_SIZE]);
+const char *output_aside_path(const Output *output, int number, char path[ASIDE_PATH_SIZE]);
 
 // Removes the pieces. Safe in a signal handler.
-void output_drop_pieces(Output *output);
+void output_drop_set_aside(Output *output);
 
 // Whether the output would become that file, or the two one file, however they are spelled.
 bool output_goes_to(const Output *output, const char *path);

@@ -39,7 +39,7 @@ static bool find_rounding(const Span *span, BatchWarnings *warnings, Error *erro
                   "%s has rounded the energy %.9g eV by up to %.1f meV; save energies as "
                   "float64",
                   single ? "float32" : "float16", energy, 1e3 * half_step);
-        span_blame(span, frame, &note);
+        span_prefix_error(span, frame, &note);
         if (!(warnings->rounding = arena_printf(&warnings->arena, error, "%s", note.message)))
             return false;
     }
@@ -51,7 +51,7 @@ static bool note_close_pair(const Span *span, int frame, const AtomPair *pair,
     Error note;
     error_set(&note, "left out, since atoms %d and %d are %.4g Å apart", pair->atoms[0],
               pair->atoms[1], pair->distance);
-    span_blame(span, frame, &note);
+    span_prefix_error(span, frame, &note);
     const char *text = arena_printf(&warnings->arena, error, "%s", note.message);
     return text && ARENA_PUSH(&warnings->arena, warnings->close_pairs, warnings->close_pair_count,
                               text, error);

@@ -1,10 +1,11 @@
 #include "formats/data/reader.h"
 
 #include "base/util.h"
-#include "formats/data/data_inputs.h"
-#include "formats/data/deepmd/census.h"
+#include "formats/data/arrays/array_checks.h"
 #include "formats/data/deepmd/h5_source.h"
+#include "formats/data/deepmd/total_size.h"
 #include "formats/data/deepmd/tree_source.h"
+#include "formats/data/examined_inputs.h"
 #include "formats/data/frame_checks.h"
 #include "formats/data/lmdb/lmdb_source.h"
 #include "formats/data/pack/pack_selection.h"
@@ -19,13 +20,13 @@
 struct Reader {
     ReaderOptions options;
     Arena arena;
-    DataInputs inputs;
-    Source *source;
+    ExaminedInputs inputs;
+    DataSource *source;
     PackSelection *pack; // NULL unless the source is a pack, and there is a selection
     int next_input;
     int64_t earlier_systems; // in the sources that have ended
     const char *first_named, *first_unnamed;
-    Census *census;
+    TotalSize *total_size;
     FrameChecks checks;
     int64_t batches; // so far
     bool ended;
@@ -66,7 +67,7 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
     *reader = (Reader){.options = *options,
                        .arena = arena,
                        .checks = {.options = &reader->options, .lock = PTHREAD_MUTEX_INITIALIZER}};
-    bool ok = data_inputs_examine(options, &reader->arena, &reader->inputs, error) &&
+    bool ok = inputs_examine(options, &reader->arena, &reader->inputs, error) &&
               (!options->min_distance || !options->arrays || want_geometry(reader, error));
     reader->options.origins = reader->inputs.origins;
     if (ok)
@@ -76,7 +77,7 @@ Reader *reader_open(const ReaderOptions *options, Error *error) {
 }
 
 // One source reads a file, or all the folders up to the next file.
-static Source *open_source(Reader *reader, Error *error) {
+static DataSource *open_source(Reader *reader, Error *error) {
     const ReaderOptions *options = &reader->options;
     int first = reader->next_input++;
     switch (reader->inputs.kinds[first]) {
@@ -84,7 +85,7 @@ static Source *open_source(Reader *reader, Error *error) {
         if (options->selection &&
             !(reader->pack = pack_selection_start(options, first, &reader->arena, error)))
             return NULL;
-        return pack_source_open(options, first, error);
+        return pack_source_open(options, first, reader->pack, error);
     case DATA_HDF5: return h5_source_open(options, first, error);
     case DATA_LMDB: return lmdb_source_open(options, first, error);
     case DATA_XYZ: return xyz_source_open(options, first, error);
@@ -163,25 +164,24 @@ static void note_failure(Reader *reader, const Error *error) {
 }
 
 Next reader_next(Reader *reader, Batch *batch, Error *error) {
-    Share *share = reader->options.share;
+    Partition *partition = reader->options.partition;
     for (;;) {
         batch_clear(batch);
         reader->ended = !reader->source && reader->next_input == reader->options.input_count;
         if (reader->ended)
-            return !share || share_finish(share, error) ? NEXT_END : NEXT_FAILED;
+            return !partition || partition_finish(partition, error) ? NEXT_END : NEXT_FAILED;
         if (!reader->source && !(reader->source = open_source(reader, error)))
             return NEXT_FAILED;
-        if (share) {
-            share->first_system = reader->earlier_systems;
-            share->pack = reader->pack;
-        }
+        if (partition)
+            partition->first_system = reader->earlier_systems;
+
         Next next = reader->source->next(reader->source, batch, error);
         if (!selection_check(reader->options.selection, error))
             return NEXT_FAILED;
         if (next == NEXT_READY)
             return adopt(reader, batch, error) ? NEXT_READY : NEXT_FAILED;
         if (next == NEXT_FAILED) {
-            if (!share || !share->is_refused)
+            if (!partition || !partition->is_refused)
                 note_failure(reader, error);
             return next;
         }
@@ -192,7 +192,7 @@ Next reader_next(Reader *reader, Batch *batch, Error *error) {
 // Other sources check their own. A pack of format 1 may hold such a cell, and must still unpack.
 static bool check_cells(const Batch *batch, const Loading *loading, Error *error) {
     for (int i = 0; loading->is_pack && i < batch->span_count; i++)
-        if (!source_check_cells(&batch->spans[i], error))
+        if (!span_check_cells(&batch->spans[i], error))
             return false;
     return true;
 }
@@ -218,9 +218,9 @@ bool reader_load(Batch *batch, Error *error) {
 double reader_fraction(Reader *reader, int64_t work) {
     if (reader->inputs.file_work < 0)
         return -1;
-    if (!reader->census)
-        reader->census = census_start(&reader->options, reader->inputs.kinds);
-    int64_t folder_work = reader->census ? census_result(reader->census) : -1;
+    if (!reader->total_size)
+        reader->total_size = total_size_start(&reader->options, reader->inputs.kinds);
+    int64_t folder_work = reader->total_size ? total_size_result(reader->total_size) : -1;
     int64_t total = folder_work + reader->inputs.file_work;
     return folder_work < 0 || total <= 0 ? -1 : MIN((double)work / (double)total, 1);
 }
@@ -229,7 +229,7 @@ double reader_fraction(Reader *reader, int64_t work) {
 static void report_all_broken(Reader *reader) {
     ReaderOptions *options = &reader->options;
     options->skip_bad = true;
-    options->share = NULL;
+    options->partition = NULL;
     options->skipped = options->warn = NULL;
     Batch batch = {.arena = {.budget = options->budget, .block_bytes = 256 * KIB}};
     for (reader->next_input = 0; reader->next_input < options->input_count;) {
@@ -253,7 +253,7 @@ void reader_close(Reader *reader) {
     if (!reader)
         return;
     const ReaderOptions *options = &reader->options;
-    census_stop(reader->census);
+    total_size_stop(reader->total_size);
     close_source(reader);
     bool met_broken = atomic_load(&reader->met_broken);
     if (met_broken && options->broken && !options->skip_bad)

@@ -72,7 +72,7 @@ const AtomPair *close_pairs_find(const Span *span, double distance, Arena *arena
         pool_reset(&pool, SIZE_MAX);
         if (stream.failed) {
             *error = stream.error;
-            span_blame(span, frame, error);
+            span_prefix_error(span, frame, error);
             pairs = NULL;
         }
     }

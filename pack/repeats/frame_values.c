@@ -2,8 +2,7 @@
 
 #include "base/files/temporary_file.h"
 #include "base/util.h"
-#include "formats/data/common/array_kinds.h"
-#include "formats/data/common/source.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +40,7 @@ static bool is_column(const Span *span, const Array *array) {
 
 // Whether an array of unknown meaning may have a value for each atom, in their order.
 static bool may_follow_atoms(const Span *span, const Array *array) {
-    return !source_knows(array->name) &&
+    return !array_is_checked(array->name) &&
            (array->width >= span->atoms || array_is_on_selected_atoms(array, span->atoms));
 }
 

@@ -1,7 +1,7 @@
 #include "pack/repeats/repeats.h"
 
 #include "base/util.h"
-#include "pack/real_frame.h"
+#include "formats/data/arrays/padding.h"
 #include "pack/repeats/profile_tree.h"
 
 #include <math.h>
@@ -17,10 +17,10 @@ typedef struct {
     uint64_t kind, cell;
     uint32_t content[3]; // a hash of the values
     uint32_t frame;
-} Entry;
+} CellEntry;
 
 static int compare_entries(const void *first, const void *second) {
-    const Entry *a = first, *b = second;
+    const CellEntry *a = first, *b = second;
     if (a->kind != b->kind)
         return a->kind < b->kind ? -1 : 1;
     if (a->cell != b->cell)
@@ -36,7 +36,7 @@ void repeats_init(Repeats *repeats, bool with_labels, Budget *budget) {
         .scratch = arena,
         .types.arena = &repeats->arena,
         .values = value_file_new(with_labels, budget),
-        .cells = {.arena = &repeats->arena, .size = sizeof(Entry), .compare = compare_entries},
+        .cells = {.arena = &repeats->arena, .size = sizeof(CellEntry), .compare = compare_entries},
         .classes = frame_classes_new(budget)};
 }
 
@@ -57,7 +57,8 @@ int repeats_type(Repeats *repeats, const Span *span, int type, Error *error) {
 }
 
 // Enters the frame in each cell within half the slack of its keys.
-static bool add_to_cells(Repeats *repeats, const FrameValues *frame, Entry entry, Error *error) {
+static bool add_to_cells(Repeats *repeats, const FrameValues *frame, CellEntry entry,
+                         Error *error) {
     double keys[FRAME_KEYS], margin = frame_keys(&repeats->values, frame, keys) / 2;
     int32_t lowest[FRAME_KEYS], cell[FRAME_KEYS];
     unsigned at_border = 0;
@@ -79,7 +80,7 @@ static bool add_to_cells(Repeats *repeats, const FrameValues *frame, Entry entry
 
 static bool add_frame(Repeats *repeats, const Span *span, const int *numbers, Error *error) {
     FrameValues frame;
-    Entry entry = {.frame = (uint32_t)repeats->frames++};
+    CellEntry entry = {.frame = (uint32_t)repeats->frames++};
     if (!value_file_add(&repeats->values, span, numbers, &repeats->scratch, &frame, &entry.kind,
                         error))
         return false;
@@ -100,7 +101,7 @@ bool repeats_add(Repeats *repeats, const Span *span, Error *error) {
     for (int frame = 0; ok && frame < span->frames; frame++) {
         Span real;
         arena_reset(&repeats->scratch, MIB);
-        ok = real_frame(span, frame, &repeats->scratch, &real, error) &&
+        ok = frame_without_padding(span, frame, &repeats->scratch, &real, error) &&
              add_frame(repeats, &real, numbers, error);
     }
     return ok;
@@ -108,7 +109,7 @@ bool repeats_add(Repeats *repeats, const Span *span, Error *error) {
 
 // An exact copy joins the class of its original at once, and no crowd.
 static bool link_cells(Repeats *repeats, FrameClasses *crowds, Error *error) {
-    Entry entry, original = {0};
+    CellEntry entry, original = {0};
     Next next = NEXT_READY;
     for (bool started = false;
          (next = disk_sort_next(&repeats->cells, &entry, error)) == NEXT_READY; started = true) {

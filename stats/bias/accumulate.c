@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/data/common/frame_weights.h"
+#include "formats/data/arrays/frame_weights.h"
 #include "stats/bias/fit/fit_sums_record.h"
 #include "stats/engine/reading/numbered_types.h"
 #include "stats/engine/reading/prescan.h"

@@ -234,7 +234,7 @@ static bool neighbor_stat_frame(Surveying *surveying, NeighborStat *neighbor_sta
     const size_t keep = MIN(4 * MIB, budget_share(data->budget->limit) / data->threads);
     pool_recycle(&surveyor->frame, keep);
     pool_recycle(&stream->scratch, keep);
-    return ok || span_blame(span, frame, error);
+    return ok || span_prefix_error(span, frame, error);
 }
 
 static bool work_on(void *context, BatchItem *item, Worker *worker, Error *error) {

@@ -28,7 +28,7 @@ static bool add_parameters(ParameterSums *to, const Span *span, int rows, const 
     if (array ? array->width != width : !has_default) {
         error_set(error, "the model needs %s.npy with %" PRId64 " values a frame", to->array,
                   width);
-        return span_blame(span, 0, error);
+        return span_prefix_error(span, 0, error);
     }
     for (int64_t i = 0; i < span->frames * width; i++) {
         double value = array ? 0 : fallback->entries[i % to->width].value->number;
@@ -103,7 +103,7 @@ static void say_nothing(void *context, const char *message) {
 }
 
 static bool read_data(const TrainingTask *task, Prepared *prepared, const PrepareSpec *spec,
-                      const Inputs *everything, Arena *arena, Error *error) {
+                      const InputList *everything, Arena *arena, Error *error) {
     EngineInput source = spec->source;
     Numbering numbering;
     if (!numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
@@ -111,7 +111,7 @@ static bool read_data(const TrainingTask *task, Prepared *prepared, const Prepar
     prepare_aim_reader(&source.data, &prepared->training, &prepared->model);
     source.data.command_inputs = everything->paths;
     source.data.command_input_count = everything->count;
-    source.data.parts = everything->parts;
+    source.data.subsets = everything->subsets;
     source.data.min_distance = MAX(source.data.min_distance, training_task_min_distance(task));
     const SystemRules rules = prepare_training_rules(task, &prepared->model);
     source.data.arrays =
@@ -165,17 +165,17 @@ static bool finish_task(Prepared *all, int count, Prepared *task, Arena *arena, 
 }
 
 // Names must tell the systems of all branches apart, since one list of outliers serves them all.
-static bool gather_inputs(const Prepared *all, int count, Inputs *everything, Error *error) {
+static bool gather_inputs(const Prepared *all, int count, InputList *everything, Error *error) {
     for (const Prepared *task = all; task < all + count; task++) {
-        const Inputs *own = &task->training.inputs;
+        const InputList *own = &task->training.inputs;
         for (int i = 0; i < own->count; i++)
             if (!ARENA_PUSH(everything->arena, everything->paths, everything->count, own->paths[i],
                             error))
                 return false;
-        for (const InputPart *part = own->parts; part; part = part->next) {
-            InputPart copy = *part;
-            copy.next = everything->parts;
-            if (!(everything->parts = arena_copy(everything->arena, &copy, sizeof copy, error)))
+        for (const InputSubset *part = own->subsets; part; part = part->next) {
+            InputSubset copy = *part;
+            copy.next = everything->subsets;
+            if (!(everything->subsets = arena_copy(everything->arena, &copy, sizeof copy, error)))
                 return false;
         }
     }
@@ -185,7 +185,7 @@ static bool gather_inputs(const Prepared *all, int count, Inputs *everything, Er
 bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, Prepared *all, Arena *arena,
                  Error *error) {
     const int count = input->task_count;
-    Inputs everything = {.arena = arena};
+    InputList everything = {.arena = arena};
     if (!gather_inputs(all, count, &everything, error))
         return false;
     for (int i = 0; i < count; i++)

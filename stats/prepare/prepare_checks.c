@@ -100,7 +100,7 @@ bool prepare_check_system(const SystemRules *rules, const Span *span, Error *err
 void prepare_aim_reader(ReaderOptions *data, const TrainingSystems *systems, const Model *model) {
     data->inputs = systems->inputs.paths;
     data->input_count = systems->inputs.count;
-    data->parts = systems->inputs.parts;
+    data->subsets = systems->inputs.subsets;
     data->type_map = &model->types;
 }
 

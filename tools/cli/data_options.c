@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/data/deepmd/type_files.h"
+#include "formats/data/arrays/types.h"
 #include "formats/data/xyz/xyz_units.h"
 #include "kernels/neighbors/close_pairs.h"
 #include "tools/cli/cli.h"
@@ -139,14 +139,14 @@ bool data_options_select(void) {
     return data_options.selection.pattern_count || data_options.selection.entries.count;
 }
 
-static bool gather_inputs(char **words, int count, Inputs *all, Error *error) {
+static bool gather_inputs(char **words, int count, InputList *all, Error *error) {
     for (int i = 0; i < count; i++)
         if (is_list(words[i])
                 ? !inputs_add_list(all, words[i], error) || !cli_protect_input(words[i], error)
                 : !inputs_add(all, words[i], error))
             return false;
     for (int i = 0; i < all->count; i++) {
-        const InputPart *part = input_part(all->parts, all->paths[i]);
+        const InputSubset *part = input_subset(all->subsets, all->paths[i]);
         const int members = part ? part->member_count : 0;
         for (int member = 0; member < MAX(members, 1); member++) {
             const char *path =
@@ -160,7 +160,7 @@ static bool gather_inputs(char **words, int count, Inputs *all, Error *error) {
 }
 
 ReaderOptions data_options_for_reader(Words inputs) {
-    Inputs all = {.arena = &cli.lists_arena};
+    InputList all = {.arena = &cli.lists_arena};
     Error error;
     if (!gather_inputs(inputs.items, inputs.count, &all, &error))
         exit(cli_finish(false, &error));
@@ -169,7 +169,7 @@ ReaderOptions data_options_for_reader(Words inputs) {
                              .type_map = &data_options.type_map,
                              .threads = cli.threads,
                              .budget = &cli.budget,
-                             .parts = all.parts,
+                             .subsets = all.subsets,
                              .command_inputs = all.paths,
                              .command_input_count = all.count,
                              .selection = data_options_select() ? &data_options.selection : NULL,

@@ -2,8 +2,8 @@
 
 #include "base/files/files.h"
 #include "base/util.h"
-#include "formats/data/deepmd/own_files.h"
-#include "formats/data/inputs.h"
+#include "formats/data/deepmd/command_files.h"
+#include "formats/data/selection/inputs.h"
 #include "formats/model/model_file.h"
 #include "tools/cli/cli.h"
 
@@ -33,7 +33,7 @@ static int input_count;
 static void remove_partial_outputs(int number) {
     for (Output *output = outputs; output < outputs + MAX_OUTPUTS; output++)
         if (output->temporary[0]) {
-            output_drop_pieces(output); // NOLINT(bugprone-signal-handler): it only unlinks
+            output_drop_set_aside(output); // NOLINT(bugprone-signal-handler): it only unlinks
             unlink(output->temporary);
         }
     signal(number, SIG_DFL);
@@ -157,7 +157,7 @@ Output *cli_open_output(const char *name, OutputKind kind, Error *error) {
     Output *output = &outputs[output_count];
     if (!check_replacing(name, kind, &replaced[output_count++], error) ||
         !output_open(output, name, cli.force, error) ||
-        (name && !own_files_add_output(name, &cli.budget, error)))
+        (name && !command_files_add_output(name, &cli.budget, error)))
         return NULL;
     for (const Output *other = outputs; name && other < output; other++)
         if (other->name && (strcmp(other->name, name) == 0 || output_same_target(other, output) ||

@@ -1,5 +1,5 @@
 #include "base/trees/json.h"
-#include "formats/data/deepmd/own_files.h"
+#include "formats/data/deepmd/command_files.h"
 #include "pack/info.h"
 #include "pack/overlap.h"
 #include "pack/verify.h"
@@ -85,7 +85,7 @@ bool command_verify(Request *request, Error *error) {
     sources.context = &left_out;
     bool ok =
         open_pack(&pack, request->operands.items[0], error) &&
-        (!request->against.count || own_files_add_output(pack.name, &cli.budget, error)) &&
+        (!request->against.count || command_files_add_output(pack.name, &cli.budget, error)) &&
         pack_verify(&pack, request->against.count ? &sources : NULL, &progress, &frames, error);
     if (ok && left_out.count && !request->allow_left_out)
         ok = FAIL(error,

@@ -80,7 +80,7 @@ static bool write_pack(Request *request, NewPack *pack, Error *error) {
     options->layout = LAYOUT_STANDARD;
     arena_free(&pack->totals.shards.arena);
     pack->totals = (PackTotals){0};
-    output_drop_pieces(pack->output);
+    output_drop_set_aside(pack->output);
     return pack_systems(options, pack->output, &pack->totals, error);
 }
 

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/data/common/frame_training.h"
+#include "formats/data/arrays/array_checks.h"
+#include "formats/data/arrays/array_table.h"
+#include "formats/data/common/frame_conversion.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,7 +26,7 @@ Array *frame_array(const DecodedFrame *frame, const char *name) {
 static bool check_array(const DecodedFrame *frame, const ReaderOptions *options, Array *array,
                         Error *error) {
     bool or_multiple = false;
-    int64_t expected = source_expected_width(array->name, frame->atoms, &or_multiple);
+    int64_t expected = array_expected_width(array->name, frame->atoms, &or_multiple);
     if (expected && (or_multiple ? array->width % expected != 0 : array->width != expected))
         return FAIL(error, "%s: expected %s%" PRId64 " value%s, found %" PRId64, array->name,
                     or_multiple ? "a multiple of " : "", expected, expected == 1 ? "" : "s",
@@ -32,7 +34,7 @@ static bool check_array(const DecodedFrame *frame, const ReaderOptions *options,
     Span span = frame_span(frame);
     bool wanted = array->data == frame->types || source_wants(options, array->name);
     if ((wanted || strcmp(array->name, "box") == 0) &&
-        !source_check_values(&span, array, &(int){0}, error))
+        !array_check_values(&span, array, &(int){0}, error))
         return FAIL_IN(error, "%s", array->name);
     array->data = wanted ? array->data : NULL;
     return true;
@@ -47,14 +49,14 @@ static bool add_padded_types(DecodedFrame *frame, Arena *arena, Error *error) {
     bool padded = false;
     for (int i = 0; i < frame->atoms; i++)
         padded |= frame->types[i] == PADDING_TYPE;
-    Array types = {"real_atom_types", NUMBER_I32, frame->atoms, frame->types};
+    Array types = {TYPES_ARRAY, NUMBER_I32, frame->atoms, frame->types};
     return !padded || ARENA_PUSH(arena, frame->arrays, frame->array_count, types, error);
 }
 
 static bool complete_frame(DecodedFrame *frame, const ReaderOptions *options, int input,
-                           Bundle *bundle, Error *error) {
-    if (!frame_restate_for_training(frame, options, options->inputs[input], bundle, error) ||
-        !add_padded_types(frame, &bundle->arena, error))
+                           FoundSystems *found, Error *error) {
+    if (!frame_convert_for_deepmd(frame, options, options->inputs[input], found, error) ||
+        !add_padded_types(frame, &found->arena, error))
         return false;
     qsort(frame->arrays, frame->array_count, sizeof(Array), compare_arrays);
     size_t bytes = 0;
@@ -90,7 +92,7 @@ static bool gather_array(const DecodedFrame *frames, int index, const char *path
     *array = (SetArray){.name = first->name,
                         .width = first->width,
                         .file = {.path = path,
-                                 .rank = strcmp(first->name, "energy") == 0 ? 1 : 2,
+                                 .rank = array_is_scalar(first->name) ? 1 : 2,
                                  .shape = {set->frames, first->width},
                                  .count = set->frames * first->width,
                                  .values = first->data}};
@@ -105,9 +107,9 @@ static bool gather_array(const DecodedFrame *frames, int index, const char *path
     return values != NULL;
 }
 
-static bool add_system(const Finder *finder, int input, const StoredFrame *stored,
-                       const DecodedFrame *frames, int count, Bundle *bundle, Error *error) {
-    Arena *arena = &bundle->arena;
+static bool add_system(const SystemFinder *finder, int input, const StoredFrame *stored,
+                       const DecodedFrame *frames, int count, FoundSystems *found, Error *error) {
+    Arena *arena = &found->arena;
     System system = {.input = input,
                      .path = finder->options->inputs[input],
                      .relative_path = arena_printf(arena, error, "%09" PRId64, stored->number),
@@ -135,31 +137,32 @@ static bool add_system(const Finder *finder, int input, const StoredFrame *store
     }
     if (system.mixed)
         system.types = ARENA_ZEROED(arena, int32_t, system.atoms, error);
-    return system.types && ARENA_PUSH(arena, bundle->systems, bundle->count, system, error);
+    return system.types && ARENA_PUSH(arena, found->systems, found->count, system, error);
 }
 
-static bool blame(const char *path, const StoredFrame *stored, Error *error) {
+static bool prefix_frame(const char *path, const StoredFrame *stored, Error *error) {
     if (!stored->line)
         return FAIL_IN(error, "%s, frame %" PRId64, path, stored->number);
     return FAIL_IN(error, "%s, frame %" PRId64 " (from line %" PRId64 ")", path, stored->number,
                    stored->line);
 }
 
-bool frame_runs_scan(Finder *finder, int input, DecodeFrame decode, Bundle *bundle, Error *error) {
-    const StoredFrame *stored = bundle->found;
-    int count = bundle->found_count;
-    DecodedFrame *frames = ARENA_ZEROED(&bundle->arena, DecodedFrame, count, error);
+bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundSystems *found,
+                     Error *error) {
+    const StoredFrame *stored = found->stored;
+    int count = found->stored_count;
+    DecodedFrame *frames = ARENA_ZEROED(&found->arena, DecodedFrame, count, error);
     if (!frames)
         return false;
     for (int i = 0; i < count; i++) {
         if (stored[i].problem)
             error_set(error, "%s", stored[i].problem);
-        else if (decode(finder, &stored[i], bundle, &frames[i], error) &&
-                 complete_frame(&frames[i], finder->options, input, bundle, error))
+        else if (decode(finder, &stored[i], found, &frames[i], error) &&
+                 complete_frame(&frames[i], finder->options, input, found, error))
             continue;
         frames[i].atoms = 0;
-        blame(finder->options->inputs[input], &stored[i], error);
-        if (!bundle_reject(finder, bundle, error))
+        prefix_frame(finder->options->inputs[input], &stored[i], error);
+        if (!finder_reject(finder, found, error))
             return false;
     }
     for (int first = 0, end = 1; first < count; first = end++) {
@@ -167,7 +170,7 @@ bool frame_runs_scan(Finder *finder, int input, DecodeFrame decode, Bundle *bund
             continue;
         while (end < count && frames_agree(&frames[first], &frames[end]))
             end++;
-        if (!add_system(finder, input, &stored[first], &frames[first], end - first, bundle, error))
+        if (!add_system(finder, input, &stored[first], &frames[first], end - first, found, error))
             return false;
     }
     return true;

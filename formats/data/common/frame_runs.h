@@ -2,15 +2,16 @@
 // becomes a system, named after the number of its first frame in the file.
 #pragma once
 
-#include "formats/data/common/system_source.h"
+#include "formats/data/common/finder.h"
+#include "formats/data/common/source.h"
 
 // `bytes` is what its frames take in the file. The end of a bundle also ends a system, so a change
 // here changes the names that users' lists refer to.
-static inline bool bundle_is_full(const Bundle *bundle, size_t bytes) {
-    return bytes >= 1 << 20 || bundle->found_count >= 1024;
+static inline bool found_enough_frames(const FoundSystems *found, size_t bytes) {
+    return bytes >= 1 << 20 || found->stored_count >= 1024;
 }
 
-// What a finder puts in Bundle.found.
+// What a finder puts in FoundSystems.stored.
 typedef struct {
     int64_t number, line; // the line is 0 in a binary file
     void *data;
@@ -49,12 +50,13 @@ static inline Span frame_span(const DecodedFrame *frame) {
 Array *frame_array(const DecodedFrame *frame, const char *name);
 
 // Fills in a zeroed frame from the bundle's arena. Messages need not name the file or the frame.
-// Wanted or not, the values that frame_restate_for_training needs must be there.
-typedef bool (*DecodeFrame)(Finder *finder, const StoredFrame *stored, Bundle *bundle,
+// Wanted or not, the values that frame_convert_for_deepmd needs must be there.
+typedef bool (*DecodeFrame)(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
                             DecodedFrame *frame, Error *error);
 
 // A finder's `scan`.
-bool frame_runs_scan(Finder *finder, int input, DecodeFrame decode, Bundle *bundle, Error *error);
+bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundSystems *found,
+                     Error *error);
 
 // Whether the name can be that of a file in a set.
 bool frame_array_name_is_usable(const char *name);

@@ -1,11 +1,14 @@
 #include "formats/data/common/set_span.h"
 
+#include "formats/data/arrays/array_checks.h"
+#include "formats/data/arrays/array_table.h"
+#include "formats/data/arrays/types.h"
 #include "formats/data/common/source.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static bool blame_file(const PendingSpan *pending, int array, int frame, Error *error) {
+static bool prefix_file(const PendingSpan *pending, int array, int frame, Error *error) {
     return FAIL_IN(error, "%s, frame %" PRId64, pending->files[array].path,
                    pending->first_frame + frame);
 }
@@ -17,8 +20,8 @@ static bool load_mixed_types(Span *span, const PendingSpan *pending, Arena *aren
     int32_t *types = ARENA_ARRAY(arena, int32_t, count, error);
     int frame = 0;
     span->types = types;
-    return types && (source_read_types(array, count, span->type_count, types, &frame, error) ||
-                     blame_file(pending, span->array_count, frame, error));
+    return types && (array_to_types(array, count, span->type_count, types, &frame, error) ||
+                     prefix_file(pending, span->array_count, frame, error));
 }
 
 static bool read_array(const NpyFile *file, int64_t first_frame, int frames, Array *array,
@@ -37,8 +40,8 @@ bool set_span_load(Span *span, const PendingSpan *pending, Arena *arena, Error *
         return false;
     for (int i = 0; i < span->array_count; i++) {
         int frame = 0;
-        if (!source_check_values(span, &span->arrays[i], &frame, error))
-            return blame_file(pending, i, frame, error);
+        if (!array_check_values(span, &span->arrays[i], &frame, error))
+            return prefix_file(pending, i, frame, error);
     }
     return span_find_present(span, arena, error);
 }
@@ -65,7 +68,7 @@ static bool add_arrays(const SystemSet *set, Span *span, PendingSpan *pending, A
         return false;
     const SetArray *types = NULL;
     for (const SetArray *array = set->arrays; array < set->arrays + set->array_count; array++) {
-        if (strcmp(array->name, "real_atom_types") == 0)
+        if (strcmp(array->name, TYPES_ARRAY) == 0)
             types = array;
         else if (array->width && !add_array(array, span, pending, arena, error))
             return false;

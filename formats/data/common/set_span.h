@@ -1,7 +1,7 @@
 // Turns a range of a set's frames into a span: first its layout, and later its values.
 #pragma once
 
-#include "formats/data/deepmd/system.h"
+#include "formats/data/common/system.h"
 
 // Where a span's arrays come from. `files` goes with Span.arrays.
 typedef struct {

@@ -2,7 +2,8 @@
 #include "formats/data/common/system_hash.h"
 
 #include "base/util.h"
-#include "formats/data/common/frame_weights.h"
+#include "formats/data/arrays/array_table.h"
+#include "formats/data/arrays/frame_weights.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -18,8 +19,7 @@ static void add_text(uint64_t *hash, const char *text) {
 }
 
 static bool is_whole_in_brief(const char *name) {
-    return !strcmp(name, "energy") || !strcmp(name, "atom_ener") ||
-           !strcmp(name, "real_atom_types");
+    return !strcmp(name, "energy") || !strcmp(name, "atom_ener") || !strcmp(name, TYPES_ARRAY);
 }
 
 // Version 1 read no weights. They enter the brief hash only if one is zero, so that its files go

@@ -1,7 +1,8 @@
 // Tells systems apart, for parts and checkpoints.
 #pragma once
 
-#include "formats/data/deepmd/system.h"
+#include "formats/data/common/system.h"
+#include "formats/data/selection/partition.h"
 
 // Of the relative path, the types, the shapes, and the arrays that were scanned. The arena is only
 // borrowed.

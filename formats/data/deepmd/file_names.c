@@ -31,3 +31,7 @@ bool file_is_dispensable(const char *path) {
            strcasecmp(name, "desktop.ini") == 0 ||
            take_ending(name, &(size_t){strlen(name)}, LOCKS);
 }
+
+bool entry_is_set(char kind, const char *name) {
+    return kind != ENTRY_FILE && strncmp(name, "set.", strlen("set.")) == 0;
+}

@@ -2,9 +2,11 @@
 
 #include "base/files/disk_array.h"
 #include "base/util.h"
+#include "formats/data/arrays/types.h"
 #include "formats/data/common/system_source.h"
+#include "formats/data/deepmd/file_names.h"
 #include "formats/data/deepmd/folder_entries.h"
-#include "formats/data/deepmd/type_files.h"
+#include "formats/data/deepmd/system_scan.h"
 #include "formats/data/deepmd/walk.h"
 #include "formats/hdf5/h5_arrays.h"
 
@@ -31,7 +33,7 @@ typedef struct {
 } Level;
 
 typedef struct {
-    Finder finder;
+    SystemFinder finder;
     H5Storage h5;
     int input;
     char path[PATH_MAX];
@@ -166,7 +168,7 @@ static bool read_names(SystemStorage *storage, const char *path, Arena *arena, c
     return *count || FAIL(error, "%s: expected 1 to %d type names, found 0", path, MAX_TYPES);
 }
 
-static bool note_group(H5Finder *finder, Level *level, Bundle *bundle, Error *error) {
+static bool note_group(H5Finder *finder, Level *level, FoundSystems *found, Error *error) {
     const char *rest = finder->path + finder->root_length;
     System system = {
         .input = finder->input, .path = finder->path, .relative_path = *rest ? rest + 1 : "."};
@@ -175,10 +177,10 @@ static bool note_group(H5Finder *finder, Level *level, Bundle *bundle, Error *er
         return true;
     if (!level->entries.is_system) {
         error_set(error, "%s/type.raw is missing, but the group has sets", finder->path);
-        return bundle_reject(&finder->finder, bundle, error);
+        return finder_reject(&finder->finder, found, error);
     }
     system.listing = level->entries.listing;
-    return bundle_add_folder(&finder->finder, bundle, &system, error);
+    return finder_add_folder(&finder->finder, found, &system, error);
 }
 
 // Several links may lead to one group.
@@ -208,7 +210,7 @@ static void leave(H5Finder *finder) {
 }
 
 // Pushes the group at finder->path.
-static bool enter(H5Finder *finder, Bundle *bundle, Error *error) {
+static bool enter(H5Finder *finder, FoundSystems *found, Error *error) {
     if (finder->depth == MAX_FOLDER_DEPTH)
         return FAIL(error, "%s: groups nest more than %d deep", finder->path, MAX_FOLDER_DEPTH);
     Level *level = &finder->levels[finder->depth++];
@@ -217,7 +219,7 @@ static bool enter(H5Finder *finder, Bundle *bundle, Error *error) {
     if (!folder_entries_open_from(&level->entries, read_group, &reading, finder->path,
                                   &finder->level_arena, error)) {
         leave(finder);
-        return finder->depth > 0 && bundle_reject(&finder->finder, bundle, error);
+        return finder->depth > 0 && finder_reject(&finder->finder, found, error);
     }
     level->is_system = level->entries.is_system || reading.has_sets;
     bool is_new = false;
@@ -225,10 +227,10 @@ static bool enter(H5Finder *finder, Bundle *bundle, Error *error) {
         return false;
     if (!is_new)
         leave(finder);
-    return !is_new || note_group(finder, level, bundle, error);
+    return !is_new || note_group(finder, level, found, error);
 }
 
-static bool step(H5Finder *finder, Bundle *bundle, Error *error) {
+static bool step(H5Finder *finder, FoundSystems *found, Error *error) {
     Level *level = &finder->levels[finder->depth - 1];
     char kind = 0;
     const char *name = NULL;
@@ -246,16 +248,17 @@ static bool step(H5Finder *finder, Bundle *bundle, Error *error) {
     if (!is_group)
         return !finder_selects(&finder->finder, finder->input,
                                finder->path + finder->root_length + 1) ||
-               bundle_note(bundle, NOTE_SKIPPED, error, "%s: a dataset of no system", finder->path);
-    return enter(finder, bundle, error);
+               found_add_note(found, NOTE_SKIPPED, error, "%s: a dataset of no system",
+                              finder->path);
+    return enter(finder, found, error);
 }
 
-static Next find(Finder *base, Bundle *bundle, Error *error) {
+static Next find(SystemFinder *base, FoundSystems *found, Error *error) {
     H5Finder *finder = (H5Finder *)base;
-    bool ok = finder->started || enter(finder, bundle, error);
+    bool ok = finder->started || enter(finder, found, error);
     finder->started = true;
-    while (ok && finder->depth && bundle->count + bundle->notes.count < BUNDLE_SYSTEMS)
-        ok = step(finder, bundle, error);
+    while (ok && finder->depth && found->count + found->notes.count < SYSTEMS_PER_FIND)
+        ok = step(finder, found, error);
     if (ok && !finder->depth && !finder->found_any) {
         int length = (int)finder->root_length - (finder->root_length == finder->h5.prefix);
         ok = FAIL(error, "%.*s: no systems found (groups with a type.raw)", length, finder->path);
@@ -263,11 +266,11 @@ static Next find(Finder *base, Bundle *bundle, Error *error) {
     return !ok ? NEXT_FAILED : finder->depth ? NEXT_READY : NEXT_END;
 }
 
-static bool scan(Finder *finder, Bundle *bundle, Error *error) {
-    return bundle_scan_folders(finder, &((H5Finder *)finder)->h5.storage, bundle, error);
+static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
+    return finder_scan_folders(finder, &((H5Finder *)finder)->h5.storage, found, error);
 }
 
-static void close_finder(Finder *base, bool complete) {
+static void close_finder(SystemFinder *base, bool complete) {
     (void)complete;
     H5Finder *finder = (H5Finder *)base;
     Error ignored; // nothing was written
@@ -280,15 +283,15 @@ static void close_finder(Finder *base, bool complete) {
     free(finder);
 }
 
-Source *h5_source_open(const ReaderOptions *options, int input, Error *error) {
+DataSource *h5_source_open(const ReaderOptions *options, int input, Error *error) {
     H5Finder *finder = calloc(1, sizeof *finder);
     if (!finder) {
         error_set(error, "out of host memory");
         return NULL;
     }
     const char *path = options->inputs[input];
-    const InputPart *part = input_part(options->parts, path);
-    finder->finder = (Finder){options, find, scan, close_finder, .waits = false};
+    const InputSubset *subset = input_subset(options->subsets, path);
+    finder->finder = (SystemFinder){options, find, scan, close_finder, .waits = false};
     finder->h5.storage =
         (SystemStorage){list, open_array, read_types, read_names, .has_files = false};
     finder->h5.prefix = strlen(path) + 1;
@@ -298,7 +301,7 @@ Source *h5_source_open(const ReaderOptions *options, int input, Error *error) {
         sizeof(uint64_t), MIN(disk_array_share(options->budget), 8 * MIB), options->budget);
     finder->entered_elsewhere.arena = &finder->arena;
     finder->root_length = snprintf(finder->path, sizeof finder->path, "%s#%s%s", path,
-                                   part ? "/" : "", part ? part->group : "");
+                                   subset ? "/" : "", subset ? subset->group : "");
     if ((finder->root_length < sizeof finder->path ||
          FAIL(error, "%.200s...: the path is too long", finder->path)) &&
         h5_open(&finder->h5.file, path, error)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/frames.h"
-#include "formats/data/deepmd/npy.h"
+#include "formats/data/arrays/npy.h"
 
 // Writes a new file, and makes the folders above it. Fails if the file exists.
 bool file_create(const char *path, Blob content, Error *error);

@@ -35,7 +35,7 @@ static Next next_row(Lines *lines, const char **row, Error *error) {
     }
 }
 
-static bool blame_row(const Lines *lines, int64_t row, Error *error) {
+static bool prefix_row(const Lines *lines, int64_t row, Error *error) {
     return FAIL_IN(error, "%s, line %" PRId64 ", frame %" PRId64, lines->path, lines->number, row);
 }
 
@@ -51,7 +51,7 @@ static bool read_values(const NpyFile *file, Lines *lines, int64_t at, int64_t f
             const char *end = at < first ? skip_word(word) : read_number(word, &out[at - first]);
             if (!end) {
                 error_set(error, "expected a number, found '%.*s'", word_shown(word), word);
-                return blame_row(lines, at / (file->count / file->shape[0]), error);
+                return prefix_row(lines, at / (file->count / file->shape[0]), error);
             }
             word = skip_space(end);
         }
@@ -101,7 +101,7 @@ static bool measure(Lines *lines, bool check_numbers, Arena *arena, RawIndex *in
         if (next != NEXT_READY)
             return next == NEXT_END;
         if (!measure_row(row, check_numbers, file, error))
-            return blame_row(lines, file->shape[0], error);
+            return prefix_row(lines, file->shape[0], error);
     }
 }
 

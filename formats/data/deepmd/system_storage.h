@@ -3,7 +3,7 @@
 
 #include "base/files/files.h"
 #include "base/frames.h"
-#include "formats/data/deepmd/npy.h"
+#include "formats/data/arrays/npy.h"
 
 typedef struct SystemStorage SystemStorage;
 

@@ -4,4 +4,4 @@
 #include "formats/data/common/source.h"
 
 // Reads the inputs from `first` to `end` - 1. NULL on failure; the source's `close` frees it.
-Source *tree_source_open(const ReaderOptions *options, int first, int end, Error *error);
+DataSource *tree_source_open(const ReaderOptions *options, int first, int end, Error *error);

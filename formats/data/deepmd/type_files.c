@@ -5,6 +5,7 @@
 #include "base/frames.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/data/arrays/types.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,21 +14,22 @@
 typedef struct {
     char *at;
     int line;
-} Words;
+} WordCursor;
 
-static bool open_words(const char *path, size_t limit, Arena *arena, Words *words, Error *error) {
+static bool open_words(const char *path, size_t limit, Arena *arena, WordCursor *words,
+                       Error *error) {
     size_t size = 0;
     char *text = file_read_all(path, limit, arena, &size, error);
     if (!text)
         return false;
     if (strlen(text) != size)
         return FAIL(error, "%s: expected UTF-8 text; this looks like UTF-16 or binary data", path);
-    *words = (Words){.at = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), .line = 1};
+    *words = (WordCursor){.at = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), .line = 1};
     return true;
 }
 
 // Returns the next word's length, or 0 at the end.
-static int next_word(Words *words, const char **word) {
+static int next_word(WordCursor *words, const char **word) {
     char *at = words->at;
     while (*at == '#' || space_length(at)) {
         words->line += *at == '\n' || (*at == '\r' && at[1] != '\n');
@@ -40,7 +42,7 @@ static int next_word(Words *words, const char **word) {
     return (int)(at - *word);
 }
 
-static int count_words(Words words) {
+static int count_words(WordCursor words) {
     int count = 0;
     for (const char *word = NULL; next_word(&words, &word);)
         count++;
@@ -48,7 +50,7 @@ static int count_words(Words words) {
 }
 
 bool read_type_numbers(const char *path, Arena *arena, int32_t **types, int *count, Error *error) {
-    Words words;
+    WordCursor words;
     if (!open_words(path, GIB / 2, arena, &words, error))
         return false;
     *count = count_words(words);
@@ -71,20 +73,9 @@ bool read_type_numbers(const char *path, Arena *arena, int32_t **types, int *cou
     return *types != NULL;
 }
 
-bool check_type_name(const char *name, Error *error) {
-    if (!*name || strlen(name) > MAX_TYPE_NAME)
-        return FAIL(error, "a type's name must have 1 to %d bytes", MAX_TYPE_NAME);
-    if (!text_is_printable(name) || strstr(name, "\xef\xbb\xbf") || strstr(name, "\xe2\x80\x8b"))
-        return FAIL(error, "the name '%s' has invisible characters or is not UTF-8", name);
-    if (strpbrk(name, ",;\"'[] "))
-        return FAIL(error, "expected a bare type name, without quotes or separators, found '%s'",
-                    name);
-    return true;
-}
-
 bool read_type_names(const char *path, Arena *arena, const char ***names, int *count,
                      Error *error) {
-    Words words;
+    WordCursor words;
     if (!open_words(path, MIB, arena, &words, error))
         return false;
     *count = count_words(words);

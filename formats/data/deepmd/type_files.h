@@ -8,6 +8,3 @@
 // The results belong to the arena.
 bool read_type_numbers(const char *path, Arena *arena, int32_t **types, int *count, Error *error);
 bool read_type_names(const char *path, Arena *arena, const char ***names, int *count, Error *error);
-
-// Says what is wrong with a type's name, if anything.
-bool check_type_name(const char *name, Error *error);

@@ -9,7 +9,7 @@
 
 FolderWalk walk_new(const ReaderOptions *options, WalkFiles files) {
     return (FolderWalk){.inputs = options->inputs,
-                        .parts = options->parts,
+                        .subsets = options->subsets,
                         .files = files,
                         .arena.budget = options->budget,
                         .level_arena.budget = options->budget};
@@ -34,7 +34,7 @@ static bool holds_frames(const char *folder, size_t length, char kind, const cha
 }
 
 // The files of a broken system are not reported one by one.
-static bool is_stray(const FolderWalk *walk, const WalkLevel *level) {
+static bool lacks_type_file(const FolderWalk *walk, const WalkLevel *level) {
     const Listing *listing = &level->entries.listing;
     for (int i = 0; walk->files && !level->entries.is_system && i < listing->count; i++)
         if (holds_frames(walk->path, level->path_length, listing_kind(listing, i),
@@ -75,8 +75,8 @@ static bool enter(FolderWalk *walk, const char *name, bool is_root, Error *error
         return false;
     }
     level->in_system = level->entries.is_system || (walk->depth > 1 && level[-1].in_system);
-    level->in_stray = is_stray(walk, level) ||
-                      (walk->depth > 1 && level[-1].in_stray && !level->entries.is_system);
+    level->in_untyped = lacks_type_file(walk, level) ||
+                        (walk->depth > 1 && level[-1].in_untyped && !level->entries.is_system);
     if (level->entries.is_system)
         walk->listing = &level->entries.listing;
     return true;
@@ -86,8 +86,8 @@ static bool enter(FolderWalk *walk, const char *name, bool is_root, Error *error
 static bool start_root(FolderWalk *walk, Error *error) {
     const char *input = walk->inputs[walk->input];
     if (!walk->member)
-        walk->part = input_part(walk->parts, input);
-    const char *member = walk->part ? walk->part->members[walk->member++] : "";
+        walk->subset = input_subset(walk->subsets, input);
+    const char *member = walk->subset ? walk->subset->members[walk->member++] : "";
     size_t length = strlen(input);
     while (length > 1 && input[length - 1] == '/')
         length--;
@@ -101,7 +101,7 @@ static bool start_root(FolderWalk *walk, Error *error) {
         return false;
     walk->found_any = walk->depth == 0;
     walk->root_length = strlen(walk->path);
-    return walk->depth > 0 || walk->part || walk->is_lenient ||
+    return walk->depth > 0 || walk->subset || walk->is_lenient ||
            FAIL(error, "%s: an earlier input already includes it", input);
 }
 
@@ -110,7 +110,7 @@ static bool end_root(FolderWalk *walk, Error *error) {
         return FAIL(error, "%.*s: no systems found (folders with a type.raw)",
                     (int)walk->root_length, walk->path);
     walk->started = false;
-    if (!walk->part || walk->member == walk->part->member_count) {
+    if (!walk->subset || walk->member == walk->subset->member_count) {
         walk->member = 0;
         walk->input++;
     }
@@ -118,17 +118,17 @@ static bool end_root(FolderWalk *walk, Error *error) {
 }
 
 // DeePMD-kit would pass over these frames in silence. `path` is of a set or of a coord.raw.
-static bool refuse_stray_frames(FolderWalk *walk, WalkLevel *level, Error *error) {
+static bool refuse_untyped_frames(FolderWalk *walk, WalkLevel *level, Error *error) {
     error_set(error, "%.*s/type.raw is missing, but there are frames in %s",
               (int)level->path_length, walk->path, walk->path);
     walk->path[level->path_length] = '\0';
-    walk->broken = level->stray_is_said = true;
+    walk->broken = level->untyped_is_reported = true;
     return false;
 }
 
 // NO_FILE if the walk does not stop at it.
 static FilePlace place_file(const FolderWalk *walk, const WalkLevel *level, const char *name) {
-    bool is_wanted = walk->files && !level->in_stray &&
+    bool is_wanted = walk->files && !level->in_untyped &&
                      ((walk->files == WALK_ALL_FILES && !level->entries.is_system) ||
                       file_looks_like_data(name));
     return !is_wanted                 ? NO_FILE
@@ -148,17 +148,17 @@ static bool step(FolderWalk *walk, bool *found, Error *error) {
         return next == NEXT_END;
     }
     bool is_system = level->entries.is_system;
-    bool stray = !is_system && !level->stray_is_said &&
-                 holds_frames(walk->path, level->path_length, kind, name);
-    if (kind == ENTRY_FILE && !stray)
+    bool is_untyped = !is_system && !level->untyped_is_reported &&
+                      holds_frames(walk->path, level->path_length, kind, name);
+    if (kind == ENTRY_FILE && !is_untyped)
         walk->file = place_file(walk, level, name);
-    if (kind == ENTRY_FILE ? !stray && !walk->file : is_system && entry_is_set(kind, name))
+    if (kind == ENTRY_FILE ? !is_untyped && !walk->file : is_system && entry_is_set(kind, name))
         return true;
     size_t room = sizeof walk->path - level->path_length;
     if ((size_t)snprintf(walk->path + level->path_length, room, "/%s", name) >= room)
         return FAIL(error, "%.200s...: the path is too long", walk->path);
-    if (stray)
-        return refuse_stray_frames(walk, level, error);
+    if (is_untyped)
+        return refuse_untyped_frames(walk, level, error);
     *found = !entry_is_folder(kind);
     return *found || enter(walk, name, kind == ENTRY_FOLDER_LINK, error);
 }

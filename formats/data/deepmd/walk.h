@@ -4,8 +4,8 @@
 
 #include "base/names.h"
 #include "base/pipeline.h"
+#include "formats/data/common/reader_options.h"
 #include "formats/data/deepmd/folder_entries.h"
-#include "formats/data/reader.h"
 
 #include <limits.h>
 
@@ -25,14 +25,14 @@ typedef struct {
     ArenaMark mark;
     size_t path_length;
     const char *real_path;
-    bool in_system;     // it is a system, or lies in one
-    bool in_stray;      // the same for a folder that has frames but no type.raw
-    bool stray_is_said; // of this very folder
+    bool in_system;           // it is a system, or lies in one
+    bool in_untyped;          // the same for a folder that has frames but no type.raw
+    bool untyped_is_reported; // of this very folder
 } WalkLevel;
 
 typedef struct {
     const char *const *inputs;
-    const InputPart *parts;
+    const InputSubset *subsets;
     WalkFiles files;
     int input, end;  // the caller sets them to the first input, and to the last + 1
     bool is_lenient; // an input may lack systems, or lie in an earlier one
@@ -46,7 +46,7 @@ typedef struct {
 
     WalkLevel levels[MAX_FOLDER_DEPTH];
     int depth;
-    const InputPart *part;
+    const InputSubset *subset;
     int member;                       // the next of the part
     size_t input_length, root_length; // of the starts of `path` that they are
     bool started, found_any;

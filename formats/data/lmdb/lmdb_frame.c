@@ -1,7 +1,8 @@
 #include "formats/data/lmdb/lmdb_frame.h"
 
 #include "base/util.h"
-#include "formats/data/deepmd/type_files.h"
+#include "formats/data/arrays/array_table.h"
+#include "formats/data/arrays/types.h"
 
 #include <inttypes.h>
 #include <msgpack.h>
@@ -176,13 +177,15 @@ static bool read_array(const msgpack_object *object, Arena *arena, Array *array,
 
 // The name that DeePMD-kit gives a key, where "" is one that says nothing new. NULL on failure.
 static const char *name_array(const char *key, Arena *arena, Error *error) {
-    static const char *const NAMES[][2] = {
-        {"coords", "coord"},   {"cells", "box"},        {"energies", "energy"}, {"forces", "force"},
-        {"virials", "virial"}, {"atom_types", "atype"}, {"atom_numbs", ""},     {"atom_names", ""},
-        {"orig", ""},          {"real_atom_types", ""}};
-    for (int i = 0; i < COUNT_OF(NAMES); i++)
-        if (strcmp(key, NAMES[i][0]) == 0)
-            return NAMES[i][1];
+    static const char *const REDUNDANT[] = {"atom_numbs", "atom_names", "orig", TYPES_ARRAY};
+    const char *name = array_name_of_lmdb_key(key);
+    if (name)
+        return name;
+    if (strcmp(key, "atom_types") == 0)
+        return "atype";
+    for (int i = 0; i < COUNT_OF(REDUNDANT); i++)
+        if (strcmp(key, REDUNDANT[i]) == 0)
+            return "";
     return strncmp(key, "atomic_", 7) == 0 ? arena_printf(arena, error, "atom_%s", key + 7) : key;
 }
 
@@ -203,9 +206,9 @@ static bool read_pbc(const msgpack_object *object, const Array *array, DecodedFr
     return true;
 }
 
-static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, Bundle *bundle,
+static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, FoundSystems *found,
                       DecodedFrame *frame, Error *error) {
-    Arena *arena = &bundle->arena;
+    Arena *arena = &found->arena;
     const char *key = copy_text(&entry->key, arena, error);
     Array array = {.name = key ? name_array(key, arena, error) : NULL};
     if (!array.name || !read_array(&entry->val, arena, &array, error))
@@ -216,12 +219,12 @@ static bool add_entry(const LmdbInfo *info, const msgpack_object_kv *entry, Bund
         return read_pbc(&entry->val, &array, frame, error);
     if (array.data && frame_array_name_is_usable(array.name))
         return ARENA_PUSH(arena, frame->arrays, frame->array_count, array, error);
-    if (source_knows(array.name))
+    if (array_is_checked(array.name))
         return FAIL(error, "%s: expected an array of real numbers", key);
     return info->options->arrays ||
-           bundle_note(bundle, NOTE_UNSTORED, error,
-                       "%s: '%.100s' is not an array of numbers with a plain name", info->path,
-                       key);
+           found_add_note(found, NOTE_UNSTORED, error,
+                          "%s: '%.100s' is not an array of numbers with a plain name", info->path,
+                          key);
 }
 
 static void remove_array(DecodedFrame *frame, Array *array) {
@@ -283,32 +286,32 @@ static bool take_types(const LmdbInfo *info, DecodedFrame *frame, Arena *arena, 
     frame->type_count = info->type_count;
     frame->types = ARENA_ARRAY(arena, int32_t, frame->atoms, error);
     if (!frame->types ||
-        !source_read_types(types, frame->atoms, info->type_count, frame->types, &(int){0}, error))
+        !array_to_types(types, frame->atoms, info->type_count, frame->types, &(int){0}, error))
         return false;
     remove_array(frame, types);
     return !info->type_names || keep_used_names(info, frame, arena, error);
 }
 
-static bool read_entries(const LmdbInfo *info, const msgpack_object *map, Bundle *bundle,
+static bool read_entries(const LmdbInfo *info, const msgpack_object *map, FoundSystems *found,
                          DecodedFrame *frame, Error *error) {
     if (map->type != MSGPACK_OBJECT_MAP || map->via.map.size > MAX_FRAME_KEYS)
         return FAIL(error, "expected a map of up to %d arrays", MAX_FRAME_KEYS);
     for (uint32_t i = 0; i < map->via.map.size; i++)
-        if (!add_entry(info, &map->via.map.ptr[i], bundle, frame, error))
+        if (!add_entry(info, &map->via.map.ptr[i], found, frame, error))
             return false;
     return true;
 }
 
-bool lmdb_frame_decode(const LmdbInfo *info, Blob value, Bundle *bundle, DecodedFrame *frame,
+bool lmdb_frame_decode(const LmdbInfo *info, Blob value, FoundSystems *found, DecodedFrame *frame,
                        Error *error) {
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
     size_t offset = 0;
     bool ok = unpack(value, &offset, &unpacked, error) && check_end(value, offset, error) &&
-              read_entries(info, &unpacked.data, bundle, frame, error);
+              read_entries(info, &unpacked.data, found, frame, error);
     msgpack_unpacked_destroy(&unpacked);
-    if (!ok || !apply_flags(frame, &bundle->arena, error) ||
-        !take_types(info, frame, &bundle->arena, error))
+    if (!ok || !apply_flags(frame, &found->arena, error) ||
+        !take_types(info, frame, &found->arena, error))
         return false;
     const Array *box = frame_array(frame, "box");
     frame->periodic = box && !is_zero(box) && !(frame->open[0] && frame->open[1] && frame->open[2]);

@@ -17,5 +17,5 @@ typedef struct {
 bool lmdb_info_decode(Blob value, Arena *arena, LmdbInfo *info, Error *error);
 
 // As DecodeFrame. The frame points into the value, which may be changed.
-bool lmdb_frame_decode(const LmdbInfo *info, Blob value, Bundle *bundle, DecodedFrame *frame,
+bool lmdb_frame_decode(const LmdbInfo *info, Blob value, FoundSystems *found, DecodedFrame *frame,
                        Error *error);

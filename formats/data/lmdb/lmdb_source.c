@@ -1,5 +1,6 @@
 #include "formats/data/lmdb/lmdb_source.h"
 
+#include "formats/data/common/system_source.h"
 #include "formats/data/lmdb/lmdb_file.h"
 #include "formats/data/lmdb/lmdb_frame.h"
 
@@ -10,7 +11,7 @@
 enum { KEY_SIZE = 128 };
 
 typedef struct {
-    Finder finder;
+    SystemFinder finder;
     LmdbInfo info;
     int input;
     LmdbFile file;
@@ -38,31 +39,31 @@ static bool read_frame(LmdbFinder *lmdb, StoredFrame *stored, Arena *arena, Erro
            (stored->problem = arena_printf(arena, error, "%s", error->message)) != NULL;
 }
 
-static Next find(Finder *finder, Bundle *bundle, Error *error) {
+static Next find(SystemFinder *finder, FoundSystems *found, Error *error) {
     LmdbFinder *lmdb = (LmdbFinder *)finder;
     StoredFrame *frames = NULL;
-    for (size_t bytes = 0; !bundle_is_full(bundle, bytes) && lmdb->next < lmdb->info.frames;) {
+    for (size_t bytes = 0; !found_enough_frames(found, bytes) && lmdb->next < lmdb->info.frames;) {
         StoredFrame stored = {.number = lmdb->next++};
-        if (!read_frame(lmdb, &stored, &bundle->arena, error) ||
-            !ARENA_PUSH(&bundle->arena, frames, bundle->found_count, stored, error))
+        if (!read_frame(lmdb, &stored, &found->arena, error) ||
+            !ARENA_PUSH(&found->arena, frames, found->stored_count, stored, error))
             return NEXT_FAILED;
         bytes += stored.bytes;
     }
-    bundle->found = frames;
+    found->stored = frames;
     return frames ? NEXT_READY : NEXT_END;
 }
 
-static bool decode(Finder *finder, const StoredFrame *stored, Bundle *bundle, DecodedFrame *frame,
-                   Error *error) {
+static bool decode(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
+                   DecodedFrame *frame, Error *error) {
     Blob value = {stored->data, stored->bytes};
-    return lmdb_frame_decode(&((LmdbFinder *)finder)->info, value, bundle, frame, error);
+    return lmdb_frame_decode(&((LmdbFinder *)finder)->info, value, found, frame, error);
 }
 
-static bool scan(Finder *finder, Bundle *bundle, Error *error) {
-    return frame_runs_scan(finder, ((LmdbFinder *)finder)->input, decode, bundle, error);
+static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
+    return frame_runs_scan(finder, ((LmdbFinder *)finder)->input, decode, found, error);
 }
 
-static void close_lmdb(Finder *finder, bool complete) {
+static void close_lmdb(SystemFinder *finder, bool complete) {
     (void)complete;
     LmdbFinder *lmdb = (LmdbFinder *)finder;
     lmdb_file_close(&lmdb->file);
@@ -98,13 +99,13 @@ static bool check_frame_count(LmdbFinder *lmdb, Error *error) {
             FAIL(error, "expected %" PRId64 " frames, as __metadata__ says, found more", frames));
 }
 
-Source *lmdb_source_open(const ReaderOptions *options, int input, Error *error) {
+DataSource *lmdb_source_open(const ReaderOptions *options, int input, Error *error) {
     LmdbFinder *lmdb = calloc(1, sizeof *lmdb);
     if (!lmdb) {
         error_set(error, "out of host memory");
         return NULL;
     }
-    lmdb->finder = (Finder){options, find, scan, close_lmdb, .waits = false};
+    lmdb->finder = (SystemFinder){options, find, scan, close_lmdb, .waits = false};
     lmdb->info = (LmdbInfo){.options = options, .path = options->inputs[input]};
     lmdb->input = input;
     lmdb->arena.budget = options->budget;

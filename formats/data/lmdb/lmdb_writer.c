@@ -1,7 +1,7 @@
 #include "formats/data/lmdb/lmdb_writer.h"
 
 #include "base/util.h"
-#include "formats/data/common/array_kinds.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <inttypes.h>
 #include <lmdb.h>
@@ -84,21 +84,14 @@ static void move_record(LmdbWriter *writer, char *out, size_t *offset) {
 }
 
 static const char *key_of(const char *array) {
-    static const char *const KEYS[][2] = {{"coord", "coords"},
-                                          {"box", "cells"},
-                                          {"energy", "energies"},
-                                          {"force", "forces"},
-                                          {"virial", "virials"}};
-    for (int i = 0; i < COUNT_OF(KEYS); i++)
-        if (strcmp(array, KEYS[i][0]) == 0)
-            return KEYS[i][1];
-    return array;
+    const char *key = array_info(array)->lmdb_key;
+    return key ? key : array;
 }
 
 static void put_shape(RecordWriter *record, const Array *array, int atoms) {
-    bool is_matrix = strcmp(array->name, "box") == 0 || strcmp(array->name, "virial") == 0;
+    bool is_matrix = array_info(array->name)->shape == SHAPE_MATRIX;
     int rows = is_matrix ? 3 : array_is_per_atom(array, atoms) ? atoms : 0;
-    bool is_scalar = strcmp(array->name, "energy") == 0;
+    bool is_scalar = array_is_scalar(array->name);
     put_list(record, rows ? 2 : !is_scalar);
     if (rows)
         put_integer(record, rows);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/data/common/source.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -10,13 +10,13 @@
 
 #define MAX_COUNT ((uint64_t)1 << 56)
 #define MAX_SET_BYTES (MAX_FRAME_BYTES + (size_t)MAX_ATOMS * sizeof(int32_t))
-enum { SUMMARY_ITEMS = 9 + INDEX_LIST_COUNT, PIECE_GROUPS = 4096 };
+enum { SUMMARY_ITEMS = 9 + INDEX_LIST_COUNT, SLICE_GROUPS = 4096 };
 
-const char *layout_name(Layout layout) {
+const char *layout_name(PackLayout layout) {
     return layout == LAYOUT_MIXED ? "mixed" : "standard";
 }
 
-bool layout_from_name(const char *name, Layout *layout) {
+bool layout_from_name(const char *name, PackLayout *layout) {
     *layout = strcmp(name, layout_name(LAYOUT_MIXED)) == 0 ? LAYOUT_MIXED : LAYOUT_STANDARD;
     return strcmp(name, layout_name(*layout)) == 0;
 }
@@ -43,7 +43,7 @@ static bool has_valid_arrays(const GroupInfo *group) {
     for (int i = 0; i < group->array_count; i++) {
         const Array *array = &group->arrays[i];
         bool or_multiple = false;
-        int64_t width = source_expected_width(array->name, group->atoms, &or_multiple);
+        int64_t width = array_expected_width(array->name, group->atoms, &or_multiple);
         bool unused = !group->periodic && strcmp(array->name, "box") == 0;
         if (width && !unused && (or_multiple ? array->width % width : array->width != width))
             return false;
@@ -107,26 +107,26 @@ static void encode_head(const PackSummary *summary, RecordWriter *writer) {
     put_list(writer, summary->group_count);
 }
 
-int summary_piece_count(const PackSummary *summary) {
-    return 1 + summary->group_count / PIECE_GROUPS;
+int summary_slice_count(const PackSummary *summary) {
+    return 1 + summary->group_count / SLICE_GROUPS;
 }
 
-void summary_encode(const PackSummary *summary, int piece, RecordWriter *writer) {
-    if (piece == 0)
+void summary_encode(const PackSummary *summary, int slice, RecordWriter *writer) {
+    if (slice == 0)
         encode_head(summary, writer);
-    for (int i = piece * PIECE_GROUPS; i < MIN((piece + 1) * PIECE_GROUPS, summary->group_count);
+    for (int i = slice * SLICE_GROUPS; i < MIN((slice + 1) * SLICE_GROUPS, summary->group_count);
          i++) {
         GroupInfo group = summary_group(summary, i);
         encode_group(&group, writer);
     }
-    if (piece + 1 < summary_piece_count(summary))
+    if (slice + 1 < summary_slice_count(summary))
         return;
-    for (int stream = 0; stream < INDEX_LIST_COUNT; stream++) {
-        put_list(writer, summary->block_count[stream]);
-        for (int i = 0; i < summary->block_count[stream]; i++) {
+    for (int list = 0; list < INDEX_LIST_COUNT; list++) {
+        put_list(writer, summary->block_count[list]);
+        for (int i = 0; i < summary->block_count[list]; i++) {
             put_list(writer, 2);
-            put_integer(writer, summary->blocks[stream][i].bytes);
-            put_integer(writer, summary->blocks[stream][i].hash);
+            put_integer(writer, summary->blocks[list][i].bytes);
+            put_integer(writer, summary->blocks[list][i].hash);
         }
     }
 }
@@ -281,8 +281,8 @@ const char *set_path(char path[PACK_PATH_SIZE], const SetInfo *set, const char *
     return path;
 }
 
-const char *block_path(char path[PACK_PATH_SIZE], IndexList stream, int block) {
-    snprintf(path, PACK_PATH_SIZE, INDEX_GROUP "/%s.%06d",
-             stream == INDEX_SETS ? "sets" : "systems", block);
+const char *block_path(char path[PACK_PATH_SIZE], IndexList list, int block) {
+    snprintf(path, PACK_PATH_SIZE, INDEX_GROUP "/%s.%06d", list == INDEX_SETS ? "sets" : "systems",
+             block);
     return path;
 }

@@ -1,8 +1,10 @@
 // A pack's index, as docs/pack-format.md specifies it: the summary and the records of the sets.
 #pragma once
 
+#include "formats/data/arrays/array_table.h"
 #include "formats/data/pack/group_table.h"
 #include "formats/data/pack/record_stream.h"
+#include "formats/data/selection/inputs.h"
 #include "formats/hdf5/codec.h"
 
 enum {
@@ -13,23 +15,21 @@ enum {
     PACK_PATH_SIZE = 320
 };
 
-#define INDEX_GROUP "dppack"
 #define SUMMARY_PATH INDEX_GROUP "/summary"
-#define TYPES_ARRAY "real_atom_types"
 
 typedef struct {
     const char *name; // "" if the pack's types have only numbers
     int64_t atoms, frames;
 } TypeInfo;
 
-typedef enum { LAYOUT_MIXED, LAYOUT_STANDARD } Layout;
+typedef enum { LAYOUT_MIXED, LAYOUT_STANDARD } PackLayout;
 
-const char *layout_name(Layout layout);
-bool layout_from_name(const char *name, Layout *layout);
+const char *layout_name(PackLayout layout);
+bool layout_from_name(const char *name, PackLayout *layout);
 
 typedef enum { INDEX_SETS, INDEX_SYSTEMS, INDEX_LIST_COUNT } IndexList;
 
-// A piece of a stream that holds whole records.
+// A stretch of a list that holds whole records.
 typedef struct {
     size_t bytes;
     uint64_t hash;
@@ -52,7 +52,7 @@ typedef struct {
 // Of one file.
 typedef struct {
     Compression compression;
-    Layout layout;
+    PackLayout layout;
     PartInfo part;
     bool is_shard;     // one of several, so that it holds only a part of some systems
     ShardInfo *shards; // only in a manifest
@@ -97,8 +97,8 @@ static inline GroupInfo summary_group(const PackSummary *summary, int group) {
 }
 
 // A summary is encoded in pieces, from 0, of a few thousand groups.
-int summary_piece_count(const PackSummary *summary);
-void summary_encode(const PackSummary *summary, int piece, RecordWriter *writer);
+int summary_slice_count(const PackSummary *summary);
+void summary_encode(const PackSummary *summary, int slice, RecordWriter *writer);
 void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer);
 
 // These check every value against its limits. The results belong to the arena or the cursor's, but
@@ -110,4 +110,4 @@ void set_info_decode(Cursor record, const PackSummary *summary, SetInfo *set);
 // These write a path inside the file and return `path`.
 const char *group_path(char path[PACK_PATH_SIZE], int group, const char *member);
 const char *set_path(char path[PACK_PATH_SIZE], const SetInfo *set, const char *array);
-const char *block_path(char path[PACK_PATH_SIZE], IndexList stream, int block);
+const char *block_path(char path[PACK_PATH_SIZE], IndexList list, int block);

@@ -7,14 +7,14 @@
 
 // The parts of the path other than "." and "..", each followed by a slash.
 static char *plain_parts(const char *path, Arena *arena, Error *error) {
-    char *parts = ARENA_ZEROED(arena, char, strlen(path) + 2, error);
-    for (char *at = parts; parts && *(path += strspn(path, "/"));) {
+    char *subsets = ARENA_ZEROED(arena, char, strlen(path) + 2, error);
+    for (char *at = subsets; subsets && *(path += strspn(path, "/"));) {
         size_t length = strcspn(path, "/");
         if (length > 2 || strspn(path, ".") < length)
             at = stpcpy(mempcpy(at, path, length), "/");
         path += length;
     }
-    return parts;
+    return subsets;
 }
 
 const char **input_folders(const char *const *inputs, int count, Arena *arena, Error *error) {

@@ -1,8 +1,9 @@
 #include "formats/data/pack/pack_file.h"
 
 #include "base/util.h"
+#include "formats/data/common/system_record.h"
 #include "formats/data/pack/input_folders.h"
-#include "formats/data/pack/system_record.h"
+#include "formats/data/selection/origin.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -82,8 +83,8 @@ static bool read_summary(PackFile *pack, Shard *shard, Error *error) {
 
 bool pack_file_open_head(PackFile *pack, const char *path, Budget *budget, Error *error) {
     *pack = (PackFile){.name = path, .head.path = path, .arena.budget = budget};
-    for (int stream = 0; stream < INDEX_LIST_COUNT; stream++)
-        pack->places[stream].arena.budget = budget;
+    for (int list = 0; list < INDEX_LIST_COUNT; list++)
+        pack->places[list].arena.budget = budget;
     group_table_start(&pack->groups, budget);
     return read_summary(pack, &pack->head, error);
 }
@@ -152,8 +153,8 @@ bool pack_file_open(PackFile *pack, const char *path, Budget *budget, Error *err
 void pack_file_close(PackFile *pack) {
     for (int i = 0; i < MAX_OPEN_SHARDS; i++)
         close_shard(pack->open[i]);
-    for (int stream = 0; stream < INDEX_LIST_COUNT; stream++)
-        arena_free(&pack->places[stream].arena);
+    for (int list = 0; list < INDEX_LIST_COUNT; list++)
+        arena_free(&pack->places[list].arena);
     group_table_free(&pack->groups);
     budget_refund(pack->arena.budget, pack->record_bytes);
     arena_free(&pack->arena);
@@ -172,13 +173,13 @@ bool pack_file_name_types(PackFile *pack, const Names *given, Error *error) {
     return true;
 }
 
-static bool read_block(PackFile *pack, IndexList stream, Error *error) {
+static bool read_block(PackFile *pack, IndexList list, Error *error) {
     char path[PACK_PATH_SIZE];
-    IndexPosition *place = &pack->places[stream];
+    IndexPosition *place = &pack->places[list];
     Shard *shard = &pack->shards[place->shard];
-    const BlockInfo *info = &shard->summary.blocks[stream][place->next_block];
+    const BlockInfo *info = &shard->summary.blocks[list][place->next_block];
     Chunk chunk = {.hash = info->hash};
-    block_path(path, stream, place->next_block++);
+    block_path(path, list, place->next_block++);
     arena_reset(&place->arena, 0);
     if (!open_shard(pack, shard, error) ||
         !h5_read_chunk(&shard->file, path, stored_limit(info->bytes), &place->arena, &chunk.stored,
@@ -191,16 +192,16 @@ static bool read_block(PackFile *pack, IndexList stream, Error *error) {
     return place->block.data || FAIL_IN(error, "%s: %s", shard->path, path);
 }
 
-// Decodes a stream's next record into `out`, a SetInfo or a System.
-static Next next_record(PackFile *pack, IndexList stream, Arena *arena, void *out, Error *error) {
-    IndexPosition *place = &pack->places[stream];
+// Decodes a list's next record into `out`, a SetInfo or a System.
+static Next next_record(PackFile *pack, IndexList list, Arena *arena, void *out, Error *error) {
+    IndexPosition *place = &pack->places[list];
     while (place->offset == place->block.size) {
         if (place->shard == pack->shard_count)
             return NEXT_END;
-        if (place->next_block == pack->shards[place->shard].summary.block_count[stream]) {
+        if (place->next_block == pack->shards[place->shard].summary.block_count[list]) {
             place->shard++;
             place->next_block = 0;
-        } else if (!read_block(pack, stream, error)) {
+        } else if (!read_block(pack, list, error)) {
             return NEXT_FAILED;
         }
     }
@@ -209,7 +210,7 @@ static Next next_record(PackFile *pack, IndexList stream, Arena *arena, void *ou
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
     Cursor record = record_read(place->block, &place->offset, &unpacked, arena, &failed);
-    if (stream == INDEX_SETS) {
+    if (list == INDEX_SETS) {
         set_info_decode(record, &shard->summary, out);
     } else {
         System *system = out;

@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 #include "base/pipeline.h"
-#include "formats/data/deepmd/system.h"
+#include "formats/data/common/system.h"
 #include "formats/data/pack/index.h"
 #include "formats/hdf5/h5_file.h"
 

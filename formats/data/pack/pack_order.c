@@ -37,7 +37,7 @@ static int64_t put_cells(PackOrder *order, const void *data, size_t bytes) {
 }
 
 static bool check_arrays(const PackOrder *order, Error *error) {
-    return disk_array_check(&order->sets, error) && disk_array_check(&order->pieces, error) &&
+    return disk_array_check(&order->sets, error) && disk_array_check(&order->runs, error) &&
            disk_array_check(&order->bytes, error) && group_table_check(&order->pack->groups, error);
 }
 
@@ -49,10 +49,10 @@ static void *get_cells(PackOrder *order, int64_t start, size_t bytes, Error *err
     return check_arrays(order, error) ? data : NULL;
 }
 
-static PackedRun get_piece(PackOrder *order, int64_t index) {
-    PackedRun piece;
-    disk_array_get(&order->pieces, index, &piece);
-    return piece;
+static PackedRun get_run(PackOrder *order, int64_t index) {
+    PackedRun packed;
+    disk_array_get(&order->runs, index, &packed);
+    return packed;
 }
 
 static SetEntry get_set(PackOrder *order, int index) {
@@ -102,7 +102,7 @@ static bool read_sets(PackOrder *order, DiskSort *runs, Error *error) {
     }
 }
 
-static bool list_pieces(PackOrder *order, DiskSort *runs, Error *error) {
+static bool list_runs(PackOrder *order, DiskSort *runs, Error *error) {
     const PackFile *pack = order->pack;
     Next next = NEXT_READY;
     for (PlacedRun run, last = {.system = -1};
@@ -110,7 +110,7 @@ static bool list_pieces(PackOrder *order, DiskSort *runs, Error *error) {
         if (run.system >= pack->summary.systems ||
             (last.system == run.system && last.first_frame + last.frames > run.first_frame))
             return pack_file_damaged(pack->name, error);
-        disk_array_set(&order->pieces, order->piece_count++,
+        disk_array_set(&order->runs, order->run_count++,
                        &(PackedRun){.run = run, .first = order->frames});
         order->frames += run.frames;
     }
@@ -119,13 +119,13 @@ static bool list_pieces(PackOrder *order, DiskSort *runs, Error *error) {
 }
 
 static void link_uses(PackOrder *order) {
-    for (int64_t i = order->piece_count - 1; i >= 0; i--) {
-        PackedRun piece = get_piece(order, i);
-        SetEntry entry = get_set(order, piece.run.set);
-        piece.next_use = entry.first_use;
+    for (int64_t i = order->run_count - 1; i >= 0; i--) {
+        PackedRun packed = get_run(order, i);
+        SetEntry entry = get_set(order, packed.run.set);
+        packed.next_use = entry.first_use;
         entry.first_use = i;
-        disk_array_set(&order->pieces, i, &piece);
-        disk_array_set(&order->sets, piece.run.set, &entry);
+        disk_array_set(&order->runs, i, &packed);
+        disk_array_set(&order->sets, packed.run.set, &entry);
     }
 }
 
@@ -133,7 +133,7 @@ static void move_to(PackOrder *order, int64_t place) {
     order->place = place;
     order->taken = 0;
     if (!pack_order_ended(order))
-        order->piece = get_piece(order, place);
+        order->current = get_run(order, place);
 }
 
 bool pack_order_open(PackOrder *order, PackFile *pack, Error *error) {
@@ -142,7 +142,7 @@ bool pack_order_open(PackOrder *order, PackFile *pack, Error *error) {
     *order = (PackOrder){.pack = pack,
                          .scratch = {.budget = budget, .block_bytes = MIB},
                          .sets = disk_array_new(sizeof(SetEntry), share, budget),
-                         .pieces = disk_array_new(sizeof(PackedRun), share, budget),
+                         .runs = disk_array_new(sizeof(PackedRun), share, budget),
                          .bytes = disk_array_new(CELL_BYTES, share, budget),
                          .cache_limit = budget ? MIN(budget->limit / 8, CACHE_BYTES) : CACHE_BYTES};
     // Sets of all sizes come and go. On the heap, the holes would take several times the cache.
@@ -151,7 +151,7 @@ bool pack_order_open(PackOrder *order, PackFile *pack, Error *error) {
         return FAIL(error, "%s is one shard of a pack; name the manifest instead", pack->name);
     Arena arena = {.budget = budget};
     DiskSort runs = {.arena = &arena, .size = sizeof(PlacedRun), .compare = compare_runs};
-    bool ok = read_sets(order, &runs, error) && list_pieces(order, &runs, error);
+    bool ok = read_sets(order, &runs, error) && list_runs(order, &runs, error);
     disk_sort_close(&runs);
     arena_free(&arena);
     if (!ok)
@@ -185,7 +185,7 @@ void pack_order_close(PackOrder *order) {
     while (order->cached)
         evict(order, &order->cached);
     disk_array_free(&order->sets);
-    disk_array_free(&order->pieces);
+    disk_array_free(&order->runs);
     disk_array_free(&order->bytes);
     arena_free(&order->scratch);
 }
@@ -257,8 +257,8 @@ static CachedSet *find_decoded(PackOrder *order, int index, Error *error) {
 
 int64_t pack_order_count(PackOrder *order, int64_t system, int64_t end) {
     int64_t count = 0;
-    for (int64_t i = order->place, skip = order->taken; i < order->piece_count; i++, skip = 0) {
-        const PlacedRun run = get_piece(order, i).run;
+    for (int64_t i = order->place, skip = order->taken; i < order->run_count; i++, skip = 0) {
+        const PlacedRun run = get_run(order, i).run;
         if (run.system != system || run.first_frame + skip >= end)
             break;
         count += MIN(run.frames, end - run.first_frame) - skip;
@@ -269,7 +269,7 @@ int64_t pack_order_count(PackOrder *order, int64_t system, int64_t end) {
 Next pack_order_next(PackOrder *order, int64_t most, Span *span, Error *error) {
     if (pack_order_ended(order))
         return NEXT_END;
-    const PlacedRun placed = order->piece.run;
+    const PlacedRun placed = order->current.run;
     arena_reset(&order->scratch, 8 * MIB);
     Run run = {.system = placed.system,
                .path = get_cells(order, placed.path, placed.path_bytes, error),
@@ -278,7 +278,7 @@ Next pack_order_next(PackOrder *order, int64_t most, Span *span, Error *error) {
     CachedSet *set = run.path ? find_decoded(order, placed.set, error) : NULL;
     if (!set)
         return NEXT_FAILED;
-    set->next_use = order->piece.next_use;
+    set->next_use = order->current.next_use;
     *span = stored_set_span(&set->decoded, &run);
     if (!stored_set_fill(&set->decoded, placed.row + order->taken, &order->scratch, span, error))
         return NEXT_FAILED;
@@ -291,26 +291,26 @@ Next pack_order_next(PackOrder *order, int64_t most, Span *span, Error *error) {
 void pack_order_report(const PackOrder *order, const Progress *progress) {
     if (pack_order_ended(order) || !progress->due(progress->context))
         return;
-    int64_t frames = order->piece.first;
+    int64_t frames = order->current.first;
     progress->report(progress->context, frames, (double)frames / (double)order->frames);
 }
 
 bool pack_order_find(PackOrder *order, int64_t frame, FrameSource *source, Error *error) {
-    // Each piece has a frame at least, which leaves few to search where most have only one.
-    int64_t low = MAX(frame - (order->frames - order->piece_count), 0);
-    int64_t high = MIN(frame, order->piece_count - 1);
+    // Each run has a frame at least, which leaves few to search where most have only one.
+    int64_t low = MAX(frame - (order->frames - order->run_count), 0);
+    int64_t high = MIN(frame, order->run_count - 1);
     while (low < high) {
         int64_t middle = (low + high + 1) / 2;
-        if (get_piece(order, middle).first <= frame)
+        if (get_run(order, middle).first <= frame)
             low = middle;
         else
             high = middle - 1;
     }
-    const PackedRun piece = get_piece(order, low);
-    const SetEntry entry = get_set(order, piece.run.set);
+    const PackedRun packed = get_run(order, low);
+    const SetEntry entry = get_set(order, packed.run.set);
     arena_reset(&order->scratch, 8 * MIB);
     source->input = group_of(order, &entry).input;
-    source->frame = piece.run.first_frame + frame - piece.first;
-    source->path = get_cells(order, piece.run.path, piece.run.path_bytes, error);
+    source->frame = packed.run.first_frame + frame - packed.first;
+    source->path = get_cells(order, packed.run.path, packed.run.path_bytes, error);
     return source->path != NULL;
 }

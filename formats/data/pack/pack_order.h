@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     PlacedRun run;
     int64_t first;    // the number of frames before it, in this order
-    int64_t next_use; // the next piece of the same set, or 0
+    int64_t next_use; // the next run of the same set, or 0
 } PackedRun;
 
 typedef struct {
@@ -27,12 +27,12 @@ typedef struct {
     int64_t frames;
 
     Arena scratch;
-    DiskArray sets, pieces;
+    DiskArray sets, runs;
     DiskArray bytes; // the paths of the runs and the hashes of the sets
-    int64_t piece_count, byte_cells;
+    int64_t run_count, byte_cells;
 
-    int64_t place; // the piece of the next frame
-    PackedRun piece;
+    int64_t place; // the run of the next frame
+    PackedRun current;
     int taken;
     CachedSet *cached; // a list of the sets that are decoded
     size_t cached_bytes, cache_limit;
@@ -47,12 +47,12 @@ void pack_order_close(PackOrder *order);
 void pack_order_rewind(PackOrder *order);
 
 static inline bool pack_order_ended(const PackOrder *order) {
-    return order->place == order->piece_count;
+    return order->place == order->run_count;
 }
 
 // That of the next frame, unless the order has ended.
 static inline int64_t pack_order_system(const PackOrder *order) {
-    return order->piece.run.system;
+    return order->current.run.system;
 }
 
 // How many of the next frames are of this system and come before its frame `end`. A split or

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/files/disk_array.h"
-#include "formats/data/reader.h"
+#include "formats/data/common/reader_options.h"
 
 // Everything but `dropped` belongs to the arena.
-typedef struct PackSelection {
+typedef struct {
     Selection *selection;
     const DataOrigin *origins; // of the pack's inputs
     Names folders;     // that paths start with, where a pack of several inputs is read whole

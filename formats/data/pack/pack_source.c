@@ -1,8 +1,8 @@
 #include "formats/data/pack/pack_source.h"
 
 #include "base/util.h"
+#include "formats/data/common/system_record.h"
 #include "formats/data/pack/pack_order.h"
-#include "formats/data/pack/system_record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,9 @@
 enum { WORK_PER_ATOM = 12 }; // what float32 coordinates take in a tree
 
 typedef struct {
-    Source source;
+    DataSource source;
     const ReaderOptions *options;
+    const PackSelection *selection; // may be NULL
     int input;
     PackFile pack;
 
@@ -55,25 +56,41 @@ static bool add_span(Batch *batch, Span *span, const char *const **last_names, s
     return source_add_span(batch, span, bytes, error);
 }
 
-// As pack_file_next_set, but passes over the sets that the share leaves out. Each set is a piece.
+// All of a stored run is read, but only its selected frames are worked on.
+static void add_to_portion(const PackSource *source, Span span) {
+    Partition *partition = source->options->partition;
+    const PackSelection *selection = source->selection;
+    partition_add_frames(partition, span.frames, span.atoms);
+    if (selection && !pack_selection_has(selection, span.origin, span.path))
+        return;
+    for (int64_t left = span.frames, frames; left > 0; left -= frames, span.first_frame += frames) {
+        frames = left;
+        if (selection && !pack_selection_next_run(selection, &span, span.first_frame, &frames))
+            continue;
+        span.frames = (int)frames;
+        partition_add_work(partition, span);
+    }
+}
+
+// As pack_file_next_set, but passes over the sets of other parts. Each set is a portion.
 static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error *error) {
-    Share *share = source->options->share;
+    Partition *partition = source->options->partition;
     for (ArenaMark mark = batch->arena.top;; arena_rewind(&batch->arena, mark)) {
         Next next = pack_file_next_set(&source->pack, &batch->arena, info, error);
-        if (next != NEXT_READY || !share)
+        if (next != NEXT_READY || !partition)
             return next;
         const GroupInfo *group = &info->group_info;
         const int atoms = group->atoms;
         for (const Run *run = info->runs; run < info->runs + info->run_count; run++)
-            share_add(share, (Span){.origin = group->input,
-                                    .system = run->system,
-                                    .path = run->path,
-                                    .first_frame = run->first_frame,
-                                    .frames = run->frames,
-                                    .atoms = atoms});
-        share_deal(share);
-        bool own = share_next_run(share, &(int64_t){info->frames});
-        if (!share_pass(share, info->frames, error))
+            add_to_portion(source, (Span){.origin = group->input,
+                                          .system = run->system,
+                                          .path = run->path,
+                                          .first_frame = run->first_frame,
+                                          .frames = run->frames,
+                                          .atoms = atoms});
+        partition_deal(partition);
+        bool own = partition_next_run(partition, &(int64_t){info->frames});
+        if (!partition_pass(partition, info->frames, error))
             return NEXT_FAILED;
         if (own)
             return NEXT_READY;
@@ -81,10 +98,10 @@ static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error 
     }
 }
 
-static Next next_sets(Source *base, Batch *batch, Error *error) {
+static Next next_sets(DataSource *base, Batch *batch, Error *error) {
     PackSource *source = (PackSource *)base;
     const char *const *names = NULL;
-    const Share *share = source->options->share;
+    const Partition *partition = source->options->partition;
     batch->load = load_sets;
     for (PendingSet *last = NULL; !source_batch_is_full(source->options, batch);) {
         SetInfo info;
@@ -101,7 +118,7 @@ static Next next_sets(Source *base, Batch *batch, Error *error) {
             Span span = stored_set_span(&set->stored, &info.runs[i]);
             span.origin = span.input;
             span.input = source->input;
-            span.position = share ? share->mark.frames - info.frames : 0;
+            span.position = partition ? partition->mark.frames - info.frames : 0;
             if (!add_span(batch, &span, &names, 0, error))
                 return NEXT_FAILED;
         }
@@ -168,7 +185,7 @@ static bool copy_span(Span *span, Arena *arena, size_t *bytes, Error *error) {
     return ok;
 }
 
-static Next next_systems(Source *base, Batch *batch, Error *error) {
+static Next next_systems(DataSource *base, Batch *batch, Error *error) {
     PackSource *source = (PackSource *)base;
     PackOrder *order = &source->order;
     const char *const *names = NULL;
@@ -193,7 +210,7 @@ static Next next_systems(Source *base, Batch *batch, Error *error) {
     return NEXT_READY;
 }
 
-static void close_source(Source *base) {
+static void close_source(DataSource *base) {
     PackSource *source = (PackSource *)base;
     pack_order_close(&source->order);
     pack_file_close(&source->pack);
@@ -201,7 +218,8 @@ static void close_source(Source *base) {
     free(source);
 }
 
-Source *pack_source_open(const ReaderOptions *options, int input, Error *error) {
+DataSource *pack_source_open(const ReaderOptions *options, int input,
+                             const PackSelection *selection, Error *error) {
     PackSource *source = calloc(1, sizeof *source);
     if (!source) {
         error_set(error, "out of host memory");
@@ -209,6 +227,7 @@ Source *pack_source_open(const ReaderOptions *options, int input, Error *error) 
     }
     source->options = options;
     source->input = input;
+    source->selection = selection;
     source->scratch.budget = options->budget;
     if (!pack_file_open(&source->pack, options->inputs[input], options->budget, error) ||
         !pack_file_name_types(&source->pack, options->type_map, error) ||
@@ -216,16 +235,16 @@ Source *pack_source_open(const ReaderOptions *options, int input, Error *error) 
         close_source(&source->source);
         return NULL;
     }
-    if (options->share)
-        share_note(options->share, source->pack.head.hash);
-    source->source = (Source){.next = options->arrays ? next_sets : next_systems,
-                              .close = close_source,
-                              .system_count = source->pack.summary.systems};
+    if (options->partition)
+        partition_note(options->partition, source->pack.head.hash);
+    source->source = (DataSource){.next = options->arrays ? next_sets : next_systems,
+                                  .close = close_source,
+                                  .system_count = source->pack.summary.systems};
     return &source->source;
 }
 
-Source *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
-    Source *source = pack_source_open(options, 0, error);
+DataSource *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
+    DataSource *source = pack_source_open(options, 0, NULL, error);
     if (source)
         ((PackSource *)source)->as_is = true;
     return source;

@@ -1,6 +1,7 @@
 #include "formats/data/pack/pack_writer.h"
 
 #include "base/util.h"
+#include "formats/data/arrays/array_table.h"
 #include "formats/data/pack/seal.h"
 #include "formats/data/pack/shard_files.h"
 
@@ -58,9 +59,9 @@ bool pack_writer_open(PackWriter *writer, Output *output, const PackSummary *pla
     return start_shard(writer, plan, error);
 }
 
-// Writes what the stream holds, if that is at least `least_bytes`.
-static bool flush_stream(PackWriter *writer, IndexList stream, size_t least_bytes, Error *error) {
-    RecordWriter *records = &writer->streams[stream];
+// Writes what the list holds, if that is at least `least_bytes`.
+static bool flush_list(PackWriter *writer, IndexList list, size_t least_bytes, Error *error) {
+    RecordWriter *records = &writer->lists[list];
     PackSummary *summary = &writer->summary;
     if (records->buffer.size < least_bytes && !records->failed)
         return true;
@@ -70,19 +71,19 @@ static bool flush_stream(PackWriter *writer, IndexList stream, size_t least_byte
     arena_reset(&writer->scratch, MIB);
     if (!record_writer_take(records, &writer->scratch, &block, error) ||
         !chunk_encode(&writer->encoder, block, 1, &writer->scratch, &chunk, error) ||
-        !h5_write_chunk(&writer->file, block_path(path, stream, summary->block_count[stream]),
+        !h5_write_chunk(&writer->file, block_path(path, list, summary->block_count[list]),
                         NUMBER_U8, (int64_t)block.size, 0, summary->compression, chunk.stored,
                         error))
         return false;
     BlockInfo info = {block.size, chunk.hash};
-    return ARENA_PUSH(&writer->arena, summary->blocks[stream], summary->block_count[stream], info,
+    return ARENA_PUSH(&writer->arena, summary->blocks[list], summary->block_count[list], info,
                       error);
 }
 
 bool pack_writer_add_system(PackWriter *writer, Blob record, Error *error) {
     writer->summary.systems++;
-    put_encoded(&writer->streams[INDEX_SYSTEMS], record);
-    return flush_stream(writer, INDEX_SYSTEMS, BLOCK_BYTES, error);
+    put_encoded(&writer->lists[INDEX_SYSTEMS], record);
+    return flush_list(writer, INDEX_SYSTEMS, BLOCK_BYTES, error);
 }
 
 static bool write_type_map(PackWriter *writer, const char *path, Error *error) {
@@ -103,11 +104,11 @@ static bool write_types(H5File *file, const char *path, Blob types, Error *error
                           COMPRESSION_NONE, types, error);
 }
 
-static bool encode_piece(const PackSummary *summary, int piece, Arena *arena, Blob *bytes,
+static bool encode_slice(const PackSummary *summary, int slice, Arena *arena, Blob *bytes,
                          Error *error) {
     RecordWriter record = {0};
     arena_reset(arena, 0);
-    summary_encode(summary, piece, &record);
+    summary_encode(summary, slice, &record);
     return record_writer_take(&record, arena, bytes, error) &&
            (!summary->groups || group_table_check(summary->groups, error));
 }
@@ -118,23 +119,23 @@ static bool write_summary(H5File *file, const PackSummary *summary, uint64_t *ha
     if (!state)
         return FAIL(error, "out of host memory");
     XXH3_64bits_reset(state);
-    const int pieces = summary_piece_count(summary);
+    const int slices = summary_slice_count(summary);
     Arena arena = {0};
     Blob bytes = {0};
     size_t size = 0;
     bool ok = true;
-    for (int i = 0; i < pieces && (ok = encode_piece(summary, i, &arena, &bytes, error)); i++) {
+    for (int i = 0; i < slices && (ok = encode_slice(summary, i, &arena, &bytes, error)); i++) {
         XXH3_64bits_update(state, bytes.data, bytes.size);
         size += bytes.size;
     }
     *hash = XXH3_64bits_digest(state);
     XXH3_freeState(state);
-    ok = ok && (pieces == 1 ? h5_write_chunk(file, SUMMARY_PATH, NUMBER_U8, (int64_t)size, 0,
+    ok = ok && (slices == 1 ? h5_write_chunk(file, SUMMARY_PATH, NUMBER_U8, (int64_t)size, 0,
                                              COMPRESSION_NONE, bytes, error)
                             : h5_reserve_bytes(file, SUMMARY_PATH, size, error));
     size_t offset = 0;
-    for (int i = 0; ok && pieces > 1 && i < pieces; i++, offset += bytes.size)
-        ok = encode_piece(summary, i, &arena, &bytes, error) &&
+    for (int i = 0; ok && slices > 1 && i < slices; i++, offset += bytes.size)
+        ok = encode_slice(summary, i, &arena, &bytes, error) &&
              h5_write_bytes(file, SUMMARY_PATH, offset, bytes, error);
     arena_free(&arena);
     return ok;
@@ -160,8 +161,7 @@ static bool end_shard(PackWriter *writer, bool is_shard, Error *error) {
     ShardInfo shard = {0};
     uint64_t file_hash = 0;
     summary->is_shard = is_shard;
-    if (!flush_stream(writer, INDEX_SETS, 1, error) ||
-        !flush_stream(writer, INDEX_SYSTEMS, 1, error) ||
+    if (!flush_list(writer, INDEX_SETS, 1, error) || !flush_list(writer, INDEX_SYSTEMS, 1, error) ||
         !end_file(&writer->file, writer->output, summary, &shard.hash, &file_hash, error))
         return false;
     struct stat status;
@@ -185,8 +185,8 @@ static size_t size_with(PackWriter *writer, const EncodedSet *set) {
         bytes += set->chunks[i].stored.size + OBJECT_BYTES;
     for (int i = 0; i < set->info.run_count; i++)
         bytes += strlen(set->info.runs[i].path) + sizeof(Run);
-    for (int stream = 0; stream < INDEX_LIST_COUNT; stream++)
-        bytes += writer->streams[stream].buffer.size;
+    for (int list = 0; list < INDEX_LIST_COUNT; list++)
+        bytes += writer->lists[list].buffer.size;
     return bytes + writer->input_bytes;
 }
 
@@ -221,7 +221,7 @@ static bool write_set(PackWriter *writer, const EncodedSet *set, SetInfo *info, 
     for (int i = 0; i < set->group.array_count; i++) {
         const Array *array = &set->arrays[i];
         // dpdata and users expect the energies as a vector.
-        int64_t width = strcmp(array->name, "energy") == 0 ? 0 : array->width;
+        int64_t width = array_is_scalar(array->name) ? 0 : array->width;
         info->hashes[i] = set->chunks[i].hash;
         if ((i > 0 || writer->summary.layout == LAYOUT_MIXED) &&
             !h5_write_chunk(&writer->file, set_path(path, info, array->name), array->type,
@@ -229,8 +229,8 @@ static bool write_set(PackWriter *writer, const EncodedSet *set, SetInfo *info, 
                             error))
             return false;
     }
-    set_info_encode(info, set->group.array_count, &writer->streams[INDEX_SETS]);
-    return flush_stream(writer, INDEX_SETS, BLOCK_BYTES, error);
+    set_info_encode(info, set->group.array_count, &writer->lists[INDEX_SETS]);
+    return flush_list(writer, INDEX_SETS, BLOCK_BYTES, error);
 }
 
 bool pack_writer_add_set(PackWriter *writer, const EncodedSet *set, Error *error) {
@@ -291,8 +291,8 @@ bool pack_write_manifest(Output *output, const PackSummary *plan, Error *error) 
 void pack_writer_close(PackWriter *writer) {
     Error ignored; // the file is open only after a failure, and is about to be removed
     h5_close(&writer->file, &ignored);
-    for (int stream = 0; stream < INDEX_LIST_COUNT; stream++)
-        record_writer_free(&writer->streams[stream]);
+    for (int list = 0; list < INDEX_LIST_COUNT; list++)
+        record_writer_free(&writer->lists[list]);
     encoder_free(&writer->encoder);
     group_table_free(&writer->groups);
     arena_free(&writer->open_arena);

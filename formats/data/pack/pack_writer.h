@@ -33,7 +33,7 @@ typedef struct {
     H5File file;
     Encoder encoder;
     Arena arena, scratch; // the first is for what belongs to the current shard
-    RecordWriter streams[INDEX_LIST_COUNT];
+    RecordWriter lists[INDEX_LIST_COUNT];
     PackSummary summary;
     GroupTable groups;
     // The numbers, across shards, of this shard's last groups: those from `oldest_group` on.

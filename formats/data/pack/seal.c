@@ -14,15 +14,15 @@ typedef struct {
     uint64_t hash;
 } Seal;
 
-// The seal of the first `size` bytes: each piece's hash is the seed of the next.
+// The seal of the first `size` bytes: each block's hash is the seed of the next.
 static bool make_seal(int file, const char *name, size_t size, Seal *seal, Error *error) {
-    char piece[64 * KIB];
+    char block[64 * KIB];
     *seal = (Seal){.mark = "dppack\n"};
-    for (size_t at = 0; at < size; at += sizeof piece) {
-        size_t bytes = MIN(sizeof piece, size - at);
-        if (!file_read(file, name, piece, bytes, at, error))
+    for (size_t at = 0; at < size; at += sizeof block) {
+        size_t bytes = MIN(sizeof block, size - at);
+        if (!file_read(file, name, block, bytes, at, error))
             return false;
-        seal->hash = XXH3_64bits_withSeed(piece, bytes, seal->hash);
+        seal->hash = XXH3_64bits_withSeed(block, bytes, seal->hash);
     }
     return true;
 }

@@ -76,7 +76,7 @@ static bool write_journal(ShardSwap *swap, const PackSummary *old) {
         return false;
     for (int i = 0; i < old->shard_count; i++)
         note(swap, old->shards[i].name);
-    for (int i = 0; i < swap->output->pieces; i++)
+    for (int i = 0; i < swap->output->aside_count; i++)
         if (access(shard_path(swap->output, swap->shards[i].name, path), F_OK) != 0)
             note(swap, swap->shards[i].name);
     return fflush(swap->journal) == 0 && fsync(fileno(swap->journal)) == 0;
@@ -84,22 +84,22 @@ static bool write_journal(ShardSwap *swap, const PackSummary *old) {
 
 bool shard_swap_begin(ShardSwap *swap, const Output *output, const ShardInfo *shards, int count,
                       Error *error) {
-    char path[PATH_SIZE], piece[PIECE_PATH_SIZE];
+    char path[PATH_SIZE], piece[ASIDE_PATH_SIZE];
     *swap = (ShardSwap){.output = output, .shards = shards, .count = count};
     PackFile old;
     Error ignored; // then there is no old pack, or nobody can tell its shards
     if (!pack_file_open_head(&old, output->target, NULL, &ignored))
         old.head.summary.shard_count = 0;
-    bool needed =
-        output->pieces || pack_is_manifest(&old) || access(journal_path(output, path), F_OK) == 0;
+    bool needed = output->aside_count || pack_is_manifest(&old) ||
+                  access(journal_path(output, path), F_OK) == 0;
     bool ok = !needed || write_journal(swap, &old.head.summary) ||
               FAIL(error, "cannot write %s: %m", journal_path(output, path));
     pack_file_close(&old);
-    for (int i = 0; ok && i < output->pieces; i++)
-        ok =
-            rename(output_piece(output, i, piece), shard_path(output, shards[i].name, path)) == 0 ||
-            FAIL(error, "cannot write %s: %m", path);
-    if (ok && output->pieces)
+    for (int i = 0; ok && i < output->aside_count; i++)
+        ok = rename(output_aside_path(output, i, piece),
+                    shard_path(output, shards[i].name, path)) == 0 ||
+             FAIL(error, "cannot write %s: %m", path);
+    if (ok && output->aside_count)
         output_sync_folder(output);
     return ok;
 }

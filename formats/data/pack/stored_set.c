@@ -1,5 +1,6 @@
 #include "formats/data/pack/stored_set.h"
 
+#include "formats/data/arrays/array_checks.h"
 #include "formats/data/common/source.h"
 
 #include <string.h>
@@ -69,13 +70,13 @@ static bool check_span(const Span *span, Error *error) {
     for (size_t i = 0; i < (size_t)(span->same_types ? 1 : span->frames) * span->atoms; i++)
         if (span->types[i] < PADDING_TYPE || span->types[i] >= span->type_count) {
             error_set(error, "type %d is out of range", span->types[i]);
-            return span_blame(span, (int)(i / span->atoms), error);
+            return span_prefix_error(span, (int)(i / span->atoms), error);
         }
     for (int i = 0; i < span->array_count; i++) {
         int frame = 0;
-        if (!source_check_finite(span, &span->arrays[i], &frame, error)) {
+        if (!array_check_finite(span, &span->arrays[i], &frame, error)) {
             error_prefix(error, "%s", span->arrays[i].name);
-            return span_blame(span, frame, error);
+            return span_prefix_error(span, frame, error);
         }
     }
     return true;

@@ -1,15 +1,15 @@
 // One set of a pack, read on one thread and decoded on any.
 #pragma once
 
+#include "formats/data/common/reader_options.h"
 #include "formats/data/pack/pack_file.h"
-#include "formats/data/reader.h"
 
 // Holds nothing of the pack but its name, so it may outlive it.
 typedef struct {
     SetInfo info;
     const char *path; // of the shard
     Compression compression;
-    Layout layout;
+    PackLayout layout;
     Span whole;    // all rows; its system, path and first frame are not set
     Array *arrays; // the types, then the span's
     Chunk *chunks;

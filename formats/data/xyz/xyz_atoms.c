@@ -11,9 +11,10 @@ typedef struct {
     int64_t width;
     XyzAtoms *atoms;
     DecodedFrame *frame;
-} Table;
+} AtomTable;
 
-static bool read_species(Table *table, const char *word, size_t length, int atom, Error *error) {
+static bool read_species(AtomTable *table, const char *word, size_t length, int atom,
+                         Error *error) {
     int spelling = names_add_bytes(&table->atoms->spellings, word, length, error);
     table->frame->types[atom] = spelling;
     return spelling >= 0 &&
@@ -34,7 +35,7 @@ static const char *read_value(const XyzField *column, const char *word, size_t i
     return end == skip_word(word) && !errno ? end : NULL;
 }
 
-static bool wrong_width(const Table *table, const char *line, Error *error) {
+static bool wrong_width(const AtomTable *table, const char *line, Error *error) {
     int64_t found = 0;
     for (line = skip_space(line); *line; line = skip_space(skip_word(line)))
         found++;
@@ -42,7 +43,7 @@ static bool wrong_width(const Table *table, const char *line, Error *error) {
                 table->width, found);
 }
 
-static bool read_atom(Table *table, const char *line, int atom, Error *error) {
+static bool read_atom(AtomTable *table, const char *line, int atom, Error *error) {
     XyzAtoms *atoms = table->atoms;
     const char *word = skip_space(line);
     for (const XyzField *column = table->columns; column < table->end; column++)
@@ -69,10 +70,10 @@ static bool read_atom(Table *table, const char *line, int atom, Error *error) {
 
 bool xyz_atoms_read(char *const *lines, const XyzHeader *header, Arena *arena, XyzAtoms *atoms,
                     DecodedFrame *frame, Error *error) {
-    Table table = {.columns = header->fields + header->first_column,
-                   .end = header->fields + header->count,
-                   .atoms = atoms,
-                   .frame = frame};
+    AtomTable table = {.columns = header->fields + header->first_column,
+                       .end = header->fields + header->count,
+                       .atoms = atoms,
+                       .frame = frame};
     atoms->spellings = atoms->other_names = (Names){.arena = arena};
     for (const XyzField *column = table.columns; column < table.end; column++)
         table.width += column->width;

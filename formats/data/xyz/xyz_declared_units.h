@@ -1,7 +1,7 @@
 // Which units the numbers of an extended XYZ frame are in, by its keys and by the options.
 #pragma once
 
-#include "formats/data/reader.h"
+#include "formats/data/common/reader_options.h"
 #include "formats/data/xyz/xyz_header.h"
 
 // Factors that give eV and Å.

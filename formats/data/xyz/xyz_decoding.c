@@ -1,4 +1,5 @@
 #include "formats/data/xyz/xyz_decoding.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <string.h>
 #include <strings.h>
@@ -8,7 +9,7 @@ XyzField *xyz_take_next(XyzDecoding *decoding, bool is_column, const char *const
     for (; *at < decoding->header.count; ++*at) {
         XyzField *field = &decoding->header.fields[*at];
         for (int i = 0; !field->taken && !field->text == is_column && names[i]; i++)
-            if (source_may_match(field->name, names[i]) && compare(field->name, names[i]) == 0) {
+            if (keys_may_match(field->name, names[i]) && compare(field->name, names[i]) == 0) {
                 field->taken = true;
                 return field;
             }
@@ -30,13 +31,13 @@ bool xyz_add_pair(XyzDecoding *decoding, const char *name, double *values, int64
     DecodedFrame *frame = decoding->frame;
     Array array = {name, NUMBER_F64, count, values};
     scale(values, count, factor);
-    return ARENA_PUSH(&decoding->bundle->arena, frame->arrays, frame->array_count, array,
+    return ARENA_PUSH(&decoding->found->arena, frame->arrays, frame->array_count, array,
                       decoding->error);
 }
 
 bool xyz_add_column(XyzDecoding *decoding, const char *name, XyzField *column, double factor) {
     DecodedFrame *frame = decoding->frame;
-    Arena *arena = &decoding->bundle->arena;
+    Arena *arena = &decoding->found->arena;
     column->factor = factor;
     if (factor != 1)
         column->kind = 'R';
@@ -62,7 +63,7 @@ bool xyz_add_vectors(XyzDecoding *decoding, const char *name, XyzField *column, 
 double *xyz_read_numbers(XyzDecoding *decoding, const XyzField *field, int expected,
                          bool is_tensor) {
     static const int VOIGT[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
-    Arena *arena = &decoding->bundle->arena;
+    Arena *arena = &decoding->found->arena;
     double *numbers = NULL;
     int64_t count = 0;
     if (!xyz_value_numbers(field->text, arena, &numbers, &count, decoding->error))

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     XyzFile *file;
     XyzHeader header;
-    Bundle *bundle;
+    FoundSystems *found;
     DecodedFrame *frame;
     XyzField *labels[XYZ_LABEL_COUNT]; // NULL for those that the frame lacks
     XyzFactors factors;

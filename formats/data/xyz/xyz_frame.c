@@ -1,6 +1,7 @@
 #include "formats/data/xyz/xyz_frame.h"
 
-#include "formats/data/common/cell.h"
+#include "formats/data/arrays/array_table.h"
+#include "formats/data/arrays/cell.h"
 #include "formats/data/xyz/xyz_atoms.h"
 #include "formats/data/xyz/xyz_labels.h"
 #include "formats/data/xyz/xyz_species.h"
@@ -50,31 +51,31 @@ static double factor_of_extra(const XyzFactors *factors, const char *name) {
 // Only a run that reads everything says so.
 static bool note_unstored(XyzDecoding *decoding, const char *what) {
     return decoding->file->options->arrays ||
-           bundle_note(decoding->bundle, NOTE_UNSTORED, decoding->error, "%s: %s",
-                       decoding->file->path, what);
+           found_add_note(decoding->found, NOTE_UNSTORED, decoding->error, "%s: %s",
+                          decoding->file->path, what);
 }
 
 // Another key must not pass for a label, nor replace an earlier array. NULL on failure.
 static const char *name_extra(XyzDecoding *decoding, const char *name) {
     const DecodedFrame *frame = decoding->frame;
-    bool used = source_knows(name) && strcmp(name, "fparam") != 0 && strcmp(name, "aparam") != 0 &&
-                strcmp(name, "atom_ener") != 0;
+    const ArrayInfo *info = array_info(name);
+    bool used = info->is_checked && !info->is_plain_xyz_key;
     for (int i = 0; i < frame->array_count; i++)
         used |= strcmp(frame->arrays[i].name, name) == 0;
-    return used ? arena_printf(&decoding->bundle->arena, decoding->error, "xyz_%s", name) : name;
+    return used ? arena_printf(&decoding->found->arena, decoding->error, "xyz_%s", name) : name;
 }
 
 static bool keep_extra(XyzDecoding *decoding, XyzField *field) {
     double *numbers = NULL;
     int64_t count = 0;
-    if (field->text && !xyz_value_numbers(field->text, &decoding->bundle->arena, &numbers, &count,
-                                          decoding->error))
+    if (field->text &&
+        !xyz_value_numbers(field->text, &decoding->found->arena, &numbers, &count, decoding->error))
         return false;
     if ((field->text ? !count : field->kind == 'S') || !frame_array_name_is_usable(field->name))
         return decoding->file->options->arrays ||
-               bundle_note(decoding->bundle, NOTE_UNSTORED, decoding->error,
-                           "%s: '%.100s' is not an array of numbers with a plain name",
-                           decoding->file->path, field->name);
+               found_add_note(decoding->found, NOTE_UNSTORED, decoding->error,
+                              "%s: '%.100s' is not an array of numbers with a plain name",
+                              decoding->file->path, field->name);
     const char *name = name_extra(decoding, field->name);
     double factor = factor_of_extra(&decoding->factors, field->name);
     return name && (field->text ? xyz_add_pair(decoding, name, numbers, count, factor)
@@ -132,29 +133,30 @@ static bool read_atoms(XyzDecoding *decoding, char *const *lines, XyzAtoms *atom
                        SpeciesNumbers numbers) {
     const XyzHeader *header = &decoding->header;
     DecodedFrame *frame = decoding->frame;
-    Arena *arena = &decoding->bundle->arena;
+    Arena *arena = &decoding->found->arena;
     bool assumed = false;
     if (!xyz_atoms_read(lines, header, arena, atoms, frame, decoding->error) ||
         !xyz_species_name(&atoms->spellings, numbers, decoding->file->options->type_map, arena,
                           frame, &assumed, decoding->error))
         return false;
     xyz_scale_columns(header, frame->atoms);
-    return (!assumed || bundle_note(decoding->bundle, NOTE_WARNING, decoding->error,
-                                    "%s: species that are numbers are read as atomic numbers; if "
-                                    "they are LAMMPS's types, name them with --type-map",
-                                    decoding->file->path)) &&
+    return (!assumed ||
+            found_add_note(decoding->found, NOTE_WARNING, decoding->error,
+                           "%s: species that are numbers are read as atomic numbers; if "
+                           "they are LAMMPS's types, name them with --type-map",
+                           decoding->file->path)) &&
            (!atoms->has_more_words || note_unstored(decoding, "the columns beyond Properties")) &&
            (names_are_kept(&atoms->other_names, frame) ||
             note_unstored(decoding, "the species that differ from the atomic numbers"));
 }
 
-bool xyz_frame_decode(XyzFile *file, const XyzText *text, size_t bytes, Bundle *bundle,
+bool xyz_frame_decode(XyzFile *file, const XyzText *text, size_t bytes, FoundSystems *found,
                       DecodedFrame *frame, Error *error) {
-    XyzDecoding decoding = {.file = file, .bundle = bundle, .frame = frame, .error = error};
+    XyzDecoding decoding = {.file = file, .found = found, .frame = frame, .error = error};
     frame->atoms = text->count - 1;
     if (!frame->atoms)
         return FAIL(error, "it has no atoms");
-    if (!xyz_header_parse(text->lines[0], &bundle->arena, &decoding.header, error) ||
+    if (!xyz_header_parse(text->lines[0], &found->arena, &decoding.header, error) ||
         !check_size(&decoding.header, frame->atoms, bytes, error))
         return false;
     XyzAtoms atoms = {0};

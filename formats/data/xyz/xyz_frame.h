@@ -10,5 +10,5 @@ typedef struct {
 } XyzText;
 
 // As DecodeFrame. `bytes` is the size of the text.
-bool xyz_frame_decode(XyzFile *file, const XyzText *text, size_t bytes, Bundle *bundle,
+bool xyz_frame_decode(XyzFile *file, const XyzText *text, size_t bytes, FoundSystems *found,
                       DecodedFrame *frame, Error *error);

@@ -101,10 +101,11 @@ bool xyz_labels_add(XyzDecoding *decoding) {
     double energy = xyz_factor(factors, XYZ_ENERGY_UNIT);
     if (labels[XYZ_FORCES] && energy != 1 && factors->of[XYZ_FORCE_UNIT] == 0 &&
         source_wants(decoding->file->options, "force") &&
-        !bundle_note(decoding->bundle, NOTE_WARNING, decoding->error,
-                     "%s: its energies are not in eV, but its forces have no unit and are read as "
-                     "eV/Å; --force-unit gives another",
-                     decoding->file->path))
+        !found_add_note(
+            decoding->found, NOTE_WARNING, decoding->error,
+            "%s: its energies are not in eV, but its forces have no unit and are read as "
+            "eV/Å; --force-unit gives another",
+            decoding->file->path))
         return false;
     return (!labels[XYZ_ENERGY] || add_label(decoding, "energy", labels[XYZ_ENERGY], 1, energy)) &&
            (!labels[XYZ_FORCES] || xyz_add_vectors(decoding, "force", labels[XYZ_FORCES],

@@ -3,6 +3,7 @@
 
 #include "base/files/lines.h"
 #include "base/util.h"
+#include "formats/data/common/system_source.h"
 #include "formats/data/xyz/xyz_frame.h"
 #include "formats/data/xyz/xyz_labels.h"
 #include "formats/data/xyz/xyz_units.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    Finder finder;
+    SystemFinder finder;
     XyzFile file;
     int input;
     Lines lines;
@@ -73,31 +74,31 @@ static bool read_frame(XyzFinder *xyz, StoredFrame *stored, Arena *arena, Error 
     return stored->problem != NULL;
 }
 
-static Next find(Finder *finder, Bundle *bundle, Error *error) {
+static Next find(SystemFinder *finder, FoundSystems *found, Error *error) {
     XyzFinder *xyz = (XyzFinder *)finder;
     StoredFrame *frames = NULL;
-    for (size_t bytes = 0; xyz->atoms >= 0 && !bundle_is_full(bundle, bytes);) {
+    for (size_t bytes = 0; xyz->atoms >= 0 && !found_enough_frames(found, bytes);) {
         StoredFrame stored;
-        if (!read_frame(xyz, &stored, &bundle->arena, error) ||
-            !ARENA_PUSH(&bundle->arena, frames, bundle->found_count, stored, error))
+        if (!read_frame(xyz, &stored, &found->arena, error) ||
+            !ARENA_PUSH(&found->arena, frames, found->stored_count, stored, error))
             return NEXT_FAILED;
         bytes += stored.bytes;
     }
-    bundle->found = frames;
+    found->stored = frames;
     return frames ? NEXT_READY : NEXT_END;
 }
 
-static bool decode(Finder *finder, const StoredFrame *stored, Bundle *bundle, DecodedFrame *frame,
-                   Error *error) {
+static bool decode(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
+                   DecodedFrame *frame, Error *error) {
     XyzFile *file = &((XyzFinder *)finder)->file;
-    return xyz_frame_decode(file, stored->data, stored->bytes, bundle, frame, error);
+    return xyz_frame_decode(file, stored->data, stored->bytes, found, frame, error);
 }
 
-static bool scan(Finder *finder, Bundle *bundle, Error *error) {
-    return frame_runs_scan(finder, ((XyzFinder *)finder)->input, decode, bundle, error);
+static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
+    return frame_runs_scan(finder, ((XyzFinder *)finder)->input, decode, found, error);
 }
 
-static void close_xyz(Finder *finder, bool complete) {
+static void close_xyz(SystemFinder *finder, bool complete) {
     XyzFinder *xyz = (XyzFinder *)finder;
     if (complete)
         xyz_warn_of_missing_labels(&xyz->file);
@@ -115,13 +116,13 @@ static bool read_unit_options(XyzFile *file, Error *error) {
     return true;
 }
 
-Source *xyz_source_open(const ReaderOptions *options, int input, Error *error) {
+DataSource *xyz_source_open(const ReaderOptions *options, int input, Error *error) {
     XyzFinder *xyz = calloc(1, sizeof *xyz);
     if (!xyz) {
         error_set(error, "out of host memory");
         return NULL;
     }
-    xyz->finder = (Finder){options, find, scan, close_xyz, .waits = false};
+    xyz->finder = (SystemFinder){options, find, scan, close_xyz, .waits = false};
     xyz->file = (XyzFile){.options = options, .path = options->inputs[input]};
     xyz->input = input;
     if (lines_open(&xyz->lines, xyz->file.path, 0, options->budget, error) &&

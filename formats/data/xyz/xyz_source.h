@@ -4,4 +4,4 @@
 #include "formats/data/common/source.h"
 
 // NULL on failure; the source's `close` frees it.
-Source *xyz_source_open(const ReaderOptions *options, int input, Error *error);
+DataSource *xyz_source_open(const ReaderOptions *options, int input, Error *error);

@@ -3,7 +3,7 @@
 #include "base/elements.h"
 #include "base/files/lines.h"
 #include "base/util.h"
-#include "formats/data/deepmd/type_files.h"
+#include "formats/data/arrays/types.h"
 
 #include <ctype.h>
 #include <math.h>

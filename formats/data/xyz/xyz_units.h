@@ -1,7 +1,7 @@
 // The names of units, as XYZ frames and the options spell them, in any case.
 #pragma once
 
-#include "formats/data/reader.h"
+#include "formats/data/common/reader_options.h"
 
 // What turns a value in the named unit into eV, eV/Å or eV/Å³. 0 for an unknown name.
 double xyz_unit_factor(XyzUnit quantity, const char *text);

@@ -1,7 +1,7 @@
 #include "formats/data/xyz/xyz_writer.h"
 
 #include "base/util.h"
-#include "formats/data/common/array_kinds.h"
+#include "formats/data/arrays/array_table.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-bool extxyz_can_hold(const Span *frame, const Array *array) {
+bool xyz_can_hold(const Span *frame, const Array *array) {
     static const char *const TAKEN[] = {"Lattice", "Properties", "pbc", "species", "pos", "forces"};
     bool ok = isalpha((unsigned char)array->name[0]);
     for (const char *at = array->name; *at; at++)
@@ -67,6 +67,11 @@ static void write_pbc(FILE *out, const Span *frame, const Array *pbc) {
             "FT"[flags[2] != 0]);
 }
 
+static const char *column_name(const Array *array) {
+    const char *name = array_info(array->name)->xyz_column;
+    return name ? name : array->name;
+}
+
 // Fills in the arrays that are columns, the positions first, and returns their count.
 static int write_comment(FILE *out, const Span *frame, const Array **columns) {
     int count = 1;
@@ -74,7 +79,7 @@ static int write_comment(FILE *out, const Span *frame, const Array **columns) {
     columns[0] = span_array(frame, "coord");
     for (const Array *array = frame->arrays; array < frame->arrays + frame->array_count; array++) {
         if (array == columns[0] || array == pbc ||
-            (array != cell && strcmp(array->name, "box") == 0) || !extxyz_can_hold(frame, array))
+            (array != cell && strcmp(array->name, "box") == 0) || !xyz_can_hold(frame, array))
             continue;
         if (array_is_per_atom(array, frame->atoms)) {
             columns[count++] = array;
@@ -87,14 +92,13 @@ static int write_comment(FILE *out, const Span *frame, const Array **columns) {
     }
     fputs("Properties=species:S:1:pos:R:3", out);
     for (int i = 1; i < count; i++)
-        fprintf(out, ":%s:%c:%" PRId64,
-                strcmp(columns[i]->name, "force") == 0 ? "forces" : columns[i]->name,
-                is_real(columns[i]) ? 'R' : 'I', columns[i]->width / frame->atoms);
+        fprintf(out, ":%s:%c:%" PRId64, column_name(columns[i]), is_real(columns[i]) ? 'R' : 'I',
+                columns[i]->width / frame->atoms);
     write_pbc(out, frame, pbc);
     return count;
 }
 
-void extxyz_write_frame(FILE *out, const Span *frame) {
+void xyz_write_frame(FILE *out, const Span *frame) {
     const Array *columns[MAX_ARRAYS + 1];
     fprintf(out, "%d\n", frame->atoms);
     int count = write_comment(out, frame, columns);

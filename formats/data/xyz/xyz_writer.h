@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 // Whether the format has a place for the array, under its name.
-bool extxyz_can_hold(const Span *frame, const Array *array);
+bool xyz_can_hold(const Span *frame, const Array *array);
 
 // `frame` is a span of one frame, with type names and without padding. Numbers have the digits
 // that bring their bits back. Errors stay in the stream.
-void extxyz_write_frame(FILE *out, const Span *frame);
+void xyz_write_frame(FILE *out, const Span *frame);

@@ -3,6 +3,7 @@
 #include "base/files/files.h"
 #include "base/names.h"
 #include "base/util.h"
+#include "formats/data/deepmd/file_names.h"
 #include "formats/data/pack/pack_file.h"
 
 #include <limits.h>
@@ -174,7 +175,7 @@ static bool check_batch_rule(const Node *section, Error *error) {
 }
 
 // An input may name a folder again, to train on it more often. The reader takes each once.
-static bool drop_repeated_folders(Inputs *inputs, Error *error) {
+static bool drop_repeated_folders(InputList *inputs, Error *error) {
     Arena arena = {.budget = inputs->arena->budget};
     Names seen = {.arena = &arena};
     int kept = 0;
@@ -200,7 +201,7 @@ static bool drop_repeated_folders(Inputs *inputs, Error *error) {
 
 bool training_systems_check(const TrainingTask *task, const Node *section, TrainingSystems *systems,
                             Error *error) {
-    const Inputs *inputs = &systems->inputs;
+    const InputList *inputs = &systems->inputs;
     const bool has_patterns = node_is(node_get(section, "rglob_patterns"), NODE_LIST);
     Walk walk = {.systems = systems, .error = error};
     if (has_patterns && section == task->training)
@@ -210,7 +211,7 @@ bool training_systems_check(const TrainingTask *task, const Node *section, Train
         const char *path = inputs->paths[i], *word = entry_of(section, i)->text;
         DataKind kind = DATA_FOLDER;
         int64_t bytes = 0;
-        if (!input_identify(path, inputs->parts, &kind, &bytes, error))
+        if (!input_identify(path, inputs->subsets, &kind, &bytes, error))
             return false;
         const char *why = objection(task, section, word, path, kind);
         if (why)
@@ -230,12 +231,12 @@ bool training_systems_check(const TrainingTask *task, const Node *section, Train
 // Adds the path to the list or, for a pack, the files that hold its frames.
 static bool add_files(TrainingInput *input, Node *list, const char *word, Arena *arena,
                       Error *error) {
-    Inputs one = {.arena = arena};
+    InputList one = {.arena = arena};
     DataKind kind = DATA_FOLDER;
     int64_t bytes = 0;
     if (!inputs_add(&one, word, error) || !input_identify(*one.paths, NULL, &kind, &bytes, error))
         return false;
-    const bool is_whole_pack = kind == DATA_PACK && !one.parts;
+    const bool is_whole_pack = kind == DATA_PACK && !one.subsets;
     if (!is_whole_pack &&
         !node_add(arena, list, NULL, node_text(arena, word, strlen(word), error), error))
         return false;

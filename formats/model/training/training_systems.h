@@ -1,11 +1,11 @@
 // The `systems` of a training input, and whether DeePMD-kit finds in them what our reader does.
 #pragma once
 
-#include "formats/data/inputs.h"
+#include "formats/data/selection/inputs.h"
 #include "formats/model/training/training_input.h"
 
 typedef struct {
-    Inputs inputs;
+    InputList inputs;
     const char *unnamed; // a system without type_map.raw; may be NULL
 } TrainingSystems;
 

@@ -8,7 +8,7 @@
 #include "stats/bias/outliers/outliers.h"
 
 #include "base/util.h"
-#include "formats/data/common/list_file.h"
+#include "formats/data/selection/list_file.h"
 #include "stats/bias/outliers/frame_bins.h"
 #include "stats/bias/outliers/influence.h"
 #include "stats/bias/outliers/robust_fit.h"

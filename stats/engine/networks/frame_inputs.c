@@ -1,6 +1,6 @@
 #include "stats/engine/networks/frame_inputs.h"
 
-#include "formats/data/common/charge_spin.h"
+#include "formats/data/arrays/charge_spin.h"
 
 #include <inttypes.h>
 

@@ -206,7 +206,7 @@ static NetworkFrame read_frame(const Job *job, const Network *network, WorkerSta
 }
 
 static bool blame(const Job *job, Place place, Error *error) {
-    return span_blame(&job->batch->spans[place.span], place.frame, error);
+    return span_prefix_error(&job->batch->spans[place.span], place.frame, error);
 }
 
 static bool try_pass(const Job *job, const Engine *engine, const Place *places, int count,

@@ -11,7 +11,7 @@ typedef struct {
     const EngineInput *source;
     const Reduction *reduction;
     Reader *reader;
-    Share share;           // only with a journal
+    Partition share;       // only with a journal
     ReadPosition position; // of the batches that are translated
     int32_t seen[MAX_TYPES];
     bool is_seen[MAX_TYPES];
@@ -148,7 +148,7 @@ static bool read_all(EngineRun *engine, Error *error) {
     ReaderOptions data = engine->source->data;
     data.batch_atoms = data.batch_atoms ? data.batch_atoms : INT32_MAX;
     data.batch_bytes = BATCH_BYTES;
-    data.share = engine->source->journal ? &engine->share : NULL;
+    data.partition = engine->source->journal ? &engine->share : NULL;
     engine->reader = reader_open(&data, error);
     bool ok = engine->reader && run(engine, &data, error);
     reader_close(engine->reader);

@@ -224,7 +224,7 @@ bool journal_save_and_stop(Journal *journal, Error *error) {
     return !journal->unsaved || save(journal, RECORD_SUMS, error);
 }
 
-bool journal_begin(Journal *journal, const Replay *replay, Share *share, ReadPosition *position,
+bool journal_begin(Journal *journal, const Replay *replay, Partition *share, ReadPosition *position,
                    Error *error) {
     Warn *warn = journal->spec.warnings.add;
     if (journal->parts)
@@ -242,7 +242,7 @@ bool journal_begin(Journal *journal, const Replay *replay, Share *share, ReadPos
     share->done = position->mark;
     share->done_is_end = journal->had_ended;
     share->checkpoint = journal->spec.checkpoint;
-    return share_start(share, replay->arena, error);
+    return partition_start(share, replay->arena, error);
 }
 
 void journal_enter(Journal *journal) {

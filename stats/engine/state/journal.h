@@ -52,7 +52,7 @@ bool journal_save_and_stop(Journal *journal, Error *error);
 
 // Replays what is there. Unless this is a merge, it also fills in the caller's part of the share,
 // and how far the reading had come. What is passed must last until journal_end.
-bool journal_begin(Journal *journal, const Replay *replay, Share *share, ReadPosition *position,
+bool journal_begin(Journal *journal, const Replay *replay, Partition *share, ReadPosition *position,
                    Error *error);
 
 // The codec's sums may change, and frames be added, only between these two. `position` is NULL if

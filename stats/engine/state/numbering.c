@@ -47,7 +47,7 @@ static int number_of(Numbering *numbering, const Span *span, int type, Error *er
     size_t at = 0;
     while (span->types[at] != type)
         at++;
-    span_blame(span, (int)(at / span->atoms), error);
+    span_prefix_error(span, (int)(at / span->atoms), error);
     return -1;
 }
 

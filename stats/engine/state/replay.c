@@ -118,7 +118,7 @@ static bool restore_sums(Decoder *decoder, Section *section, const Section *firs
     position->mark.frames = state_file_position(file);
     if (!take_record(decoder, file, &record, error))
         return false;
-    position->mark.own_frames = (int64_t)take_integer(&record, 0, INT64_MAX / MAX_SHARES);
+    position->mark.own_frames = (int64_t)take_integer(&record, 0, INT64_MAX / MAX_PARTITION_PARTS);
     position->mark.hash.brief = take_integer(&record, 0, UINT64_MAX);
     position->atoms = (int64_t)take_integer(&record, 0, INT64_MAX / 2);
     position->naming = (int)take_integer(&record, 0, TYPES_NAMED | TYPES_UNNAMED);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/trees/records.h"
-#include "formats/data/common/share.h"
+#include "formats/data/selection/partition.h"
 #include "stats/engine/state/numbering.h"
 #include "stats/engine/state/state_file.h"
 

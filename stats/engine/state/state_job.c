@@ -1,7 +1,7 @@
 #include "stats/engine/state/state_job.h"
 
 #include "base/util.h"
-#include "formats/data/common/share.h"
+#include "formats/data/selection/partition.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +30,8 @@ static bool unpack(const json_t *job, Fields *fields) {
     return json_unpack((json_t *)job, "{ss si si so s?b}", "command", &fields->command, "part",
                        &fields->part, "parts", &fields->parts, "options", &fields->options,
                        "checkpoint", &fields->is_checkpoint) == 0 &&
-           fields->part >= 1 && fields->part <= fields->parts && fields->parts <= MAX_SHARES;
+           fields->part >= 1 && fields->part <= fields->parts &&
+           fields->parts <= MAX_PARTITION_PARTS;
 }
 
 // The caller releases `all`, also after a failure.

@@ -1,0 +1,24 @@
+// The files that a run reads or writes itself. Where they lie in an input's folder, they are not
+// among what it passes over. Like the run, the list is the process's; any thread may ask it.
+#pragma once
+
+#include "formats/data/common/reader_options.h"
+
+#include <sys/stat.h>
+
+typedef enum {
+    ROLE_NONE,
+    ROLE_SUBSET_INPUT, // an input of which one HDF5 group is read
+    ROLE_INPUT,
+    ROLE_OUTPUT // or the pack that is being verified
+} FileRole;
+
+// Adds the file, if there is one, and the shards that it lists.
+bool command_files_add_output(const char *path, Budget *budget, Error *error);
+
+// The inputs are looked at only when this is first asked.
+bool command_files_role(const ReaderOptions *options, const char *path, FileRole *role,
+                        Error *error);
+
+// Spares that look.
+bool command_files_has_output(const struct stat *status);

@@ -1,8 +1,0 @@
-// One frame without its padding atoms.
-#pragma once
-
-#include "base/frames.h"
-
-// `*real` becomes a span of one frame, which may have no atoms. Arrays that are not known to have
-// values for each atom stay whole. It points into `span` and the arena.
-bool real_frame(const Span *span, int frame, Arena *arena, Span *real, Error *error);
