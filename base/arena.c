@@ -19,7 +19,12 @@ enum { GUARD_BYTES = 16 };
 enum { GUARD_BYTES = 0 };
 #endif
 
-enum { DEFAULT_BLOCK_BYTES = 16 * 1024, LINE_BYTES = 64 };
+enum {
+    DEFAULT_BLOCK_BYTES = 16 * 1024,
+    LINE_BYTES = 64,          // of a cache line
+    LINE_ALIGNED_BYTES = 256, // from here on, allocations start at a line
+    LEAST_ALIGNMENT = 16
+};
 
 // Apart from its data, which may be on a GPU.
 struct ArenaBlock {
@@ -98,7 +103,7 @@ static bool advance(Arena *arena, size_t bytes, Error *error) {
         block->next = *link;
         *link = block;
     }
-    arena->top = (ArenaMark){*link, 0, arena->top.total};
+    arena->top = (ArenaMark){.block = *link, .used = 0, .total = arena->top.total};
     return true;
 }
 
@@ -108,7 +113,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size, Error *error) {
         error_set(error, "out of memory: %zu items of %zu bytes were asked for", count, size);
         return NULL;
     }
-    size_t alignment = bytes >= 256 ? LINE_BYTES : 16;
+    size_t alignment = bytes >= LINE_ALIGNED_BYTES ? LINE_BYTES : LEAST_ALIGNMENT;
     size_t start = (arena->top.used + alignment - 1) & ~(alignment - 1);
     if (!arena->top.block || start + bytes + GUARD_BYTES > arena->top.block->bytes) {
         if (!advance(arena, bytes + GUARD_BYTES, error))

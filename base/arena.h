@@ -9,7 +9,7 @@ typedef struct ArenaBlock ArenaBlock;
 typedef struct {
     ArenaBlock *block;
     size_t used;  // of the block
-    size_t total; // handed out, in all blocks
+    size_t total; // allocated, in all blocks
 } ArenaMark;
 
 // Lets its owner hold up the thread that is about to add a block to an arena.

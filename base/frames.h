@@ -32,7 +32,7 @@ typedef struct {
     const char *location; // what messages put before that
     const char *name;     // what outputs and lists call the system
     int64_t first_frame;  // in the system
-    int64_t position;     // with a Share: where its piece of the reading lies among all frames
+    int64_t position;     // with a Partition: where its portion lies among all frames
     int frames, atoms;    // atoms include padding
     bool periodic;
 
@@ -64,7 +64,7 @@ typedef struct Batch {
     int span_count;
     int64_t frames, atoms; // atoms include padding
     size_t bytes;          // about what loading adds to the arena
-    int64_t work;          // the share of the source that it stands for; see reader_fraction
+    int64_t work;          // how much of the source it stands for; see reader_fraction
 
     // What a pack's index says of each system that begins here. Only if all arrays are read.
     Blob *system_records;

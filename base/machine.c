@@ -88,8 +88,10 @@ int machine_cores(void) {
     int cores = sched_getaffinity(0, sizeof allowed, allowed) == 0
                     ? CPU_COUNT_S(sizeof allowed, allowed)
                     : 1;
-    double version_2 = group_limit((GroupLimit){"", "cpu.max", NULL});
-    double version_1 = group_limit((GroupLimit){"cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"});
+    double version_2 =
+        group_limit((GroupLimit){.controller = "", .file = "cpu.max", .period_file = NULL});
+    double version_1 = group_limit((GroupLimit){
+        .controller = "cpu", .file = "cpu.cfs_quota_us", .period_file = "cpu.cfs_period_us"});
     return (int)fmin(cores, ceil(fmin(version_1, version_2)));
 }
 

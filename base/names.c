@@ -47,7 +47,7 @@ int names_add_bytes(Names *names, const void *key, size_t length, Error *error) 
     Name *list = arena_grow(names->arena, names->names, names->count, sizeof *list, error);
     if (!text || !list)
         return -1;
-    list[names->count] = (Name){memcpy(text, key, length), length};
+    list[names->count] = (Name){.text = memcpy(text, key, length), .length = length};
     names->names = list;
     *bucket = ++names->count;
     return names->count - 1;

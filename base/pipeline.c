@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -21,13 +22,13 @@ typedef struct {
     Error error;
 } Slot;
 
-typedef struct Job {
-    struct Job *next;
+typedef struct SharedTasks {
+    struct SharedTasks *next;
     Task task;
     void *argument;
     int count, depth, helpers;
     atomic_int started;
-} Job;
+} SharedTasks;
 
 struct Worker {
     Pipeline *pipeline;
@@ -46,7 +47,7 @@ struct Pipeline {
     size_t held; // by all slots
     Budget *budget;
     size_t thread_bytes;
-    Job *jobs;
+    SharedTasks *shared;
     int64_t oldest, produced; // the ring holds the items from oldest to produced - 1
     bool holding;             // the caller has the oldest item
     bool producing, ended, stopping;
@@ -84,11 +85,11 @@ static void measure(Pipeline *pipeline, Slot *slot) {
         raise_peak(&pipeline->budget->largest_item, slot->held);
 }
 
-static void run_tasks(Job *job, Worker *worker) {
+static void run_tasks(SharedTasks *tasks, Worker *worker) {
     int depth = worker->depth;
-    worker->depth = job->depth + 1;
-    for (int index; (index = atomic_fetch_add(&job->started, 1)) < job->count;)
-        job->task(job->argument, index, worker);
+    worker->depth = tasks->depth + 1;
+    for (int index; (index = atomic_fetch_add(&tasks->started, 1)) < tasks->count;)
+        tasks->task(tasks->argument, index, worker);
     worker->depth = depth;
 }
 
@@ -96,11 +97,11 @@ static void run_tasks(Job *job, Worker *worker) {
 // whether there was anything to do.
 
 static bool try_help(Pipeline *pipeline, Worker *worker, int least_depth) {
-    Job *best = NULL; // the outermost job has the largest tasks
-    for (Job *job = pipeline->jobs; job; job = job->next)
-        if (job->depth >= least_depth && atomic_load(&job->started) < job->count &&
-            (!best || job->depth <= best->depth))
-            best = job;
+    SharedTasks *best = NULL; // the outermost tasks are the largest
+    for (SharedTasks *tasks = pipeline->shared; tasks; tasks = tasks->next)
+        if (tasks->depth >= least_depth && atomic_load(&tasks->started) < tasks->count &&
+            (!best || tasks->depth <= best->depth))
+            best = tasks;
     if (!best)
         return false;
     best->helpers++;
@@ -231,6 +232,7 @@ static bool start_threads(Pipeline *pipeline, Error *error) {
 }
 
 Pipeline *pipeline_start(const PipelineSpec *spec, Error *error) {
+    assert(spec->slots > 0 && spec->threads > 0);
     Pipeline *pipeline = malloc(sizeof *pipeline);
     Slot *slots = calloc(spec->slots, sizeof *slots);
     Worker *workers = calloc(spec->threads, sizeof *workers);
@@ -316,26 +318,27 @@ void worker_share(Worker *worker, int count, Task task, void *argument) {
         return;
     }
     Pipeline *pipeline = worker->pipeline;
-    Job job = {.task = task, .argument = argument, .count = count, .depth = worker->depth};
+    SharedTasks tasks = {
+        .task = task, .argument = argument, .count = count, .depth = worker->depth};
     if (count <= 1) {
-        run_tasks(&job, worker);
+        run_tasks(&tasks, worker);
         return;
     }
     pthread_mutex_lock(&pipeline->lock);
-    job.next = pipeline->jobs;
-    pipeline->jobs = &job;
+    tasks.next = pipeline->shared;
+    pipeline->shared = &tasks;
     pthread_cond_broadcast(&pipeline->work_changed);
     pthread_mutex_unlock(&pipeline->lock);
 
-    run_tasks(&job, worker);
+    run_tasks(&tasks, worker);
 
     pthread_mutex_lock(&pipeline->lock);
-    Job **link = &pipeline->jobs;
-    while (*link != &job)
+    SharedTasks **link = &pipeline->shared;
+    while (*link != &tasks)
         link = &(*link)->next;
-    *link = job.next;
-    while (job.helpers > 0)
-        if (!try_help(pipeline, worker, job.depth + 1))
+    *link = tasks.next;
+    while (tasks.helpers > 0)
+        if (!try_help(pipeline, worker, tasks.depth + 1))
             pthread_cond_wait(&pipeline->work_changed, &pipeline->lock);
     pthread_mutex_unlock(&pipeline->lock);
 }

@@ -30,7 +30,7 @@ typedef struct {
     // The first item's arena, if each has one. The arenas then hold at most `capacity` beside the
     // oldest item's: a thread that needs more waits, so it must hold no lock that steps take. An
     // arena may be emptied once the caller is done with its item. Its budget pays for the threads,
-    // which are fewer if they would take more than one share.
+    // which are fewer if they would take more than budget_share.
     Arena *arena;
 } PipelineSpec;
 

@@ -15,7 +15,7 @@ struct OpenSet {
     PagedBuffer runs, paths; // the runs before the last; the paths of all, each with its NUL
     Run last_run;
     int frames, capacity;
-    int place; // in `busy`
+    int place; // in `filling`
     size_t bytes;
 };
 
@@ -29,13 +29,13 @@ void grouper_init(Grouper *grouper, PackLayout layout, size_t open_limit, size_t
                          .set_bytes = MIN(SET_BYTES, shard_bytes / 4),
                          .catalog = {.names.arena = arena, .compositions.arena = arena},
                          .array_names.arena = arena,
-                         .owner_arena = {.budget = budget, .block_bytes = 64 * KIB},
-                         .keys.arena = &grouper->owner_arena};
+                         .scope_arena = {.budget = budget, .block_bytes = 64 * KIB},
+                         .keys.arena = &grouper->scope_arena};
 }
 
 void grouper_free(Grouper *grouper) {
     arena_free(&grouper->arena);
-    arena_free(&grouper->owner_arena);
+    arena_free(&grouper->scope_arena);
     arena_free(&grouper->pool.arena);
 }
 
@@ -69,7 +69,7 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
     if (!set.arrays || !set.chunks || !set.types ||
         !close_runs(open, &grouper->pool, arena, &set.info, error))
         return false;
-    set.group.arrays = set.arrays; // the set outlives its owner
+    set.group.arrays = set.arrays; // the set outlives its scope
     for (int i = 0; i < set.type_count; i++)
         set.types[i] = (TypeInfo){.name = catalog->names.count ? catalog->names.names[i].text : ""};
     for (int i = 0; i < group->array_count; i++) {
@@ -79,7 +79,7 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
         paged_buffer_drain(&open->arrays[i], &grouper->pool, data);
         set.arrays[i].data = data;
     }
-    int moved = grouper->busy[open->place] = grouper->busy[--grouper->busy_count];
+    int moved = grouper->filling[open->place] = grouper->filling[--grouper->filling_count];
     grouper->open[moved].place = open->place;
     *open = (OpenSet){.arrays = open->arrays, .capacity = open->capacity};
     return ARENA_PUSH(arena, closed->sets, closed->count, set, error);
@@ -87,10 +87,10 @@ static bool close_set(Grouper *grouper, int index, SetList *closed, Error *error
 
 bool grouper_shrink(Grouper *grouper, size_t limit, SetList *closed, Error *error) {
     while (grouper->pool.used_bytes > limit) {
-        int largest = grouper->busy[0];
-        for (int i = 1; i < grouper->busy_count; i++)
-            if (grouper->open[grouper->busy[i]].bytes > grouper->open[largest].bytes)
-                largest = grouper->busy[i];
+        int largest = grouper->filling[0];
+        for (int i = 1; i < grouper->filling_count; i++)
+            if (grouper->open[grouper->filling[i]].bytes > grouper->open[largest].bytes)
+                largest = grouper->filling[i];
         if (!close_set(grouper, largest, closed, error))
             return false;
     }
@@ -105,14 +105,14 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
             grouper->layout == LAYOUT_STANDARD
                 ? "; the standard layout has one for each system, and --layout mixed far fewer"
                 : "");
-    Arena *arena = &grouper->owner_arena;
+    Arena *arena = &grouper->scope_arena;
     int count = 1 + span->array_count;
     Array *arrays = ARENA_ARRAY(arena, Array, count, error);
     PagedBuffer *buffers = ARENA_ZEROED(arena, PagedBuffer, count, error);
     grouper->groups = arena_grow(arena, grouper->groups, index, sizeof(GroupInfo), error);
     grouper->open = arena_grow(arena, grouper->open, index, sizeof(OpenSet), error);
-    grouper->busy = arena_grow(arena, grouper->busy, index, sizeof(int), error);
-    if (!arrays || !buffers || !grouper->busy || !grouper->groups || !grouper->open)
+    grouper->filling = arena_grow(arena, grouper->filling, index, sizeof(int), error);
+    if (!arrays || !buffers || !grouper->filling || !grouper->groups || !grouper->open)
         return false;
     arrays[0] = (Array){.name = TYPES_ARRAY, .type = NUMBER_I32, .width = span->atoms};
     size_t frame_bytes = array_row_bytes(&arrays[0]);
@@ -121,7 +121,10 @@ static bool add_group(Grouper *grouper, int index, const Span *span, int composi
         int name = names_add(&grouper->array_names, from->name, error);
         if (name < 0)
             return false;
-        arrays[i] = (Array){grouper->array_names.names[name].text, from->type, from->width, NULL};
+        arrays[i] = (Array){.name = grouper->array_names.names[name].text,
+                            .type = from->type,
+                            .width = from->width,
+                            .data = NULL};
         frame_bytes += array_row_bytes(from);
     }
     grouper->groups[index] = (GroupInfo){.input = span->input,
@@ -167,8 +170,8 @@ static bool add_frame(Grouper *grouper, OpenSet *open, const Span *span, int fra
         *run = (Run){.system = span->system, .first_frame = number};
     }
     if (!open->frames) {
-        open->place = grouper->busy_count++;
-        grouper->busy[open->place] = (int)(open - grouper->open);
+        open->place = grouper->filling_count++;
+        grouper->filling[open->place] = (int)(open - grouper->open);
     }
     run->frames++;
     open->frames++;
@@ -203,20 +206,20 @@ static int find_group(Grouper *grouper, const Span *span, int frame, GroupKey *k
     return index == known && !add_group(grouper, index, span, key->composition, error) ? -1 : index;
 }
 
-// Owners never come back, so their groups are forgotten.
-static bool change_owner(Grouper *grouper, int64_t owner, SetList *closed, Error *error) {
+// Scopes never come back, so their groups are forgotten.
+static bool change_scope(Grouper *grouper, int64_t scope, SetList *closed, Error *error) {
     if (!grouper_shrink(grouper, 0, closed, error))
         return false;
-    grouper->owner = owner;
+    grouper->scope = scope;
     grouper->earlier_groups += grouper->keys.count;
-    arena_reset(&grouper->owner_arena, MIB);
-    grouper->keys = (Names){.arena = &grouper->owner_arena};
+    arena_reset(&grouper->scope_arena, MIB);
+    grouper->keys = (Names){.arena = &grouper->scope_arena};
     return true;
 }
 
 bool grouper_add(Grouper *grouper, const Span *span, SetList *closed, Error *error) {
-    int64_t owner = grouper->layout == LAYOUT_STANDARD ? span->system : span->input;
-    if (owner != grouper->owner && !change_owner(grouper, owner, closed, error))
+    int64_t scope = grouper->layout == LAYOUT_STANDARD ? span->system : span->input;
+    if (scope != grouper->scope && !change_scope(grouper, scope, closed, error))
         return false;
     size_t key_bytes = 0;
     GroupKey *key = make_key(grouper, span, closed->arena, &key_bytes, error);

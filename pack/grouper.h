@@ -23,16 +23,16 @@ typedef struct {
     size_t open_limit, set_bytes;
     TypeCatalog catalog;
     Names array_names;
-    int64_t owner;      // the current input, or in the standard layout the current system
-    int earlier_groups; // of the owners before it
+    int64_t scope;      // of groups: the input, or in the standard layout the current system
+    int earlier_groups; // of the scopes before it
 
-    // The owner's groups.
-    Arena owner_arena;
+    // The scope's groups.
+    Arena scope_arena;
     Names keys;        // in their order
     GroupInfo *groups; // goes with `keys`, as does `open`
     OpenSet *open;
-    int *busy; // the groups whose open sets hold frames
-    int busy_count;
+    int *filling; // the groups whose open sets hold frames
+    int filling_count;
 } Grouper;
 
 // Open sets hold at most about `open_limit` bytes, and each is small beside a shard. The grouper

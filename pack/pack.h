@@ -32,6 +32,6 @@ typedef struct {
 // The options with which pack_systems reads. Whoever numbers frames for it must read alike.
 ReaderOptions pack_reader_options(const ReaderOptions *data);
 
-// Writes the pack to the output's temporary file and pieces. The caller commits them, as
-// formats/data/pack/shard_files.h says.
+// Writes the pack to the output's temporary file, and sets shards aside. The caller commits them,
+// as formats/data/pack/shard_files.h says.
 bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals, Error *error);

@@ -8,11 +8,11 @@ enum { BUFFER_PAGE_BYTES = 4096 };
 
 typedef struct BufferPage BufferPage;
 
-// Starts as {.arena = ...}; freeing the arena frees all its ropes.
+// Starts as {.arena = ...}; freeing the arena frees all its buffers.
 typedef struct {
     Arena arena;
     BufferPage *spare;
-    size_t used_bytes; // in the pages that ropes hold
+    size_t used_bytes; // in the pages that buffers hold
 } PagePool;
 
 // Zero is empty.
@@ -24,5 +24,5 @@ typedef struct {
 bool paged_buffer_append(PagedBuffer *buffer, PagePool *pool, const void *data, size_t bytes,
                          Error *error);
 
-// Copies the rope to `out` and empties it.
+// Copies the buffer to `out` and empties it.
 void paged_buffer_drain(PagedBuffer *buffer, PagePool *pool, void *out);

@@ -11,7 +11,8 @@
 typedef struct Export {
     const Unpacking *job;
     Arena arena, scratch;
-    Names reported, uneven;
+    Names reported;
+    Names uneven; // the arrays whose number type differs between groups
     LmdbWriter lmdb;
     bool (*write)(struct Export *export, const Span *frame, Error *error);
 } Export;
@@ -113,22 +114,25 @@ static bool write_record(Export *export, const Span *frame, Error *error) {
         if (!values)
             return false;
         numbers_to_double(array->type, array->data, 0, array->width, values);
-        *array = (Array){array->name, NUMBER_F64, array->width, values};
+        *array =
+            (Array){.name = array->name, .type = NUMBER_F64, .width = array->width, .data = values};
     }
     return lmdb_writer_add(&export->lmdb, frame, &export->scratch, error);
 }
 
-// Only address space: the file grows as it is written.
+// A generous bound, since it is only address space: the file grows as it is written.
 static size_t database_limit(const PackSummary *summary) {
+    const double page_overhead = 3;      // LMDB's pages may be half empty, and old ones linger
+    const double address_space = 0x1p46; // half of a process's
     double bytes = 64 * MIB;
     for (int i = 0; i < summary->group_count; i++) {
         const GroupInfo group = summary_group(summary, i);
         size_t frame_bytes = KIB + summary->type_count * sizeof(int64_t);
         for (int j = 0; j < group.array_count; j++)
             frame_bytes += group.arrays[j].width * sizeof(double) + PACK_PATH_SIZE;
-        bytes += 3.0 * (double)frame_bytes * (double)group.frames;
+        bytes += page_overhead * (double)frame_bytes * (double)group.frames;
     }
-    return (size_t)MIN(bytes, 0x1p46);
+    return (size_t)MIN(bytes, address_space);
 }
 
 static bool list_types(const PackFile *pack, Names *types, Error *error) {

@@ -46,12 +46,13 @@ static void report_attribute(void *context, const char *object, const char *name
 }
 
 static bool report_attributes(const ReaderOptions *sources, int input, Error *error) {
-    const InputSubset *part = input_subset(sources->subsets, sources->inputs[input]);
-    Attributes job = {.sources = sources, .input = input, .group = part ? part->group : ""};
+    const InputSubset *subset = input_subset(sources->subsets, sources->inputs[input]);
+    Attributes job = {.sources = sources, .input = input, .group = subset ? subset->group : ""};
     H5File file;
     Error ignored; // nothing was written
-    bool ok = h5_open(&file, sources->inputs[input], error) &&
-              h5_visit_attributes(&file, part ? part->group : "/", report_attribute, &job, error);
+    bool ok =
+        h5_open(&file, sources->inputs[input], error) &&
+        h5_visit_attributes(&file, subset ? subset->group : "/", report_attribute, &job, error);
     h5_close(&file, &ignored);
     return ok;
 }

@@ -1,6 +1,7 @@
 #include "base/files/disk_sort.h"
 
 #include "base/files/temporary_file.h"
+#include "base/heap.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -45,16 +46,14 @@ static bool fill(DiskSort *sort, SortedRun *run, Error *error) {
                                error);
 }
 
+static bool has_lesser_head(const void *context, const void *a, const void *b) {
+    const DiskSort *sort = context;
+    return sort->compare(((const SortedRun *)a)->head, ((const SortedRun *)b)->head) < 0;
+}
+
 static void sink(DiskSort *sort, size_t at) {
-    SortedRun *heap = sort->heap, moved = heap[at];
-    for (size_t child = 0; (child = 2 * at + 1) < sort->run_count; at = child) {
-        child += child + 1 < sort->run_count &&
-                 sort->compare(heap[child + 1].head, heap[child].head) < 0;
-        if (sort->compare(moved.head, heap[child].head) <= 0)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
+    SortedRun spare;
+    heap_sink_by(sort->heap, sort->run_count, sizeof spare, at, &spare, has_lesser_head, sort);
 }
 
 // Of up to MERGED_RUNS runs of `length` records, from record number `first` on.

@@ -122,7 +122,7 @@ static bool add_entry(void *context, char kind, const char *name, Error *error) 
 
 bool listing_read(const char *path, Arena *arena, Listing *listing, Error *error) {
     *listing = (Listing){0};
-    return folder_read(path, add_entry, &(Filling){listing, arena}, error) &&
+    return folder_read(path, add_entry, &(Filling){.listing = listing, .arena = arena}, error) &&
            listing_sort(listing, arena, error);
 }
 

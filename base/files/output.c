@@ -34,7 +34,8 @@ static void remove_tree(const char *path) {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-// The length of ".TAG.partial" if the text is that, with or without a piece's number; else 0.
+// The length of ".TAG.partial" if the text is that, with or without the number of a file that was
+// set aside; else 0.
 static size_t temporary_ending(const char *text) {
     size_t length = 1 + TAG_DIGITS + strlen(SUFFIX);
     if (text[0] != '.' || strspn(text + 1, "0123456789abcdef") != TAG_DIGITS ||
@@ -221,12 +222,8 @@ bool output_commit(Output *output, Error *error) {
     if (rename(output->temporary, output->target) != 0)
         return FAIL(error, "cannot write %s: %m", output->name);
     output->temporary[0] = '\0';
-    output_sync_folder(output);
-    return true;
-}
-
-void output_sync_folder(const Output *output) {
     output_sync_folder_of(output->target);
+    return true;
 }
 
 void output_sync_folder_of(const char *file) {

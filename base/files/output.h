@@ -26,24 +26,23 @@ bool output_open(Output *output, const char *name, bool overwrite, Error *error)
 // Makes `temporary` an empty folder to fill. It takes the place of nothing but an empty folder.
 bool output_open_folder(Output *output, const char *name, Error *error);
 
-// Syncs the temporary file and keeps it as the next piece; `temporary` is then empty again. The
-// caller moves the pieces to their places, or output_close removes them.
+// Syncs the temporary file and keeps it under the next number; `temporary` is then empty again. The
+// caller moves such files to their places, or output_close removes them.
 bool output_set_aside(Output *output, Error *error);
 
 enum { ASIDE_PATH_SIZE = PATH_MAX + 16 };
 
-// Writes the path of a piece, and returns `path`.
+// Writes the path of a file that was set aside, and returns `path`.
 const char *output_aside_path(const Output *output, int number, char path[ASIDE_PATH_SIZE]);
 
-// Removes the pieces. Safe in a signal handler.
+// Removes the files that were set aside. Safe in a signal handler.
 void output_drop_set_aside(Output *output);
 
 // Whether the output would become that file, or the two one file, however they are spelled.
 bool output_goes_to(const Output *output, const char *path);
 bool output_same_target(const Output *a, const Output *b);
 
-// Makes what was renamed in the target's folder last.
-void output_sync_folder(const Output *output);
+// Syncs the folder that holds the file, so that a rename in it survives a crash.
 void output_sync_folder_of(const char *file);
 
 // Now and then, starts writing what the file holds to the disk, so that the sync has less to do.

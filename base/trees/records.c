@@ -72,14 +72,17 @@ Cursor record_read(Blob block, size_t *offset, msgpack_unpacked *unpacked, Arena
                    bool *failed) {
     bool ok =
         msgpack_unpack_next(unpacked, block.data, block.size, offset) == MSGPACK_UNPACK_SUCCESS;
-    Cursor top = {&unpacked->data, ok, arena, failed};
+    Cursor top = {.next = &unpacked->data, .left = ok, .arena = arena, .failed = failed};
     return take_list(&top);
 }
 
 Cursor take_list(Cursor *cursor) {
     const msgpack_object *list = take(cursor, MSGPACK_OBJECT_ARRAY);
     int count = list && list->via.array.size <= INT32_MAX ? (int)list->via.array.size : 0;
-    return (Cursor){list ? list->via.array.ptr : NULL, count, cursor->arena, cursor->failed};
+    return (Cursor){.next = list ? list->via.array.ptr : NULL,
+                    .left = count,
+                    .arena = cursor->arena,
+                    .failed = cursor->failed};
 }
 
 uint64_t take_integer(Cursor *cursor, uint64_t least, uint64_t most) {

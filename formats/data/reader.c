@@ -135,6 +135,7 @@ static bool name_span(const Reader *reader, Span *span, Arena *arena, Error *err
     return span->name != NULL;
 }
 
+// Numbers and names the spans of a source's batch as the reader's, and prepares for reader_load.
 static bool adopt(Reader *reader, Batch *batch, Error *error) {
     const int input = reader->next_input - 1;
     const DataKind kind = reader->inputs.kinds[input];

@@ -55,9 +55,9 @@ static size_t compress_zstd(Encoder *encoder, const char *planes, size_t bytes, 
     ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
     ZSTD_CCtx_setPledgedSrcSize(encoder->zstd, bytes);
     size_t step = bytes < 4 * KIB ? bytes : bytes / plane_count;
-    ZSTD_outBuffer output = {out, capacity, 0};
+    ZSTD_outBuffer output = {.dst = out, .size = capacity, .pos = 0};
     for (size_t at = 0; at < bytes; at += step) {
-        ZSTD_inBuffer input = {planes + at, step, 0};
+        ZSTD_inBuffer input = {.src = planes + at, .size = step, .pos = 0};
         ZSTD_EndDirective end = at + step == bytes ? ZSTD_e_end : ZSTD_e_flush;
         if (ZSTD_compressStream2(encoder->zstd, &output, &input, end) != 0)
             return 0;

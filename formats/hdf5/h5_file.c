@@ -37,20 +37,38 @@ void h5_resume(const int *unused) {
     errno = 0;
 }
 
-static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *cause) {
-    if (depth == 0)
-        error_set(cause, "%s", entry->desc);
+// The innermost entry of HDF5's error stack.
+typedef struct {
+    Error text;
+    hid_t minor_code;
+} Cause;
+
+static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *context) {
+    Cause *cause = context;
+    if (depth == 0) {
+        error_set(&cause->text, "%s", entry->desc);
+        cause->minor_code = entry->min_num;
+    }
     return 0;
 }
 
-bool h5_check(int64_t status, const H5File *file, const char *object, Error *error) {
-    if (status >= 0)
-        return true;
-    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO || errno == EACCES)
-        return FAIL(error, "%s: %m", file->name);
-    Error cause = {.message = "unknown error"};
+// Describes the call that has just failed. Returns HDF5's minor error code, unless the system is
+// at fault.
+static hid_t describe_failure(const H5File *file, const char *object, Error *error) {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO || errno == EACCES) {
+        error_set(error, "%s: %m", file->name);
+        return H5I_INVALID_HID;
+    }
+    Cause cause = {.text.message = "unknown error", .minor_code = H5I_INVALID_HID};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
-    return FAIL(error, "%s: cannot access %s: %.300s", file->name, object, cause.message);
+    error_set(error, "%s: cannot access %s: %.300s", file->name, object, cause.text.message);
+    return cause.minor_code;
+}
+
+bool h5_check(int64_t status, const H5File *file, const char *object, Error *error) {
+    if (status < 0)
+        describe_failure(file, object, error);
+    return status >= 0;
 }
 
 static hid_t access_properties(void) {
@@ -101,9 +119,10 @@ static bool open_file(H5File *file, const char *path, const char *name, bool to_
     H5Zregister(&ZSTD_FILTER);
     hid_t access = access_properties();
     hid_t id = H5Fopen(path, to_change ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access);
-    bool ok = h5_check(id, file, "the file", error);
+    const bool ok = id >= 0;
+    const hid_t cause = ok ? H5I_INVALID_HID : describe_failure(file, "the file", error);
     H5Pclose(access);
-    if (!ok && strstr(error->message, "signature not found"))
+    if (cause == H5E_NOTHDF5)
         return FAIL(error, "%s: expected a pack or a folder of systems; this is not an HDF5 file",
                     path);
     file->id = ok ? id : 0;
@@ -199,12 +218,12 @@ static bool write_dataset(H5File *file, const char *path, const Dataset *spec, E
 bool h5_write_chunk(H5File *file, const char *path, NumberType type, int64_t rows, int64_t width,
                     Compression compression, Blob stored, Error *error) {
     H5_ENTER;
-    Dataset spec = {h5_number_type(type),
-                    timeless(H5P_DATASET_CREATE),
-                    width ? 2 : 1,
-                    {rows, width},
-                    stored,
-                    true};
+    Dataset spec = {.type = h5_number_type(type),
+                    .creation = timeless(H5P_DATASET_CREATE),
+                    .rank = width ? 2 : 1,
+                    .shape = {rows, width},
+                    .data = stored,
+                    .is_chunk = true};
     H5Pset_chunk(spec.creation, spec.rank, spec.shape);
     if (compression != COMPRESSION_NONE)
         H5Pset_shuffle(spec.creation);
@@ -252,7 +271,12 @@ bool h5_write_bytes(H5File *file, const char *path, size_t offset, Blob bytes, E
 bool h5_write_texts(H5File *file, const char *path, const char *texts, int count, size_t size,
                     Error *error) {
     H5_ENTER;
-    Dataset spec = {H5Tcopy(H5T_C_S1), timeless(H5P_DATASET_CREATE), 1, {count}, {texts, 0}, false};
+    Dataset spec = {.type = H5Tcopy(H5T_C_S1),
+                    .creation = timeless(H5P_DATASET_CREATE),
+                    .rank = 1,
+                    .shape = {count},
+                    .data = {texts, 0},
+                    .is_chunk = false};
     H5Tset_size(spec.type, size);
     H5Tset_strpad(spec.type, H5T_STR_NULLPAD);
     return write_dataset(file, path, &spec, error);
@@ -260,8 +284,12 @@ bool h5_write_texts(H5File *file, const char *path, const char *texts, int count
 
 bool h5_write_true(H5File *file, const char *path, Error *error) {
     H5_ENTER;
-    Dataset spec = {
-        h5_number_type(NUMBER_BOOL), timeless(H5P_DATASET_CREATE), 0, {0}, {"\1", 0}, false};
+    Dataset spec = {.type = h5_number_type(NUMBER_BOOL),
+                    .creation = timeless(H5P_DATASET_CREATE),
+                    .rank = 0,
+                    .shape = {0},
+                    .data = {"\1", 0},
+                    .is_chunk = false};
     return write_dataset(file, path, &spec, error);
 }
 

@@ -124,7 +124,10 @@ static bool store(ValueFile *file, FrameValues *frame, Arena *arena, Error *erro
             frame->values[i] = rounded[i] = (float)frame->values[i];
         stored = rounded;
     }
-    Place place = {file->bytes, frame->atoms, frame->shared, frame->width};
+    Place place = {.offset = file->bytes,
+                   .atoms = frame->atoms,
+                   .shared = frame->shared,
+                   .width = frame->width};
     disk_array_set(&file->places, file->frames++, &place);
     file->bytes += count * stored_size(file);
     return stored && disk_array_check(&file->places, error) &&

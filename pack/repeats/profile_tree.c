@@ -74,7 +74,7 @@ static void take_member(Tree *tree, int64_t member) {
     }
 }
 
-// Members that tie are dealt by lot, so that equal profiles also give a shallow tree.
+// Members that tie go to a random side, so that equal profiles also give a shallow tree.
 static int side_of(const Fork *fork, uint32_t index, uint32_t member, const double *profile) {
     if (profile[fork->number] != fork->cut)
         return profile[fork->number] > fork->cut;
@@ -244,7 +244,7 @@ static bool search_leaf(Tree *tree, uint32_t index, int side, const Branch *bran
     return true;
 }
 
-// The nearer side goes first: after one match, most of a crowd is known to be of the same class.
+// The nearer side goes first: after one match, most members are known to be of the same class.
 static bool search(Tree *tree, Error *error) {
     int64_t depth = 0;
     disk_array_set(&tree->stack, depth++, &(uint32_t){0});

@@ -107,8 +107,8 @@ bool repeats_add(Repeats *repeats, const Span *span, Error *error) {
     return ok;
 }
 
-// An exact copy joins the class of its original at once, and no crowd.
-static bool link_cells(Repeats *repeats, FrameClasses *crowds, Error *error) {
+// An exact copy joins the class of its original at once, and is no candidate.
+static bool link_cells(Repeats *repeats, FrameClasses *candidates, Error *error) {
     CellEntry entry, original = {0};
     Next next = NEXT_READY;
     for (bool started = false;
@@ -116,7 +116,8 @@ static bool link_cells(Repeats *repeats, FrameClasses *crowds, Error *error) {
         bool same_cell = started && entry.kind == original.kind && entry.cell == original.cell;
         bool is_copy = same_cell && !memcmp(entry.content, original.content, sizeof entry.content);
         if (same_cell)
-            frame_classes_join(is_copy ? &repeats->classes : crowds, original.frame, entry.frame);
+            frame_classes_join(is_copy ? &repeats->classes : candidates, original.frame,
+                               entry.frame);
         if (!is_copy)
             original = entry;
     }
@@ -125,7 +126,7 @@ static bool link_cells(Repeats *repeats, FrameClasses *crowds, Error *error) {
 }
 
 typedef struct {
-    uint32_t first, frame; // of a crowd, and another of its frames
+    uint32_t first, frame; // of some linked candidates, and another of them
 } Member;
 
 static int compare_members(const void *first, const void *second) {
@@ -136,14 +137,15 @@ static int compare_members(const void *first, const void *second) {
 }
 
 static bool list_crowds(Repeats *repeats, DiskSort *sorted, Error *error) {
-    FrameClasses crowds = frame_classes_new(repeats->arena.budget);
-    bool ok = link_cells(repeats, &crowds, error);
+    FrameClasses candidates = frame_classes_new(repeats->arena.budget);
+    bool ok = link_cells(repeats, &candidates, error);
     for (int64_t frame = 0; ok && frame < repeats->frames; frame++) {
-        Member member = {(uint32_t)frame_classes_first(&crowds, frame), (uint32_t)frame};
+        Member member = {.first = (uint32_t)frame_classes_first(&candidates, frame),
+                         .frame = (uint32_t)frame};
         ok = member.first == frame || disk_sort_add(sorted, &member, error);
     }
-    ok = ok && disk_array_check(&crowds.steps, error);
-    disk_array_free(&crowds.steps);
+    ok = ok && disk_array_check(&candidates.steps, error);
+    disk_array_free(&candidates.steps);
     return ok;
 }
 

@@ -1,6 +1,6 @@
 // Finds frames that are the same but for the order of their atoms and rounding. A frame's keys
 // place it in one cell of a grid, or in several near their borders, so frames that match share a
-// cell. Frames that are linked by shared cells form a crowd, and only those are compared.
+// cell. Frames that are linked by shared cells are candidates, and only those are compared.
 #pragma once
 
 #include "base/files/disk_sort.h"

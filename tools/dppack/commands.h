@@ -1,7 +1,8 @@
 // What each of dppack's commands does, once its words are parsed.
 #pragma once
 
-#include "pack/choose.h"
+#include "pack/pack.h"
+#include "pack/split.h"
 #include "pack/unpack.h"
 #include "tools/cli/options.h"
 

@@ -1,4 +1,6 @@
 #include "formats/data/pack/shard_files.h"
+#include "pack/dedup.h"
+#include "pack/join.h"
 #include "pack/parts.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/progress_bar.h"

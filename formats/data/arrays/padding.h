@@ -1,4 +1,4 @@
-// One frame without its padding atoms.
+// Takes the padding atoms of a mixed-type system, which have PADDING_TYPE, out of a frame.
 #pragma once
 
 #include "base/frames.h"

@@ -7,25 +7,25 @@
 #include "formats/data/common/reader_options.h"
 #include "formats/data/common/system.h"
 
-// What a finder finds at one go.
+// What one call of `find` yields: a few systems, or stored frames that `scan` makes systems of.
 typedef struct {
     Arena arena; // owns all of it
     System *systems;
     int count;
     void *stored; // for the finder, from `find` to `scan`
     int stored_count;
-    Names notes;
-    Blob *records;
-    DataHash *hashes; // of the systems, if there is a share
+    Names notes;      // see found_add_note
+    Blob *records;    // of the systems, if all arrays are read
+    DataHash *hashes; // of the systems, if there is a partition
 } FoundSystems;
 
 typedef struct SystemFinder SystemFinder;
 
 struct SystemFinder {
     const ReaderOptions *options;
-    // Fills an empty bundle. One thread at a time.
+    // Fills `found`, which is empty. One thread at a time.
     Next (*find)(SystemFinder *finder, FoundSystems *found, Error *error);
-    // Completes the bundle's systems, and leaves only sound and selected ones. Runs in parallel.
+    // Completes its systems, and leaves only sound and selected ones. Runs in parallel.
     bool (*scan)(SystemFinder *finder, FoundSystems *found, Error *error);
     // `complete` says that all was read.
     void (*close)(SystemFinder *finder, bool complete);

@@ -25,8 +25,11 @@ static bool close_open_sides(DecodedFrame *frame, const char *path, FoundSystems
     numbers_to_double(given->type, given->data, 0, 9, box);
     cell_add_vacuum(box, open, coordinates, frame->types);
     given->name = GIVEN_BOX;
-    return add_array(frame, (Array){"box", NUMBER_F64, 9, box}, &found->arena, error) &&
-           add_array(frame, (Array){GIVEN_PBC, NUMBER_BOOL, 3, pbc}, &found->arena, error) &&
+    return add_array(frame, (Array){.name = "box", .type = NUMBER_F64, .width = 9, .data = box},
+                     &found->arena, error) &&
+           add_array(frame,
+                     (Array){.name = GIVEN_PBC, .type = NUMBER_BOOL, .width = 3, .data = pbc},
+                     &found->arena, error) &&
            found_add_note(found, NOTE_WARNING, error,
                           "%s: cells that are periodic in only some directions get %d Å of vacuum "
                           "in the others",
@@ -41,8 +44,9 @@ static bool add_charge_spin(DecodedFrame *frame, const ReaderOptions *options, c
     if (!span_has_charge_or_spin(&span) || span_array(&span, "charge_spin"))
         return true;
     if (frame_charge_spin(&span, 0, values, error))
-        return add_array(frame, (Array){"charge_spin", NUMBER_F64, 2, values}, &found->arena,
-                         error);
+        return add_array(
+            frame, (Array){.name = "charge_spin", .type = NUMBER_F64, .width = 2, .data = values},
+            &found->arena, error);
     return options->arrays ||
            found_add_note(found, NOTE_WARNING, error, "%s: frames in which %s get no charge_spin",
                           path, error->message);

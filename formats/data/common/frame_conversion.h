@@ -1,5 +1,5 @@
-// Restates, in the arrays that DeePMD-kit trains from, what a frame says in ways that it does not
-// know: open sides, keys for charge and spin, and labels of zero weight.
+// Converts what other programs' frames say in ways that DeePMD-kit does not know to the arrays that
+// it trains from: open sides, keys for charge and spin, and labels of zero weight.
 #pragma once
 
 #include "formats/data/common/frame_runs.h"

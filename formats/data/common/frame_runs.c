@@ -49,7 +49,8 @@ static bool add_padded_types(DecodedFrame *frame, Arena *arena, Error *error) {
     bool padded = false;
     for (int i = 0; i < frame->atoms; i++)
         padded |= frame->types[i] == PADDING_TYPE;
-    Array types = {TYPES_ARRAY, NUMBER_I32, frame->atoms, frame->types};
+    Array types = {
+        .name = TYPES_ARRAY, .type = NUMBER_I32, .width = frame->atoms, .data = frame->types};
     return !padded || ARENA_PUSH(arena, frame->arrays, frame->array_count, types, error);
 }
 

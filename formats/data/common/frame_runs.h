@@ -5,10 +5,11 @@
 #include "formats/data/common/finder.h"
 #include "formats/data/common/source.h"
 
-// `bytes` is what its frames take in the file. The end of a bundle also ends a system, so a change
-// here changes the names that users' lists refer to.
+// Whether `find` should stop. `bytes` is what its frames take in the file. That also ends a system,
+// so a change here changes the names that users' lists refer to.
 static inline bool found_enough_frames(const FoundSystems *found, size_t bytes) {
-    return bytes >= 1 << 20 || found->stored_count >= 1024;
+    enum { BYTES_PER_FIND = 1 << 20, FRAMES_PER_FIND = 1024 };
+    return bytes >= BYTES_PER_FIND || found->stored_count >= FRAMES_PER_FIND;
 }
 
 // What a finder puts in FoundSystems.stored.
@@ -49,7 +50,7 @@ static inline Span frame_span(const DecodedFrame *frame) {
 // NULL if the frame has no such array.
 Array *frame_array(const DecodedFrame *frame, const char *name);
 
-// Fills in a zeroed frame from the bundle's arena. Messages need not name the file or the frame.
+// Fills in a zeroed frame from `found->arena`. Messages need not name the file or the frame.
 // Wanted or not, the values that frame_convert_for_deepmd needs must be there.
 typedef bool (*DecodeFrame)(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
                             DecodedFrame *frame, Error *error);

@@ -13,7 +13,8 @@ struct DataSource {
     int64_t system_count; // so far; a span's `system` counts from 0 in each source
 };
 
-// Names that are not DeePMD-kit's own match in any case, since they may be keys of an XYZ file.
+// Whether the options ask for the array. Names that are not DeePMD-kit's own match in any case,
+// since they may be keys of an XYZ file.
 bool source_wants(const ReaderOptions *options, const char *array);
 
 static inline bool source_batch_is_full(const ReaderOptions *options, const Batch *batch) {

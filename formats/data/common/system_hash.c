@@ -25,7 +25,8 @@ static bool is_whole_in_brief(const char *name) {
 // Version 1 read no weights. They enter the brief hash only if one is zero, so that its files go
 // with ours just where its result is right.
 static bool counts_in_brief(const SetArray *array, const void *values, int64_t frames) {
-    Array weights = {array->name, array->file.type, array->width, values};
+    Array weights = {
+        .name = array->name, .type = array->file.type, .width = array->width, .data = values};
     Span span = {.arrays = &weights, .array_count = 1};
     bool counts = !span_has_weights(&span);
     for (int frame = 0; !counts && frame < frames; frame++)

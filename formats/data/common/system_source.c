@@ -1,4 +1,4 @@
-// A pipeline of its own finds and scans systems ahead of the reader, a bundle at a time. The reader
+// A pipeline of its own finds and scans systems ahead of the reader, a few at a time. The reader
 // then only cuts batches, and large .npy files are read range by range when a batch loads.
 #include "formats/data/common/system_source.h"
 
@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum { MAX_SCAN_THREADS = 16, MAX_BUSY_THREADS = 8, READS_PER_THREAD = 4 };
-#define SCAN_THREAD_BYTES (32 * MIB) // of the free budget: its bundles take a small share of that
+#define SCAN_THREAD_BYTES (32 * MIB) // of the free budget: what it finds takes little of that
 
 typedef struct {
     DataSource source;
@@ -21,7 +21,7 @@ typedef struct {
     FoundSystems slots[2 * MAX_SCAN_THREADS];
     Pipeline *pipeline;
     Arena arena;
-    Names said;
+    Names told;
     bool complete;
 
     // The next frame to put into a batch.
@@ -90,8 +90,11 @@ static bool add_span(SystemSource *source, const System *system, int frames, siz
     span.location = source->finder->options->inputs[system->input];
     span.first_frame = source->system_frame;
     span.position = partition ? partition->mark.frames : 0;
-    size_t overhead = (system->type_names ? 28 : 4) * (size_t)span.type_count +
-                      set->array_count * (sizeof(NpyFile) + strlen(system->path));
+    // About what the span takes for each type: in `present`, and for a name and its pointer.
+    enum { TYPE_BYTES = 4, NAME_BYTES = 24 };
+    size_t overhead =
+        (TYPE_BYTES + (system->type_names ? NAME_BYTES : 0)) * (size_t)span.type_count +
+        set->array_count * (sizeof(NpyFile) + strlen(system->path));
     return span.path && source_add_span(batch, &span, frames * frame_bytes + overhead, error);
 }
 
@@ -138,9 +141,9 @@ static bool pass_on_notes(SystemSource *source, const Names *notes, Error *error
     for (const Name *note = notes->names; note && note < notes->names + notes->count; note++) {
         NoteKind kind = (NoteKind)note->text[0];
         if (kind == NOTE_UNSTORED || kind == NOTE_WARNING) {
-            if (names_find(&source->said, note->text) >= 0)
+            if (names_find(&source->told, note->text) >= 0)
                 continue;
-            if (names_add(&source->said, note->text, error) < 0)
+            if (names_add(&source->told, note->text, error) < 0)
                 return false;
         }
         source_tell(options,
@@ -169,7 +172,7 @@ static bool begin_system(SystemSource *source, const System *system, Batch *batc
                                      batch->system_record_count, record, error);
 }
 
-// Moves on within the current bundle: begins or ends a system or a set, or takes frames.
+// Moves on within what was found: begins or ends a system or a set, or takes frames.
 static bool advance(SystemSource *source, Batch *batch, Error *error) {
     const System *system = &source->found->systems[source->system];
     if (!source->system_begun)
@@ -240,7 +243,7 @@ DataSource *system_source_open(SystemFinder *finder, Error *error) {
     source->source = (DataSource){.next = next_batch, .close = close_source};
     source->finder = finder;
     source->arena.budget = budget;
-    source->said.arena = &source->arena;
+    source->told.arena = &source->arena;
     for (int i = 0; i < COUNT_OF(source->slots); i++)
         source->slots[i].arena = (Arena){.budget = budget, .block_bytes = 128 * KIB};
     int threads = count_threads(finder);

@@ -7,7 +7,7 @@
 
 typedef struct {
     uint64_t device, inode, role;
-} Key;
+} FileKey;
 
 static struct {
     pthread_mutex_t lock;
@@ -17,15 +17,17 @@ static struct {
 } files = {.lock = PTHREAD_MUTEX_INITIALIZER, .keys.arena = &files.arena};
 
 static bool has(const struct stat *status, FileRole role) {
-    Key key = {status->st_dev, status->st_ino, role};
+    FileKey key = {.device = status->st_dev, .inode = status->st_ino, .role = role};
     return names_find_bytes(&files.keys, &key, sizeof key) >= 0;
 }
 
 static bool add_file(const char *path, FileRole role, Error *error) {
     struct stat status;
     return stat(path, &status) != 0 ||
-           names_add_bytes(&files.keys, &(Key){status.st_dev, status.st_ino, role}, sizeof(Key),
-                           error) >= 0;
+           names_add_bytes(
+               &files.keys,
+               &(FileKey){.device = status.st_dev, .inode = status.st_ino, .role = role},
+               sizeof(FileKey), error) >= 0;
 }
 
 static bool add_shards(const char *path, FileRole role, Budget *budget, Error *error) {

@@ -1,11 +1,12 @@
-// The files that a run reads or writes itself. Where they lie in an input's folder, they are not
-// among what it passes over. Like the run, the list is the process's; any thread may ask it.
+// The files that the command itself reads or writes. Where they lie in an input's folder, they are
+// not reported as ignored. There is one list for the process; any thread may ask it.
 #pragma once
 
 #include "formats/data/common/reader_options.h"
 
 #include <sys/stat.h>
 
+// Of several roles, a file has the last.
 typedef enum {
     ROLE_NONE,
     ROLE_SUBSET_INPUT, // an input of which one HDF5 group is read
@@ -20,5 +21,5 @@ bool command_files_add_output(const char *path, Budget *budget, Error *error);
 bool command_files_role(const ReaderOptions *options, const char *path, FileRole *role,
                         Error *error);
 
-// Spares that look.
+// Whether it is an output. This does not look at the inputs.
 bool command_files_has_output(const struct stat *status);

@@ -291,9 +291,13 @@ DataSource *h5_source_open(const ReaderOptions *options, int input, Error *error
     }
     const char *path = options->inputs[input];
     const InputSubset *subset = input_subset(options->subsets, path);
-    finder->finder = (SystemFinder){options, find, scan, close_finder, .waits = false};
-    finder->h5.storage =
-        (SystemStorage){list, open_array, read_types, read_names, .has_files = false};
+    finder->finder = (SystemFinder){
+        .options = options, .find = find, .scan = scan, .close = close_finder, .waits = false};
+    finder->h5.storage = (SystemStorage){.list = list,
+                                         .open_array = open_array,
+                                         .read_types = read_types,
+                                         .read_names = read_names,
+                                         .has_files = false};
     finder->h5.prefix = strlen(path) + 1;
     finder->input = input;
     finder->level_arena.budget = finder->arena.budget = options->budget;

@@ -1,5 +1,5 @@
-// Names the files in an input's folder that a run passes over, unless they are its own or the
-// selection leaves them out.
+// Reports the files in an input's folder that are not read, unless the command names them itself or
+// the selection leaves them out.
 #pragma once
 
 #include "formats/data/common/reader_options.h"

@@ -90,7 +90,7 @@ static bool measure_row(const char *word, bool check_numbers, NpyFile *file, Err
 static bool measure(Lines *lines, bool check_numbers, Arena *arena, RawIndex *index, NpyFile *file,
                     Error *error) {
     for (size_t next_mark = 0;;) {
-        Mark mark = {file->count, lines->number, lines->offset};
+        Mark mark = {.values = file->count, .lines = lines->number, .offset = lines->offset};
         if (mark.offset >= next_mark) {
             next_mark = mark.offset + MARK_SPACING;
             if (!ARENA_PUSH(arena, index->marks, index->mark_count, mark, error))

@@ -99,7 +99,11 @@ static bool note_data_in_sets(TreeFinder *tree, const System *system, Arena *are
 }
 
 static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
-    SystemStorage folders = {list, open_array, read_types, read_names, .has_files = true};
+    SystemStorage folders = {.list = list,
+                             .open_array = open_array,
+                             .read_types = read_types,
+                             .read_names = read_names,
+                             .has_files = true};
     bool ok = finder_scan_folders(finder, &folders, found, error);
     for (int i = 0; ok && i < found->count; i++)
         ok = note_data_in_sets((TreeFinder *)finder, &found->systems[i], &found->arena, error);
@@ -119,7 +123,8 @@ DataSource *tree_source_open(const ReaderOptions *options, int first, int end, E
         error_set(error, "out of host memory");
         return NULL;
     }
-    tree->finder = (SystemFinder){options, find, scan, close_tree, .waits = true};
+    tree->finder = (SystemFinder){
+        .options = options, .find = find, .scan = scan, .close = close_tree, .waits = true};
     tree->walk = walk_new(options, options->arrays ? WALK_DATA_FILES : WALK_ALL_FILES);
     tree->walk.input = first;
     tree->walk.end = end;

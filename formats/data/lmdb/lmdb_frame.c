@@ -159,8 +159,10 @@ static bool read_scalar(const msgpack_object *object, double *number) {
 static bool read_array(const msgpack_object *object, Arena *arena, Array *array, Error *error) {
     double number = 0;
     if (read_scalar(object, &number)) {
-        *array =
-            (Array){array->name, NUMBER_F64, 1, arena_copy(arena, &number, sizeof number, error)};
+        *array = (Array){.name = array->name,
+                         .type = NUMBER_F64,
+                         .width = 1,
+                         .data = arena_copy(arena, &number, sizeof number, error)};
         return array->data != NULL;
     }
     Blob data = bytes_of(member(object, "data"));

@@ -105,7 +105,8 @@ DataSource *lmdb_source_open(const ReaderOptions *options, int input, Error *err
         error_set(error, "out of host memory");
         return NULL;
     }
-    lmdb->finder = (SystemFinder){options, find, scan, close_lmdb, .waits = false};
+    lmdb->finder = (SystemFinder){
+        .options = options, .find = find, .scan = scan, .close = close_lmdb, .waits = false};
     lmdb->info = (LmdbInfo){.options = options, .path = options->inputs[input]};
     lmdb->input = input;
     lmdb->arena.budget = options->budget;

@@ -133,7 +133,7 @@ static bool put_types(LmdbWriter *writer, const Span *frame, Arena *scratch, Err
     put_list(&writer->frame, type_count);
     for (int type = 0; type < type_count; type++)
         put_integer(&writer->frame, counts[type]);
-    Array array = {"atom_types", NUMBER_I32, frame->atoms, types};
+    Array array = {.name = "atom_types", .type = NUMBER_I32, .width = frame->atoms, .data = types};
     put_array(&writer->frame, &array, INT32_MAX); // a vector
     return true;
 }

@@ -42,10 +42,10 @@ typedef struct {
     int64_t first_system; // is added to the numbers of its systems
 } ShardInfo;
 
-// All zero unless the pack is one share of some sources.
+// All zero unless the pack is one part of some sources.
 typedef struct {
     int number, count; // from 1
-    uint64_t plan;     // a hash of the list of all shares' systems
+    uint64_t plan;     // a hash of the list of all parts' systems
     int first_input;   // is added to the numbers of inputs as they are decoded
 } PartInfo;
 
@@ -96,7 +96,7 @@ static inline GroupInfo summary_group(const PackSummary *summary, int group) {
     return group_table_get(summary->groups, summary->first_group + group);
 }
 
-// A summary is encoded in pieces, from 0, of a few thousand groups.
+// A summary is encoded in slices, from 0, of a few thousand groups.
 int summary_slice_count(const PackSummary *summary);
 void summary_encode(const PackSummary *summary, int slice, RecordWriter *writer);
 void set_info_encode(const SetInfo *set, int array_count, RecordWriter *writer);

@@ -138,12 +138,12 @@ static void move_to(PackOrder *order, int64_t place) {
 
 bool pack_order_open(PackOrder *order, PackFile *pack, Error *error) {
     Budget *budget = pack->arena.budget;
-    const size_t share = disk_array_share(budget) / 2;
+    const size_t memory = disk_array_share(budget) / 2;
     *order = (PackOrder){.pack = pack,
                          .scratch = {.budget = budget, .block_bytes = MIB},
-                         .sets = disk_array_new(sizeof(SetEntry), share, budget),
-                         .runs = disk_array_new(sizeof(PackedRun), share, budget),
-                         .bytes = disk_array_new(CELL_BYTES, share, budget),
+                         .sets = disk_array_new(sizeof(SetEntry), memory, budget),
+                         .runs = disk_array_new(sizeof(PackedRun), memory, budget),
+                         .bytes = disk_array_new(CELL_BYTES, memory, budget),
                          .cache_limit = budget ? MIN(budget->limit / 8, CACHE_BYTES) : CACHE_BYTES};
     // Sets of all sizes come and go. On the heap, the holes would take several times the cache.
     mallopt(M_MMAP_THRESHOLD, 64 * KIB);

@@ -75,7 +75,7 @@ static bool flush_list(PackWriter *writer, IndexList list, size_t least_bytes, E
                         NUMBER_U8, (int64_t)block.size, 0, summary->compression, chunk.stored,
                         error))
         return false;
-    BlockInfo info = {block.size, chunk.hash};
+    BlockInfo info = {.bytes = block.size, .hash = chunk.hash};
     return ARENA_PUSH(&writer->arena, summary->blocks[list], summary->block_count[list], info,
                       error);
 }
@@ -113,7 +113,7 @@ static bool encode_slice(const PackSummary *summary, int slice, Arena *arena, Bl
            (!summary->groups || group_table_check(summary->groups, error));
 }
 
-// The pieces are encoded twice, since the dataset needs their size first.
+// The slices are encoded twice, since the dataset needs their size first.
 static bool write_summary(H5File *file, const PackSummary *summary, uint64_t *hash, Error *error) {
     XXH3_state_t *state = XXH3_createState();
     if (!state)

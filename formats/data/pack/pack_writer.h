@@ -1,5 +1,5 @@
 // Writes a pack: sets as they come, into shards that each end with their groups' descriptions and
-// an index. With more than one shard, these become the output's pieces and the output a manifest.
+// an index. With more than one shard, the output sets these aside and becomes a manifest.
 #pragma once
 
 #include "base/files/output.h"

@@ -76,7 +76,10 @@ Cursor record_stream_item(RecordStream *stream, Arena *arena) {
         }
         stream->failed = status != MSGPACK_UNPACK_CONTINUE || !refill(stream);
     }
-    return (Cursor){&stream->unpacked.data, !stream->failed, arena, &stream->failed};
+    return (Cursor){.next = &stream->unpacked.data,
+                    .left = !stream->failed,
+                    .arena = arena,
+                    .failed = &stream->failed};
 }
 
 bool record_stream_finish(RecordStream *stream, uint64_t hash, Error *error) {

@@ -84,7 +84,7 @@ static bool write_journal(ShardSwap *swap, const PackSummary *old) {
 
 bool shard_swap_begin(ShardSwap *swap, const Output *output, const ShardInfo *shards, int count,
                       Error *error) {
-    char path[PATH_SIZE], piece[ASIDE_PATH_SIZE];
+    char path[PATH_SIZE], aside[ASIDE_PATH_SIZE];
     *swap = (ShardSwap){.output = output, .shards = shards, .count = count};
     PackFile old;
     Error ignored; // then there is no old pack, or nobody can tell its shards
@@ -96,11 +96,11 @@ bool shard_swap_begin(ShardSwap *swap, const Output *output, const ShardInfo *sh
               FAIL(error, "cannot write %s: %m", journal_path(output, path));
     pack_file_close(&old);
     for (int i = 0; ok && i < output->aside_count; i++)
-        ok = rename(output_aside_path(output, i, piece),
+        ok = rename(output_aside_path(output, i, aside),
                     shard_path(output, shards[i].name, path)) == 0 ||
              FAIL(error, "cannot write %s: %m", path);
     if (ok && output->aside_count)
-        output_sync_folder(output);
+        output_sync_folder_of(output->target);
     return ok;
 }
 

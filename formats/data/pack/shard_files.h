@@ -22,7 +22,8 @@ typedef struct {
     FILE *journal; // locked; NULL if no shards are involved
 } ShardSwap;
 
-// `shards` are all that the new pack needs; the first of them name the output's pieces.
+// `shards` are all that the new pack needs; the first of them name the files that the output set
+// aside.
 bool shard_swap_begin(ShardSwap *swap, const Output *output, const ShardInfo *shards, int count,
                       Error *error);
 

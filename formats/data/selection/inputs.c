@@ -44,6 +44,7 @@ static bool looks_like_xyz(const char *path, const char *start) {
 }
 
 static bool identify_file(const char *path, DataKind *kind, Error *error) {
+    // How gzip, bzip2, xz and zstd files start.
     static const char *const COMPRESSED[] = {"\x1f\x8b", "BZh", "\3757zXZ", "\x28\xb5\x2f\xfd"};
     char start[256] = {0};
     size_t size = 0;
@@ -57,8 +58,9 @@ static bool identify_file(const char *path, DataKind *kind, Error *error) {
     for (size_t i = 0; i < sizeof COMPRESSED / sizeof *COMPRESSED; i++)
         if (strncmp(start, COMPRESSED[i], strlen(COMPRESSED[i])) == 0)
             return FAIL(error, "%s: the file is compressed; decompress it first", path);
+    enum { LMDB_MAGIC_OFFSET = 16 }; // after the header of the first page
     bool is_hdf5 = memcmp(start, "\211HDF", 4) == 0;
-    if (!is_hdf5 && memcmp(start + 16, "\xde\xc0\xef\xbe", 4) == 0)
+    if (!is_hdf5 && memcmp(start + LMDB_MAGIC_OFFSET, "\xde\xc0\xef\xbe", 4) == 0)
         *kind = DATA_LMDB;
     else if (!is_hdf5 && looks_like_xyz(path, start))
         *kind = DATA_XYZ;

@@ -10,7 +10,7 @@ typedef enum { DATA_FOLDER, DATA_PACK, DATA_HDF5, DATA_LMDB, DATA_XYZ } DataKind
 // The HDF5 group of a pack's index, which tells a pack from DeePMD's own HDF5 files.
 #define INDEX_GROUP "dppack"
 
-// Narrows one input to a part of it.
+// Narrows one input to an HDF5 group, or to some of its folders.
 typedef struct InputSubset {
     const struct InputSubset *next;
     const char *input;    // the very pointer that is among the inputs

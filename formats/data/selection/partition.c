@@ -3,20 +3,27 @@
 
 #include "base/util.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
-enum { MOST_PORTION_ATOMS = 16384, PORTIONS_PER_LOAD = 32, READ_ATOMS_PER_WORK = 64 };
+enum {
+    MOST_PORTION_ATOMS = 16384,
+    PORTIONS_PER_LOAD = 32,  // a portion is at most this fraction of the least load
+    READ_ATOMS_PER_WORK = 64 // reading this many atoms counts as much as working on one
+};
 
 bool partition_start(Partition *partition, Arena *arena, Error *error) {
+    assert(partition->number >= 1 && partition->number <= partition->count);
     partition->loads = ARENA_ARRAY(arena, HeapEntry, partition->count, error);
     for (int i = 0; partition->loads && i < partition->count; i++)
-        partition->loads[i] = (HeapEntry){0, i + 1};
+        partition->loads[i] = (HeapEntry){.key = 0, .item = i + 1};
     return partition->loads != NULL;
 }
 
 void partition_note_system(Partition *partition, DataHash hash) {
     partition->hash.brief =
         XXH3_64bits_withSeed(&hash.brief, sizeof hash.brief, partition->hash.brief);
+    // Never 0, which stands for a state file without this hash.
     partition->hash.whole =
         XXH3_64bits_withSeed(&hash.whole, sizeof hash.whole, partition->hash.whole) | 1;
 }
@@ -25,7 +32,7 @@ void partition_note(Partition *partition, uint64_t hash) {
     partition_note_system(partition, (DataHash){.whole = hash, .brief = hash});
 }
 
-// Pieces grow with the loads, so that small data are shared evenly too.
+// Portions grow with the loads, so that small data are shared evenly too.
 int64_t partition_portion_frames(const Partition *partition, int atoms) {
     if (partition->count == 1)
         return INT32_MAX;
@@ -70,9 +77,9 @@ bool partition_pass(Partition *partition, int64_t frames, Error *error) {
     DataMark *mark = &partition->mark;
     bool was_behind = mark->frames < done->frames;
     partition->portion_left -= frames;
-    *mark =
-        (DataMark){mark->frames + frames,
-                   mark->own_frames + (partition->portion_is_own ? frames : 0), partition->hash};
+    *mark = (DataMark){.frames = mark->frames + frames,
+                       .own_frames = mark->own_frames + (partition->portion_is_own ? frames : 0),
+                       .hash = partition->hash};
     if (mark->frames == done->frames)
         return data_hashes_agree(mark->hash, done->hash) || other_data(partition, error);
     return mark->frames < done->frames || !(was_behind || partition->done_is_end) ||

@@ -1,7 +1,7 @@
-// Which frames fall to one of several runs over the same data, and which a run has done before.
-// Every run goes through the layout of all the data, and deals it out portion by portion, each to
-// the run that has the least work so far. So no pass is needed beforehand, and each run gets its
-// share of every kind of system, whatever that costs per atom.
+// Which frames fall to this part of a run that is split with --part, and which of them a checkpoint
+// has done. Every part goes through the layout of all the data, and deals it out in portions of
+// consecutive frames, each to the part that has the least work so far. So no pass is needed
+// beforehand, and each part gets some of every kind of system, whatever that costs per atom.
 #pragma once
 
 #include "base/frames.h"
@@ -37,10 +37,11 @@ typedef struct {
     // Set by the reader for each source.
     int64_t first_system;
 
-    DataMark mark; // how far the reader has come
-    DataHash hash;
-    HeapEntry *loads;
-    int64_t weight, portion_left;
+    DataMark mark;        // how far the reader has come
+    DataHash hash;        // of all that was noted
+    HeapEntry *loads;     // the work and the number of each part, least work first
+    int64_t weight;       // the work of the portion that is being described, in atoms
+    int64_t portion_left; // frames
     bool portion_is_own;
     bool is_refused; // `done` is of other data
 } Partition;

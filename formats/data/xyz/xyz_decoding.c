@@ -29,7 +29,7 @@ static void scale(double *values, int64_t count, double factor) {
 bool xyz_add_pair(XyzDecoding *decoding, const char *name, double *values, int64_t count,
                   double factor) {
     DecodedFrame *frame = decoding->frame;
-    Array array = {name, NUMBER_F64, count, values};
+    Array array = {.name = name, .type = NUMBER_F64, .width = count, .data = values};
     scale(values, count, factor);
     return ARENA_PUSH(&decoding->found->arena, frame->arrays, frame->array_count, array,
                       decoding->error);
@@ -44,7 +44,8 @@ bool xyz_add_column(XyzDecoding *decoding, const char *name, XyzField *column, d
     NumberType type = column->kind == 'R'   ? NUMBER_F64
                       : column->kind == 'I' ? NUMBER_I64
                                             : NUMBER_BOOL;
-    Array array = {name, type, (int64_t)frame->atoms * column->width, NULL};
+    Array array = {
+        .name = name, .type = type, .width = (int64_t)frame->atoms * column->width, .data = NULL};
     bool needed = array.width == 1 || (frame_has_open_side(frame) && strcmp(name, "coord") == 0) ||
                   source_wants(decoding->file->options, name);
     if (needed && !(array.data = column->out =

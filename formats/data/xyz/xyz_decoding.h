@@ -11,7 +11,7 @@ typedef struct {
     unsigned labels_seen;                // a bit for each XyzLabel; threads add to it
 } XyzFile;
 
-// All that it points to, but the file, belongs to the bundle's arena.
+// All that it points to, but the file, belongs to `found->arena`.
 typedef struct {
     XyzFile *file;
     XyzHeader header;

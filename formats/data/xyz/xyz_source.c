@@ -122,7 +122,8 @@ DataSource *xyz_source_open(const ReaderOptions *options, int input, Error *erro
         error_set(error, "out of host memory");
         return NULL;
     }
-    xyz->finder = (SystemFinder){options, find, scan, close_xyz, .waits = false};
+    xyz->finder = (SystemFinder){
+        .options = options, .find = find, .scan = scan, .close = close_xyz, .waits = false};
     xyz->file = (XyzFile){.options = options, .path = options->inputs[input]};
     xyz->input = input;
     if (lines_open(&xyz->lines, xyz->file.path, 0, options->budget, error) &&

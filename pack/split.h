@@ -1,13 +1,9 @@
-// Chooses frames for a new pack: those that repeat no earlier one, or the two sides of a split.
+// Divides a pack's frames between training and validation.
 #pragma once
 
+#include "base/progress.h"
 #include "formats/data/pack/pack_file.h"
-#include "pack/pack.h"
-
-// Drops each frame that agrees in all its arrays with an earlier one that is kept. The choice
-// starts as zero; call choice_free also after a failure.
-bool choose_unrepeated(const ReaderOptions *data, const Progress *progress, Choice *choice,
-                       Error *error);
+#include "pack/choice.h"
 
 typedef struct {
     double fraction; // of the frames, for validation
