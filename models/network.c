@@ -46,6 +46,7 @@ static void load_parts(Network *network, Loader *loader) {
     tensors_ignore(&scope, "min_nbor_dist");
     settings_finish(&scope);
     loader_finish(loader);
+    network->has_optional_tables = loader->has_optional_tables;
 }
 
 Network *network_load(const Model *model, Backend *backend, Budget *budget, Error *error) {
@@ -81,6 +82,10 @@ void network_free(Network *network) {
     if (network)
         pool_reset(&network->pool, 0);
     free(network);
+}
+
+bool network_has_optional_tables(const Network *network) {
+    return network->has_optional_tables;
 }
 
 const MemoryPool *network_pool(const Network *network) {

@@ -12,4 +12,5 @@ struct Network {
     Descriptor *descriptor;
     Fitting fitting;
     PairTable *pair_table; // may be NULL
+    bool has_optional_tables;
 };

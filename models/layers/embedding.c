@@ -80,6 +80,7 @@ static void load_nets(Embedding *embedding, const Scope *scope) {
 }
 
 static void make_direct(Embedding *embedding, const Scope *scope) {
+    scope->loader->has_optional_tables = true;
     embedding->direct = net_upload(scope, embedding->nets[0]);
     HostLayer first = embedding->nets[0].layers[0];
     first.matrix.rows = 1;

@@ -19,6 +19,7 @@ typedef struct {
     const bool *excluded_types, *excluded_pairs; // by the model as a whole
     bool from_tensorflow;                        // whose networks differ in details
     struct Environment *environments;
+    bool has_optional_tables; // set by an embedding that can also run without tables
 } Loader;
 
 // STREAM_FAIL with an error code.
