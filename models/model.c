@@ -85,8 +85,12 @@ static bool read_presets(Model *model, Error *error) {
     return valid || FAIL(error, "preset_out_bias: expected a number or null for each type");
 }
 
-bool model_read(Model *model, Node *settings, Node *tensors, Arena *arena, Error *error) {
-    *model = (Model){.settings = settings, .tensors = tensors, .types.arena = arena};
+bool model_read(Model *model, Node *settings, Node *tensors, const Node *conventions, Arena *arena,
+                Error *error) {
+    *model = (Model){.settings = settings,
+                     .tensors = tensors,
+                     .conventions = conventions_read(conventions),
+                     .types.arena = arena};
     if (!read_types(model, arena, error))
         return false;
     model->has_rcond = node_is(node_get(node_get(settings, "fitting_net"), "rcond"), NODE_NUMBER) ||

@@ -4,9 +4,11 @@
 
 #include "base/names.h"
 #include "base/trees/tree.h"
+#include "models/load/conventions.h"
 
 typedef struct {
     Node *settings, *tensors; // not owned
+    Conventions conventions;
     Names types;
     const char **type_names;
     // For each type.
@@ -17,5 +19,6 @@ typedef struct {
     bool has_rcond; // which DeePMD-kit's PyTorch backend does not use
 } Model;
 
-// The model lives in the arena.
-bool model_read(Model *model, Node *settings, Node *tensors, Arena *arena, Error *error);
+// The model lives in the arena, and points into the trees. `conventions` may be NULL.
+bool model_read(Model *model, Node *settings, Node *tensors, const Node *conventions, Arena *arena,
+                Error *error);

@@ -9,11 +9,7 @@ static void check_kind(const Scope *scope) {
     static const char *const BRIDGES[] = {"none", "None", "", NULL};
     setting_choice(scope, "type", MODELS);
     setting_choice(scope, "bridging_method", BRIDGES);
-    if (setting(scope, "compress") && setting_flag(scope, "from_tensorflow", false))
-        setting_not_implemented(
-            scope, "compress",
-            "a compressed graph has lost its embedding nets, and its "
-            "tables are not implemented; give the graph from before dp compress");
+    setting(scope, "compress"); // of no effect, unless the file's reader refuses it
     if (setting(scope, "spin"))
         setting_not_implemented(scope, "spin", "spin models are not implemented");
     if (setting(scope, "fitting_net")) {
@@ -26,7 +22,7 @@ static void load_parts(Network *network, Loader *loader) {
     Scope scope = {.loader = loader, .settings = network->model->settings};
     check_kind(&scope);
     loader_start(loader);
-    loader->from_tensorflow = setting_flag(&scope, "from_tensorflow", false);
+
     loader->excluded_pairs = setting_pairs(&scope, "pair_exclude_types");
 
     Scope section = scope_section(&scope, "descriptor");
@@ -42,7 +38,7 @@ static void load_parts(Network *network, Loader *loader) {
     settings_ignore(&scope, "data_stat_nbatch data_stat_protect data_stat_full data_bias_nsample "
                             "srtab_add_bias info model_branch_alias finetune_head hessian_mode "
                             "resuming stat_file_dir stat_file stat_file_path enable_compression "
-                            "use_compile compress rcond bridging_r_inner bridging_r_outer");
+                            "use_compile rcond bridging_r_inner bridging_r_outer");
     tensors_ignore(&scope, "min_nbor_dist");
     settings_finish(&scope);
     loader_finish(loader);
@@ -64,6 +60,7 @@ Network *network_load(const Model *model, Backend *backend, Budget *budget, Erro
     load_parts(network, &(Loader){.stream = &stream,
                                   .pool = &network->pool,
                                   .tensors = model->tensors,
+                                  .conventions = &model->conventions,
                                   .tensor_names.arena = &names,
                                   .type_count = model->types.count,
                                   .excluded_types = model->excluded,
@@ -105,7 +102,8 @@ NetworkInput network_input(const Network *network, InputKind kind) {
 }
 
 bool network_has_charge_spin_in_fparam(const Network *network) {
-    return network->descriptor->predates_charge_spin && network->fitting.frame_parameters >= 2;
+    return network->model->conventions.charge_spin_in_fparam &&
+           network->descriptor->takes_charge_spin && network->fitting.frame_parameters >= 2;
 }
 
 // On the CPU, message passing keeps its edges from stage to stage, so its passes are small; and

@@ -26,7 +26,7 @@ typedef struct {
 
 NetworkInput network_input(const Network *network, InputKind kind);
 
-// Whether the first two values of INPUT_FRAME are the charge and spin, as in release 3.1.3.
+// Whether the first two values of INPUT_FRAME are the charge and spin.
 bool network_has_charge_spin_in_fparam(const Network *network);
 
 // Whether the DataSize that network_run is given decides if it uses tables.

@@ -17,13 +17,13 @@
 
 ModelFormat model_file_format(const char *path) {
     struct stat status;
-    char start[4096] = {0};
+    char start[4096] = {0}; // enough to tell the formats apart
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     if (!file)
         return FORMAT_NONE;
     size_t length = fread(start, 1, sizeof start - 1, file);
     fclose(file);
-    if (memcmp(start, "PK\3\4", 4) == 0)
+    if (memcmp(start, "PK\3\4", 4) == 0) // a zip archive
         return FORMAT_TORCH;
     if (memcmp(start, "\211HDF", 4) == 0)
         return dp_model_is_in(path) ? FORMAT_DP : FORMAT_NONE;
@@ -59,7 +59,9 @@ bool model_file_open(ModelFile *file, const char *path, const char *branch, Budg
                         .format = model_file_format(path),
                         .arena = {.budget = budget, .block_bytes = 256 * KIB}};
     file->tensors = node_new(&file->arena, NODE_MAP, error);
-    if (!file->tensors || !read_model(file, branch, error) || !older_releases_complete(file, error))
+    file->conventions = node_new(&file->arena, NODE_MAP, error);
+    if (!file->tensors || !file->conventions || !read_model(file, branch, error) ||
+        !older_releases_complete(file, error))
         return FAIL_IN(error, "%s", path);
     return !branch || file->branch || strcasecmp(branch, "Default") == 0 ||
            FAIL(error, "%s: a single-task model has no branch '%s'", path, branch);
@@ -110,16 +112,6 @@ bool model_file_hash(const ModelFile *file, uint64_t *hash, Error *error) {
     bool ok = read_through(file->path, NULL, &state, error);
     *hash = XXH3_64bits_digest(&state);
     return ok;
-}
-
-double *model_file_changed_values(const Tensor *tensor, const double *by_type, int types,
-                                  Arena *arena, Error *error) {
-    double *values = ARENA_ARRAY(arena, double, tensor->count, error);
-    if (!values || !tensor->read(tensor, values, error))
-        return NULL;
-    for (int type = 0; type < types; type++)
-        values[type * tensor->shape[2]] = by_type[type];
-    return values;
 }
 
 static bool patch(const ModelFile *file, const char *name, const double *by_type, int types,

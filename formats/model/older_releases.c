@@ -28,6 +28,14 @@ static bool complete(ModelFile *file, Node *descriptor, const char *prefix, Erro
            add_flag(file, descriptor, "use_tebd_bias", true, error);
 }
 
+// DPA-3 of release 3.1.3 took the charge and spin from fparam. DeePMD-kit saves every setting that
+// it knows, and these two came after that release.
+static bool predates_charge_spin_array(const Node *descriptor) {
+    return node_says(node_get(descriptor, "type"), "dpa3") &&
+           !node_get(descriptor, "default_chg_spin") &&
+           !node_get(node_get(descriptor, "repflow"), "sequential_update");
+}
+
 bool older_releases_complete(ModelFile *file, Error *error) {
     enum { MOST_PARTS = 100 }; // more are refused later
     Node *descriptor = node_get(file->settings, "descriptor"),
@@ -38,5 +46,7 @@ bool older_releases_complete(ModelFile *file, Error *error) {
         if (!complete(file, parts->entries[i].value, prefix, error))
             return false;
     }
-    return complete(file, descriptor, "descriptor.", error);
+    return complete(file, descriptor, "descriptor.", error) &&
+           (!predates_charge_spin_array(descriptor) ||
+            model_file_add_convention(file, "charge_spin_in_fparam", error));
 }

@@ -41,7 +41,6 @@ struct Descriptor {
     int stages;
     double atom_floats; // about what it keeps for each atom of dense matter
     bool takes_charge_spin;
-    bool predates_charge_spin;         // its release had no such array
     const double *default_charge_spin; // may be NULL
 
     // The neighbour list that DeePMD-kit builds for it.

@@ -133,10 +133,6 @@ static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     self->base.takes_charge_spin = setting_flag(scope, "add_chg_spin_ebd", false);
     if (!self->base.takes_charge_spin)
         return;
-    // DeePMD-kit saves every setting that it knows, and these two came after release 3.1.3.
-    self->base.predates_charge_spin =
-        !node_get(scope->settings, KEY) &&
-        !node_get(node_get(scope->settings, "repflow"), "sequential_update");
     self->charges =
         host_matrix_keep(scope, number_embedding_load(scope, "chg_embedding", CHARGES, width));
     self->spins =

@@ -25,7 +25,7 @@ static TwoBodySpec net_for_each_type(const Scope *scope, bool one_side) {
 
 Descriptor *se_e2_a_load(const Scope *scope) {
     TwoBodySpec spec = net_for_each_type(scope, setting_flag(scope, "type_one_side", true));
-    if (scope->loader->from_tensorflow && spec.embedding.key == KEY_EDGE)
+    if (scope_conventions(scope)->excluded_pairs_have_no_net && spec.embedding.key == KEY_EDGE)
         spec.embedding.idle_pairs = spec.surroundings.excluded_pairs;
     return two_body_load(scope, &spec);
 }
@@ -67,7 +67,7 @@ static AttentionSpec attention_spec(const Scope *scope) {
                           .width = setting_integer(scope, "attn", 128, 0, MAX_WIDTH),
                           .normalize = setting_flag(scope, "normalize", true),
                           .with_directions = setting_flag(scope, "attn_dotr", true),
-                          .least_length = scope->loader->from_tensorflow ? 1e-6F : 1e-12F,
+                          .least_length = scope_conventions(scope)->least_length,
                           .norm_epsilon = setting_number(scope, "ln_eps", 1e-5, 0, 1e3)};
     if (spec.layers > 0 && spec.width == 0)
         setting_fail(scope, "attn", "expected at least 1");
@@ -87,19 +87,13 @@ static Descriptor *load_attention(const Scope *scope, TypeUse use, bool smooth) 
         type_embedding_load(scope, setting_integer(scope, "tebd_dim", 8, 1, MAX_WIDTH));
     TwoBodySpec spec = {
         .environment = environment_spec(false),
-        .surroundings = surroundings_load(scope),
         .embedding = {.use = use,
                       .key = setting_flag(scope, "type_one_side", false) ? KEY_NEIGHBOR : KEY_EDGE,
                       .shape = setting_net_shape(scope, "neuron", TWO_BODY_WIDTHS, false),
                       .type_vectors = vectors},
         .smooth = smooth,
         .attention = attention_spec(scope)};
-    const Node *excluded = setting(scope, "exclude_types");
-    if (scope->loader->from_tensorflow && node_is(excluded, NODE_LIST) && excluded->count &&
-        (smooth || spec.attention.layers))
-        setting_not_implemented(
-            scope, "exclude_types",
-            "not implemented for TensorFlow graphs with attention or smoothing");
+    spec.surroundings = surroundings_load(scope);
     return with_type_vectors(scope, two_body_load(scope, &spec), vectors, true);
 }
 

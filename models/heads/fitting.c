@@ -76,7 +76,7 @@ static bool is_measured_from_vacuum(const Scope *scope, int type, bool by_type) 
     bool any = false;
     for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++)
         any |= list->entries[i].value->kind != NODE_NULL;
-    if (scope->loader->from_tensorflow)
+    if (scope_conventions(scope)->vacuum_only_for_listed_types)
         return node_is(list, NODE_LIST) &&
                (by_type ? type < list->count && list->entries[type].value->kind != NODE_NULL
                         : list->count > 0);
@@ -89,8 +89,10 @@ Fitting fitting_load(const Scope *scope, const Descriptor *descriptor) {
     Fitting fitting = {.by_type = descriptor->type_slots != NULL};
     const Integers widths = {3, (const int[]){128, 128, 128}};
     NetShape shape = setting_net_shape(scope, "neuron", widths, true);
-    shape.plain = scope->loader->from_tensorflow;
-    fitting.vacuum_columns = descriptor->width - (shape.plain ? descriptor->type_columns : 0);
+    shape.plain = scope_conventions(scope)->fitting_residual_only_within;
+    fitting.vacuum_columns =
+        descriptor->width -
+        (scope_conventions(scope)->vacuum_keeps_type_vector ? descriptor->type_columns : 0);
     load_parameters(&fitting, scope);
     fitting.type_bias = host_matrix_keep(scope, tensor_values(scope, "bias_atom_e", types, 1)).data;
 

@@ -19,8 +19,6 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     settings_ignore(scope, "sw_rmin sw_rmax smin_alpha");
     if (!setting(scope, "use_srtab"))
         return NULL;
-    if (scope->loader->from_tensorflow)
-        setting_not_implemented(scope, "use_srtab", "not implemented for TensorFlow graphs");
     HostMatrix info = tensor_values(scope, "table.tab_info", 1, 4);
     if (!scope_failed(scope) && !(info.data[1] > 0 && info.data[2] >= 1 &&
                                   info.data[2] * types * types <= MAX_TENSOR_VALUES / 4.0))

@@ -64,7 +64,7 @@ static void load_nets(Embedding *embedding, const Scope *scope) {
         bool idle = spec->key == KEY_ANGLE ? key / types > key % types
                                            : spec->idle_pairs && count > 1 && spec->idle_pairs[key];
         Scope module = scope_module(scope, "filter_layers.networks.%d", number);
-        if (idle) { // TensorFlow does not store these
+        if (idle) { // never used, and perhaps not stored
             tensors_ignore(&module, "");
             embedding->has_table[key] = true;
         } else {

@@ -34,7 +34,7 @@ static void load_exclusions(EdgeRule *rule, const Scope *scope, Exclusion own,
                             const Surroundings *surroundings) {
     const size_t types = scope->loader->type_count, pairs = types * rule->type_count;
     uint8_t *table = stream_host(scope_stream(scope), NULL, pairs, 1);
-    if (scope->loader->from_tensorflow && rule->type_slots)
+    if (scope_conventions(scope)->exclusions_drop_empty_slots && rule->type_slots)
         own = EXCLUDE_AS_BLOCK;
     bool any = false;
     for (size_t i = 0; table && i < pairs; i++) {
@@ -100,8 +100,8 @@ void environment_load(Environment *environment, const Scope *scope, const Enviro
     *environment = (Environment){.next = loader->environments, .own_reach = spec->own_reach};
     loader->environments = environment;
     EdgeRule *rule = &environment->rule;
-    rule->empty_has_own_type = rule->switch_from_radial =
-        loader->from_tensorflow && !spec->slots_by_type;
+    rule->empty_has_own_type = loader->conventions->empty_has_own_type && !spec->slots_by_type;
+    rule->switch_from_radial = loader->conventions->switch_from_radial && !spec->slots_by_type;
     rule->type_count = loader->type_count + rule->empty_has_own_type;
     rule->protection = surroundings->protection;
     rule->cutoff = setting_number(scope, spec->cutoff_key, spec->cutoff, 0.01, MAX_CUTOFF);
@@ -133,7 +133,8 @@ void environments_confine(Loader *loader, const Descriptor *whole) {
     for (Environment *each = loader->environments; each; each = each->next) {
         each->rule.search_radius =
             each->own_reach ? MIN(each->rule.search_radius, whole->cutoff) : whole->cutoff;
-        if (each->type_slots) // TensorFlow takes the nearest of each type, however many in all
-            each->rule.max_neighbors = loader->from_tensorflow ? INT32_MAX : whole->slots;
+        if (each->type_slots)
+            each->rule.max_neighbors =
+                loader->conventions->sel_cuts_by_type_only ? INT32_MAX : whole->slots;
     }
 }

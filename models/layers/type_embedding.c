@@ -17,7 +17,8 @@ static HostMatrix embed(const Scope *scope, const char *module, HostMatrix input
     return out;
 }
 
-// Up to 3.0.0b3 the input was each orbital's number of electrons.
+// The input is each orbital's number of electrons, or else a sign for each spin orbital, scaled to
+// a unit vector. The size of the first layer tells which.
 static HostMatrix configurations(const Scope *scope, int first_width) {
     const Loader *loader = scope->loader;
     bool by_spin = tensor_size(scope, "type_embedding.embedding.embedding_net.layers.0.matrix") !=
@@ -37,7 +38,7 @@ static HostMatrix configurations(const Scope *scope, int first_width) {
     return out;
 }
 
-// It is one linear layer, unless the model came from TensorFlow and has a section for it.
+// It is one linear layer, unless the descriptor has a section for it.
 HostMatrix type_embedding_load(const Scope *scope, int width) {
     Stream *stream = scope_stream(scope);
     NetShape shape = {.widths = {1, &width}};
@@ -52,7 +53,7 @@ HostMatrix type_embedding_load(const Scope *scope, int width) {
     HostMatrix inputs = by_electrons ? configurations(scope, shape.widths.values[0])
                                      : host_matrix_identity(stream, scope->loader->type_count);
     HostMatrix vectors = embed(scope, "type_embedding", inputs, &shape);
-    if (scope->loader->from_tensorflow)
+    if (scope_conventions(scope)->empty_has_own_type)
         vectors =
             host_matrix_below(stream, vectors, host_matrix_filled(stream, 1, vectors.columns, 0));
     return host_matrix_keep(scope, vectors);

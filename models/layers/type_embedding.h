@@ -5,7 +5,7 @@
 #include "models/load/host_matrix.h"
 
 // Reads use_tebd_bias, use_econf_tebd and the module "type_embedding". The result has a row for
-// each type, and for a TensorFlow model a row of zeros for empty slots. It outlives the loading.
+// each type, and one of zeros if empty slots have a type of their own. It outlives the loading.
 HostMatrix type_embedding_load(const Scope *scope, int width);
 
 // The same for another module, which embeds the numbers 0 to count - 1. In the scratch.

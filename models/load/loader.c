@@ -62,7 +62,14 @@ void setting_not_implemented(const Scope *scope, const char *key, const char *fo
 
 Node *setting(const Scope *scope, const char *key) {
     Node *node = node_take(scope->settings, key);
-    return node_is(node, NODE_NULL) ? NULL : node;
+    if (!node || node->kind == NODE_NULL)
+        return NULL;
+    char path[2 * NAME_SIZE];
+    snprintf(path, sizeof path, "%s%s", scope->path, key);
+    const Node *refusal = node_get(scope_conventions(scope)->not_implemented, path);
+    if (node_is(refusal, NODE_TEXT))
+        setting_not_implemented(scope, key, "%s", refusal->text);
+    return node;
 }
 
 bool setting_flag(const Scope *scope, const char *key, bool fallback) {

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/trees/tree.h"
 #include "kernels/stream.h"
+#include "models/load/conventions.h"
 
 enum { MAX_WIDTH = 8192, MAX_LAYERS = 256, MAX_HEADS = 64, NAME_SIZE = 200 };
 
@@ -17,7 +18,7 @@ typedef struct {
     int type_count;
     const char *const *type_names;
     const bool *excluded_types, *excluded_pairs; // by the model as a whole
-    bool from_tensorflow;                        // whose networks differ in details
+    const Conventions *conventions;
     struct Environment *environments;
     bool has_optional_tables; // set by an embedding that can also run without tables
 } Loader;
@@ -45,6 +46,10 @@ static inline Stream *scope_stream(const Scope *scope) {
     return scope->loader->stream;
 }
 
+static inline const Conventions *scope_conventions(const Scope *scope) {
+    return scope->loader->conventions;
+}
+
 static inline bool scope_failed(const Scope *scope) {
     return scope->loader->stream->failed;
 }
@@ -58,7 +63,7 @@ Scope scope_section(const Scope *scope, const char *key);
 Scope scope_module(const Scope *scope, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-// NULL if the setting is missing or null.
+// NULL if the setting is missing or null. Fails if Conventions.not_implemented lists it.
 Node *setting(const Scope *scope, const char *key);
 bool setting_flag(const Scope *scope, const char *key, bool fallback);
 // A fallback outside the range, or NaN, makes the setting required.

@@ -55,7 +55,7 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
     static const char *const KEYS[2][2] = {{"numb_fparam", "fparam"}, {"numb_aparam", "aparam"}};
     const Node *fitting = node_get(task->model, "fitting_net");
     Node *tensors = node_new(arena, NODE_MAP, error);
-    if (!tensors || !model_read(&prepared->model, task->model, tensors, arena, error))
+    if (!tensors || !model_read(&prepared->model, task->model, tensors, NULL, arena, error))
         return false;
     const int types = prepared->model.types.count;
     for (int type = 0; node_get(task->model, "use_srtab") && type < types; type++)

@@ -1,6 +1,7 @@
 // The main job.
 #include "base/trees/json.h"
 #include "base/util.h"
+#include "formats/model/model_file.h"
 #include "formats/model/torch/single_task.h"
 #include "stats/bias/outliers/outliers.h"
 #include "stats/bias/report.h"
@@ -44,7 +45,8 @@ static bool open_model(BiasRun *command, Error *error) {
     ModelFile *file = &command->file;
     if (!model_file_open(file, options->model, options->branch, &cli.budget, error))
         return false;
-    if (!model_read(&command->model, file->settings, file->tensors, &file->arena, error))
+    if (!model_read(&command->model, file->settings, file->tensors, file->conventions, &file->arena,
+                    error))
         return FAIL_IN(error, "%s", options->model);
     if (options->output && !command->model.predicts_energy)
         return FAIL(error, "%s predicts no energy, so -o has nowhere to write its bias",

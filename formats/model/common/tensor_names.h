@@ -1,7 +1,7 @@
 // Naming the tensors of a model file.
 #pragma once
 
-#include "formats/model/model_file.h"
+#include "formats/model/common/model_contents.h"
 
 enum { MAX_TENSOR_NAME = 300 };
 

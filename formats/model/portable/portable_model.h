@@ -2,7 +2,7 @@
 // settings and its arrays. A .dp file keeps it as JSON in HDF5, and a .yaml file as text.
 #pragma once
 
-#include "formats/model/model_file.h"
+#include "formats/model/common/model_contents.h"
 
 // These set the file's settings and tensors, in its arena.
 bool dp_model_read(ModelFile *file, Error *error);

@@ -2,7 +2,7 @@
 // the settings, and its variables the tensors.
 #pragma once
 
-#include "formats/model/model_file.h"
+#include "formats/model/common/model_contents.h"
 
-// Sets the file's settings and tensors, in its arena.
+// Sets the file's settings, tensors and conventions, in its arena.
 bool graph_model_read(ModelFile *file, Error *error);

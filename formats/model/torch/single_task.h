@@ -2,7 +2,7 @@
 // takes.
 #pragma once
 
-#include "formats/model/model_file.h"
+#include "formats/model/common/model_contents.h"
 
 // Fails, saying why, unless the file is a PyTorch checkpoint.
 bool single_task_check(const ModelFile *file, Error *error);

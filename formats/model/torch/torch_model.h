@@ -1,7 +1,7 @@
 // Finds the settings and tensors in a checkpoint or frozen model of DeePMD-kit's PyTorch backend.
 #pragma once
 
-#include "formats/model/model_file.h"
+#include "formats/model/common/model_contents.h"
 
 // Sets the file's branch, settings and tensors, in its arena.
 bool torch_model_read(ModelFile *file, const char *branch, Error *error);
