@@ -15,7 +15,7 @@ typedef struct {
     // For each atom, on the host.
     int32_t *types;
     double *extras, *energies;
-    Block *blocks;
+    AtomBlock *blocks;
     void *state;
     int stage;
 
@@ -59,22 +59,31 @@ static void number_atoms(Forward *forward, Stream *stream) {
                 forward->types[number[i]] = frame->types[i];
             }
         pass->leads_with_padding |= frame->atoms > 0 && frame->types[0] < 0;
-        forward->geometry[f] =
-            (FrameGeometry){frame->atoms, frame->types, frame->coordinates, frame->box, number};
+        forward->geometry[f] = (FrameGeometry){.atoms = frame->atoms,
+                                               .types = frame->types,
+                                               .coordinates = frame->coordinates,
+                                               .box = frame->box,
+                                               .number = number};
     }
 }
 
-static void cut_blocks(Forward *forward, Stream *stream) {
+// With a net for each type, a block has one type. A block may be up to a quarter larger than usual,
+// so that no tiny one is left over.
+static void make_blocks(Forward *forward, Stream *stream) {
     Pass *pass = &forward->pass;
     const int size = stream->backend->block_atoms;
     forward->blocks = stream_host(stream, pass->pool, pass->atoms / size + pass->present_count + 1,
-                                  sizeof(Block));
+                                  sizeof(AtomBlock));
     for (int first = 0, end = 0; first < pass->atoms && !stream->failed;) {
         bool by_type = forward->network->fitting.by_type;
         while (end < pass->atoms && (!by_type || forward->types[end] == forward->types[first]))
             end++;
         int atoms = end - first < size + size / 4 ? end - first : size;
-        forward->blocks[pass->blocks] = (Block){pass, pass->blocks, first, atoms, {-1, -1}};
+        forward->blocks[pass->blocks] = (AtomBlock){.pass = pass,
+                                                    .number = pass->blocks,
+                                                    .first_atom = first,
+                                                    .atoms = atoms,
+                                                    .faulty_atoms = {-1, -1}};
         pass->blocks++;
         first += atoms;
     }
@@ -97,7 +106,7 @@ static void gather_extras(Forward *forward, Stream *stream) {
     }
 }
 
-static void gather_charge_spin(Forward *forward, Stream *stream, int *culprit) {
+static void gather_charge_spin(Forward *forward, Stream *stream, int *faulty_frame) {
     Pass *pass = &forward->pass;
     double *values = stream_host(stream, pass->pool, 2 * (size_t)pass->frames, sizeof *values);
     for (size_t f = 0; f < (size_t)pass->frames && !stream->failed; f++) {
@@ -109,20 +118,20 @@ static void gather_charge_spin(Forward *forward, Stream *stream, int *culprit) {
         STREAM_FAIL(stream,
                     "expected a charge from %d to %d and a spin from 0 to %d, found %g and %g",
                     LOWEST_CHARGE, LOWEST_CHARGE + CHARGES - 1, SPINS - 1, charge, spin);
-        *culprit = (int)f;
+        *faulty_frame = (int)f;
     }
     pass->charge_spin = values;
 }
 
-static void run_block(const Forward *forward, Stream *stream, Block *block) {
+static void run_block(const Forward *forward, Stream *stream, AtomBlock *block) {
     const Descriptor *descriptor = forward->network->descriptor;
     const Fitting *fitting = &forward->network->fitting;
     const int width = descriptor->width, extras = fitting_extras(fitting);
     bool last = forward->stage == descriptor->stages - 1;
     Matrix inputs = last ? stream_matrix(stream, NULL, block->atoms, width + extras) : (Matrix){0};
     PoolMark mark = stream_mark(stream);
-    descriptor->run(descriptor, forward->state, stream, block, forward->stage,
-                    matrix_columns(inputs, 0, width));
+    descriptor->run_stage(descriptor, forward->state, stream, block, forward->stage,
+                          matrix_columns(inputs, 0, width));
     stream_rewind(stream, mark);
     if (!last)
         return;
@@ -156,7 +165,10 @@ static void shared_block_task(void *argument, int number, Worker *worker) {
     block_task(forward, &forward->worker_states[worker_index(worker)].stream, number);
 }
 
-static void blame_atoms(const Forward *forward, Stream *stream, const int atoms[2], int *culprit) {
+// Finds the frame of a block's faulty atoms, and names two that are too close by their numbers in
+// it.
+static void locate_fault(const Forward *forward, Stream *stream, const int atoms[2],
+                         int *faulty_frame) {
     int found[2] = {-1, -1};
     for (int f = 0; f < forward->pass.frames; f++)
         for (int i = 0; i < forward->frames[f].atoms; i++)
@@ -164,7 +176,7 @@ static void blame_atoms(const Forward *forward, Stream *stream, const int atoms[
                 if (forward->frames[f].types[i] >= 0 &&
                     forward->geometry[f].number[i] == atoms[side]) {
                     found[side] = i;
-                    *culprit = f;
+                    *faulty_frame = f;
                 }
     if (atoms[1] >= 0)
         error_set(&stream->error, "atoms %d and %d are less than %g Å apart",
@@ -172,7 +184,7 @@ static void blame_atoms(const Forward *forward, Stream *stream, const int atoms[
 }
 
 // On a GPU a pass stays in one stream, whose operations run in order.
-static void run_stages(Forward *forward, Stream *stream, Worker *worker, int *culprit) {
+static void run_stages(Forward *forward, Stream *stream, Worker *worker, int *faulty_frame) {
     const int blocks = forward->failed_block = forward->pass.blocks;
     for (; forward->stage < forward->network->descriptor->stages && !stream->failed;
          forward->stage++) {
@@ -183,33 +195,35 @@ static void run_stages(Forward *forward, Stream *stream, Worker *worker, int *cu
         stream->failed = forward->failed_block < blocks;
         if (stream->failed)
             stream->error = forward->error;
-        if (stream->failed && forward->blocks[forward->failed_block].culprits[0] >= 0)
-            blame_atoms(forward, stream, forward->blocks[forward->failed_block].culprits, culprit);
+        if (stream->failed && forward->blocks[forward->failed_block].faulty_atoms[0] >= 0)
+            locate_fault(forward, stream, forward->blocks[forward->failed_block].faulty_atoms,
+                         faulty_frame);
     }
 }
 
-static void hand_out_energies(const Forward *forward, Stream *stream, int *culprit) {
+static void write_energies(const Forward *forward, Stream *stream, int *faulty_frame) {
     const Model *model = forward->network->model;
     for (int f = 0; f < forward->pass.frames && !stream->failed; f++) {
         const NetworkFrame *frame = &forward->frames[f];
         *frame->cut_atoms = 0;
         for (int i = 0; i < frame->atoms; i++) {
             int type = frame->types[i];
-            *frame->cut_atoms += type >= 0 && forward->pass.cut[forward->geometry[f].number[i]];
+            *frame->cut_atoms +=
+                type >= 0 && forward->pass.truncated[forward->geometry[f].number[i]];
             frame->energies[i] =
                 type < 0 || model->excluded[type]
                     ? 0
                     : forward->energies[forward->geometry[f].number[i]] + model->bias[type];
             if (!isfinite(frame->energies[i])) {
                 STREAM_FAIL(stream, "the model's energy for atom %d is not finite", i);
-                *culprit = f;
+                *faulty_frame = f;
             }
         }
     }
 }
 
 void network_run(Network *network, WorkerState *worker_states, Worker *worker,
-                 const NetworkFrame *frames, int count, DataSize data_size, int *culprit) {
+                 const NetworkFrame *frames, int count, DataSize data_size, int *faulty_frame) {
     WorkerState *worker_state = &worker_states[worker_index(worker)];
     Stream *stream = &worker_state->stream;
     Descriptor *descriptor = network->descriptor;
@@ -221,22 +235,22 @@ void network_run(Network *network, WorkerState *worker_states, Worker *worker,
         .lock = PTHREAD_MUTEX_INITIALIZER};
     Pass *pass = &forward.pass;
     PoolMark mark = stream_mark(stream);
-    *culprit = -1;
+    *faulty_frame = -1;
     number_atoms(&forward, stream);
-    cut_blocks(&forward, stream);
+    make_blocks(&forward, stream);
     gather_extras(&forward, stream);
     if (descriptor->takes_charge_spin)
-        gather_charge_spin(&forward, stream, culprit);
+        gather_charge_spin(&forward, stream, faulty_frame);
     forward.energies = stream_host(stream, pass->pool, pass->atoms, sizeof(double));
-    pass->cut = stream_host(stream, pass->pool, pass->atoms, sizeof(bool));
-    if (pass->cut)
-        memset(pass->cut, 0, pass->atoms);
+    pass->truncated = stream_host(stream, pass->pool, pass->atoms, sizeof(bool));
+    if (pass->truncated)
+        memset(pass->truncated, 0, pass->atoms);
     pass->cells = cells_build(stream, pass->pool, forward.geometry, count, pass->atoms,
-                              descriptor->cutoff, culprit);
+                              descriptor->cutoff, faulty_frame);
     if (!stream->failed)
-        forward.state = descriptor->begin(descriptor, stream, pass);
-    run_stages(&forward, stream, worker, culprit);
+        forward.state = descriptor->start_pass(descriptor, stream, pass);
+    run_stages(&forward, stream, worker, faulty_frame);
     if (!stream->backend->dry_run)
-        hand_out_energies(&forward, stream, culprit);
+        write_energies(&forward, stream, faulty_frame);
     stream_rewind(stream, mark);
 }

@@ -1,4 +1,6 @@
+// Loads a network: a descriptor, a fitting net, and perhaps a pair table. forward.c runs it.
 #include "base/util.h"
+#include "models/descriptors/registry.h"
 #include "models/network_parts.h"
 
 #include <stdlib.h>
@@ -93,12 +95,14 @@ NetworkInput network_input(const Network *network, InputKind kind) {
     const Fitting *fitting = &network->fitting;
     const Descriptor *descriptor = network->descriptor;
     if (kind == INPUT_FRAME)
-        return (NetworkInput){"fparam", fitting->frame_parameters,
-                              fitting->default_frame_parameters};
+        return (NetworkInput){.array = "fparam",
+                              .width = fitting->frame_parameters,
+                              .fallback = fitting->default_frame_parameters};
     if (kind == INPUT_ATOM)
-        return (NetworkInput){"aparam", fitting->atom_parameters, NULL};
-    return (NetworkInput){"charge_spin", descriptor->takes_charge_spin ? 2 : 0,
-                          descriptor->default_charge_spin};
+        return (NetworkInput){.array = "aparam", .width = fitting->atom_parameters};
+    return (NetworkInput){.array = "charge_spin",
+                          .width = descriptor->takes_charge_spin ? 2 : 0,
+                          .fallback = descriptor->default_charge_spin};
 }
 
 bool network_has_charge_spin_in_fparam(const Network *network) {
@@ -111,11 +115,12 @@ bool network_has_charge_spin_in_fparam(const Network *network) {
 int network_pass_atoms(const Network *network) {
     const Backend *backend = network->backend;
     const Descriptor *descriptor = network->descriptor;
+    enum { BLOCKS = 8, BLOCKS_BY_TYPE = 16, FITTING_FLOATS = 1024 }; // the last is for each atom
     if (backend->on_host)
         return backend->block_atoms * (descriptor->stages > 1     ? 1
-                                       : network->fitting.by_type ? 16
-                                                                  : 8);
-    double floats = descriptor->atom_floats + 2 * descriptor->width + 1024;
+                                       : network->fitting.by_type ? BLOCKS_BY_TYPE
+                                                                  : BLOCKS);
+    double floats = descriptor->atom_floats + 2 * descriptor->width + FITTING_FLOATS;
     return (int)CLAMP((double)backend->pass_bytes / sizeof(float) / floats, 1,
                       backend->block_atoms);
 }

@@ -8,8 +8,8 @@
 
 typedef struct Network Network;
 
-// Refuses, by name, whatever in the model is not implemented. The model, the backend and the budget
-// must outlive the result. NULL on failure.
+// Refuses, by name and with ERROR_NOT_IMPLEMENTED, whatever in the model is not implemented. The
+// model, the backend and the budget must outlive the result. NULL on failure.
 Network *network_load(const Model *model, Backend *backend, Budget *budget, Error *error);
 
 // Accepts NULL.
@@ -32,7 +32,7 @@ bool network_has_charge_spin_in_fparam(const Network *network);
 // Whether the DataSize that network_run is given decides if it uses tables.
 bool network_has_optional_tables(const Network *network);
 
-// Its weights and tables.
+// Where its weights and tables are.
 const MemoryPool *network_pool(const Network *network);
 
 // About how many atoms a pass should have.
@@ -54,8 +54,8 @@ typedef struct {
     MemoryPool pass;
 } WorkerState;
 
-// `seats` has one for each worker. The caller has entered its own stream, and resets its `pass`
-// store afterwards. On failure the error is in that stream, and `*culprit` is the frame at fault,
-// or -1.
+// `worker_states` has one for each worker. The caller has entered its own stream, and resets its
+// `pass` pool afterwards. On failure the error is in that stream, and `*faulty_frame` is the frame
+// at fault, or -1.
 void network_run(Network *network, WorkerState *worker_states, Worker *worker,
-                 const NetworkFrame *frames, int count, DataSize data_size, int *culprit);
+                 const NetworkFrame *frames, int count, DataSize data_size, int *faulty_frame);

@@ -1,27 +1,69 @@
-// DPA-3: atoms start as their types' vectors, and layers pass messages on edges and angles.
+// DPA-3.
+//
+// D. Zhang, A. Peng, C. Cai et al., "Graph neural network model for the era of large atomistic
+// models", arXiv:2506.01686 (2025).
+//
+// It keeps a representation n_i of each node (atom), e_ij of each edge, and a_ijk of each angle
+// between two edges of one centre. With s_ij the edge's EDGE_RADIAL:
+//
+//   stage 0       n_i = act(type vector of i + the frame's vector of charge and spin, if any)
+//   stage 1       e_ij = act(edge_embedding(s_ij)), or edge_embedding(r_ij) with edge_init_use_dist
+//                 a_ijk = angle_embedding(ANGLE_SCALE cos of the angle)
+//   stages 1...   one repflow layer each (repflow.c) updates n, e and a
+//   D_i = the last n_i, and with concat_output_tebd the first, from before its activation
+//
+// A layer is a stage because it reads the n of neighbours, which other blocks write. Each stage
+// also applies the next layer's from_neighbor to its nodes, so that this is done once for each
+// atom.
 #include "base/util.h"
+#include "models/descriptors/registry.h"
 #include "models/descriptors/repflow.h"
-#include "models/layers/environment.h"
 #include "models/layers/type_embedding.h"
+
+#include <assert.h>
+#include <string.h>
+
+// DeePMD-kit shrinks each cosine by 1e-6, to keep it within the domain of acos, and then divides it
+// by sqrt(pi). Both factors are folded into the embedding's weights.
+#define ANGLE_SCALE ((1 - 1e-6) / sqrt(M_PI))
+
+enum { EDGES, ANGLES };
+
+static const DescriptorBlock BLOCKS[] = {
+    [EDGES] = {.section = "repflow",
+               .rcut_key = "e_rcut",
+               .rcut_smth_key = "e_rcut_smth",
+               .sel_key = "e_sel",
+               .in_model = {.rcut = 6, .rcut_smth = 5, .sel = 120},
+               .in_training_input = NO_DEFAULTS,
+               .role = ROLE_EDGES},
+    [ANGLES] = {.section = "repflow",
+                .rcut_key = "a_rcut",
+                .rcut_smth_key = "a_rcut_smth",
+                .sel_key = "a_sel",
+                .in_model = {.rcut = 4, .rcut_smth = 3.5, .sel = 20},
+                .in_training_input = NO_DEFAULTS,
+                .role = ROLE_ANGLES},
+};
 
 typedef struct {
     Descriptor base;
     Matrix type_vectors;
-    bool outputs_start; // adds the atoms' first vectors to the result
-    HostMatrix charges, spins;
+    bool concat_type_vector;   // concat_output_tebd
+    HostMatrix charges, spins; // the embedding of each
     HostLayer charge_spin_mix;
-    Environment environment, near_environment;
-    bool starts_from_distance;
+    Environment environment, angle_environment;
+    bool edge_init_use_dist;
     Layer edge_embedding, angle_embedding;
     RepflowShape shape;
     Repflow *layers;
 } Dpa3;
 
 typedef struct {
-    Matrix frame_vectors;       // of charge and spin; may be absent
-    Matrix nodes[2], offers[2]; // a stage reads one and writes the other
+    Matrix frame_vectors;               // of charge and spin; may be absent
+    Matrix nodes[2], neighbor_terms[2]; // a stage reads one and writes the other
     RepflowEdges blocks[];
-} State;
+} Dpa3State;
 
 static Matrix embed_charge_spin(const Dpa3 *self, Stream *stream, const Pass *pass) {
     const size_t width = self->shape.node;
@@ -30,6 +72,7 @@ static Matrix embed_charge_spin(const Dpa3 *self, Stream *stream, const Pass *pa
     for (size_t frame = 0; vectors && frame < (size_t)pass->frames; frame++) {
         size_t charge = (int)pass->charge_spin[2 * frame] - LOWEST_CHARGE;
         size_t spin = (int)pass->charge_spin[2 * frame + 1];
+        assert(charge < CHARGES && spin < SPINS); // the forward pass has checked them
         memcpy(both, self->charges.data + charge * width, width * sizeof *both);
         memcpy(both + width, self->spins.data + spin * width, width * sizeof *both);
         host_layer_run(&self->charge_spin_mix, both, vectors + frame * width);
@@ -37,10 +80,10 @@ static Matrix embed_charge_spin(const Dpa3 *self, Stream *stream, const Pass *pa
     return stream_upload_matrix(stream, pass->pool, vectors, pass->frames, self->shape.node);
 }
 
-static void *begin(Descriptor *descriptor, Stream *stream, const Pass *pass) {
+static void *start_pass(Descriptor *descriptor, Stream *stream, const Pass *pass) {
     const Dpa3 *self = (const Dpa3 *)descriptor;
     const RepflowShape *shape = &self->shape;
-    State *state =
+    Dpa3State *state =
         stream_host(stream, pass->pool, 1, sizeof *state + pass->blocks * sizeof(RepflowEdges));
     if (!state)
         return NULL;
@@ -48,14 +91,14 @@ static void *begin(Descriptor *descriptor, Stream *stream, const Pass *pass) {
         descriptor->takes_charge_spin ? embed_charge_spin(self, stream, pass) : (Matrix){0};
     for (int i = 0; i < 2; i++) {
         state->nodes[i] = stream_matrix(stream, pass->pool, pass->atoms, shape->node);
-        state->offers[i] = stream_matrix(stream, pass->pool, pass->atoms,
-                                         shape->heads * shape->node + shape->edge);
+        state->neighbor_terms[i] = stream_matrix(stream, pass->pool, pass->atoms,
+                                                 shape->heads * shape->node + shape->edge);
     }
     return state;
 }
 
-static void start_atoms(const Dpa3 *self, const State *state, Stream *stream, const Block *block,
-                        Activation activation, Matrix out) {
+static void init_nodes(const Dpa3 *self, const Dpa3State *state, Stream *stream,
+                       const AtomBlock *block, Activation activation, Matrix out) {
     const int32_t *frames = block->pass->cells.atom_frame + block->first_atom;
     run_dense(stream, &(Dense){.addends = {block_types(block, self->type_vectors),
                                            rows_indexed(state->frame_vectors, frames, 0)},
@@ -63,25 +106,31 @@ static void start_atoms(const Dpa3 *self, const State *state, Stream *stream, co
                                .out = rows_of(out)});
 }
 
-static void start_angles(const Dpa3 *self, Stream *stream, Block *block, RepflowEdges *edges) {
+static void init_angles(const Dpa3 *self, Stream *stream, AtomBlock *block, RepflowEdges *edges) {
     MemoryPool *pool = block->pass->pool;
-    edges->near = environment_graph(&self->near_environment, stream, pool, block);
-    const Graph *near = &edges->near;
+    edges->angle_graph = environment_graph(&self->angle_environment, stream, pool, block);
+    const Graph *angle_graph = &edges->angle_graph;
     const Graph *all = &edges->graph;
-    int32_t *places = stream_host(stream, NULL, near->edges, sizeof *places);
-    int32_t *reverse = stream_host(stream, NULL, all->edges, sizeof *reverse);
-    for (int centre = 0; reverse && centre < block->atoms; centre++)
+    int32_t *feature_columns =
+        stream_host(stream, NULL, angle_graph->edges, sizeof *feature_columns);
+    int32_t *angle_edge_numbers = stream_host(stream, NULL, all->edges, sizeof *angle_edge_numbers);
+    for (int centre = 0; angle_edge_numbers && centre < block->atoms; centre++)
         for (int i = 0; i < graph_degree(all, centre); i++) {
-            const int edge = all->host_first[centre] + i, own = near->host_first[centre] + i;
-            reverse[edge] = i < graph_degree(near, centre) ? own + 1 : 0;
-            if (reverse[edge])
-                places[own] = edge;
+            const int edge = all->host_first[centre] + i, own = angle_graph->host_first[centre] + i;
+            angle_edge_numbers[edge] = i < graph_degree(angle_graph, centre) ? own + 1 : 0;
+            if (angle_edge_numbers[edge])
+                feature_columns[own] = edge;
         }
-    edges->near_edge = stream_upload(stream, pool, places, near->edges, sizeof *places);
-    edges->edge_near = stream_upload(stream, pool, reverse, all->edges, sizeof *reverse);
-    edges->angles = stream_matrix(stream, pool, graph_count_pairs(stream, near), self->shape.angle);
+    edges->edge_of_angle_edge =
+        stream_upload(stream, pool, feature_columns, angle_graph->edges, sizeof *feature_columns);
+    edges->angle_edge_of_edge =
+        stream_upload(stream, pool, angle_edge_numbers, all->edges, sizeof *angle_edge_numbers);
+    edges->angles =
+        stream_matrix(stream, pool, graph_count_pairs(stream, angle_graph), self->shape.angle);
     int done = 0;
-    for (SliceIterator s = {.graph = near, .paired = near, .pair_floats = PAIR_FLOATS};
+    for (SliceIterator s = {.graph = angle_graph,
+                            .paired = angle_graph,
+                            .pair_floats = PAIR_FLOATS};
          next_slice(stream, &s);) {
         Pairs pairs = graph_pairs(stream, &s.slice, EDGE_VECTOR, false);
         layer_run(stream, &self->angle_embedding, pairs.dots,
@@ -90,39 +139,40 @@ static void start_angles(const Dpa3 *self, Stream *stream, Block *block, Repflow
     }
 }
 
-static void start_edges(const Dpa3 *self, Stream *stream, Block *block, RepflowEdges *edges) {
+static void init_edges(const Dpa3 *self, Stream *stream, AtomBlock *block, RepflowEdges *edges) {
     MemoryPool *pool = block->pass->pool;
     *edges = (RepflowEdges){.graph = environment_graph(&self->environment, stream, pool, block)};
     edges->edges = stream_matrix(stream, pool, edges->graph.edges, self->shape.edge);
     layer_run(
         stream, &self->edge_embedding,
-        graph_columns(&edges->graph, self->starts_from_distance ? EDGE_DISTANCE : EDGE_RADIAL, 1),
+        graph_columns(&edges->graph, self->edge_init_use_dist ? EDGE_DISTANCE : EDGE_RADIAL, 1),
         edges->edges);
     if (self->shape.with_angles && self->layers[0].updates_edges)
-        start_angles(self, stream, block, edges);
+        init_angles(self, stream, block, edges);
 }
 
-static void run(const Descriptor *descriptor, void *pointer, Stream *stream, Block *block,
-                int stage, Matrix out) {
+static void run_stage(const Descriptor *descriptor, void *pass_state, Stream *stream,
+                      AtomBlock *block, int stage, Matrix out) {
     const Dpa3 *self = (const Dpa3 *)descriptor;
-    State *state = pointer;
+    Dpa3State *state = pass_state;
     const int width = self->shape.node, now = stage % 2, before = 1 - now;
     bool last = stage == descriptor->stages - 1;
     Matrix nodes = last ? matrix_columns(out, 0, width) : block_rows(block, state->nodes[now]);
     if (stage == 1)
-        start_edges(self, stream, block, &state->blocks[block->number]);
+        init_edges(self, stream, block, &state->blocks[block->number]);
     if (stage == 0)
-        start_atoms(self, state, stream, block, self->shape.activation, nodes);
+        init_nodes(self, state, stream, block, self->shape.activation, nodes);
     else
         repflow_run(&self->layers[stage - 1], stream, &state->blocks[block->number],
-                    state->nodes[before], state->offers[before],
+                    state->nodes[before], state->neighbor_terms[before],
                     block_rows(block, state->nodes[before]), nodes);
     if (!last) {
-        const Layer *offer = &self->layers[stage].from_neighbor;
-        layer_run(stream, offer, nodes,
-                  matrix_columns(block_rows(block, state->offers[now]), 0, offer->weights.outputs));
-    } else if (self->outputs_start) {
-        start_atoms(self, state, stream, block, (Activation){0}, matrix_columns(out, width, width));
+        const Layer *from_neighbor = &self->layers[stage].from_neighbor;
+        layer_run(stream, from_neighbor, nodes,
+                  matrix_columns(block_rows(block, state->neighbor_terms[now]), 0,
+                                 from_neighbor->weights.outputs));
+    } else if (self->concat_type_vector) {
+        init_nodes(self, state, stream, block, (Activation){0}, matrix_columns(out, width, width));
     }
 }
 
@@ -138,46 +188,44 @@ static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     self->spins =
         host_matrix_keep(scope, number_embedding_load(scope, "spin_embedding", SPINS, width));
     HostLayer mix = host_layer_load(scope, "mix_cs_mlp", 2 * width, width, true);
-    self->charge_spin_mix =
-        (HostLayer){host_matrix_keep(scope, mix.matrix), host_matrix_keep(scope, mix.bias),
-                    .activation = self->shape.activation};
+    self->charge_spin_mix = (HostLayer){.matrix = host_matrix_keep(scope, mix.matrix),
+                                        .bias = host_matrix_keep(scope, mix.bias),
+                                        .activation = self->shape.activation};
     self->base.default_charge_spin = fallback ? setting_numbers(scope, KEY, 2) : NULL;
 }
 
-static void load_environments(Dpa3 *self, const Scope *module, const Surroundings *surroundings) {
-    const EnvironmentSpec far = {
-        "e_rcut",       "e_rcut_smth", "e_sel", 6, 5, 120, .exclusion = EXCLUDE_AS_EMPTY,
-        .components = 4};
-    const EnvironmentSpec near = {
-        "a_rcut",         "a_rcut_smth", "a_sel", 4, 3.5, 20, .exclusion = EXCLUDE_AS_EMPTY,
-        .own_reach = true};
-    environment_load(&self->environment, module, &far, surroundings);
-    environment_load(&self->near_environment, module, &near, surroundings);
-    environment_describe(&self->environment, &self->base);
-    EdgeRule *edges = &self->environment.rule, *angles = &self->near_environment.rule;
+static void load_environments(Dpa3 *self, const Scope *module, EnvironmentSpec spec) {
+    environment_load(&self->environment, module, &spec);
+    spec.block = &BLOCKS[ANGLES];
+    spec.own_search_radius = spec.unnormalized = true;
+    environment_load(&self->angle_environment, module, &spec);
+    descriptor_use_environment(&self->base, &self->environment);
+    EdgeRule *edges = &self->environment.rule, *angles = &self->angle_environment.rule;
     edges->sorted = angles->sorted = angles->unit_vectors = true;
-    angles->search_radius = nextafter(angles->cutoff, 0);
+    angles->search_radius = nextafter(angles->cutoff, 0); // strictly within a_rcut
     angles->max_neighbors = MIN(angles->max_neighbors, edges->max_neighbors);
     edges->exponential_switch = setting_flag(module, "use_exp_switch", false);
     angles->exponential_switch = edges->exponential_switch;
 
     double reduction = setting_number(module, "sel_reduce_factor", 10, 1e-6, 1e9);
     bool dynamic = setting_flag(module, "use_dynamic_sel", false);
-    self->shape.edge_count = edges->slots / (dynamic ? reduction : 1);
-    self->shape.angle_count = angles->slots / (dynamic ? reduction : 1);
+    self->shape.edge_norm = edges->slots / (dynamic ? reduction : 1);
+    self->shape.angle_norm = angles->slots / (dynamic ? reduction : 1);
 }
 
 static void load_layers(Dpa3 *self, const Scope *module) {
     Stream *stream = scope_stream(module);
     const RepflowShape *shape = &self->shape;
-    self->starts_from_distance = setting_flag(module, "edge_init_use_dist", false);
+    self->edge_init_use_dist = setting_flag(module, "edge_init_use_dist", false);
     HostLayer edge = host_layer_load(module, "edge_embd", 1, shape->edge, true);
-    edge.activation = self->starts_from_distance ? (Activation){0} : shape->activation;
+    edge.activation = self->edge_init_use_dist ? (Activation){0} : shape->activation;
     self->edge_embedding = layer_upload(module, edge);
     HostLayer angle = host_layer_load(module, "angle_embd", 1, shape->angle, false);
-    angle.matrix = host_matrix_scaled(stream, angle.matrix, (1 - 1e-6) / sqrt(M_PI));
+    angle.matrix = host_matrix_scaled(stream, angle.matrix, ANGLE_SCALE);
     self->angle_embedding = layer_upload(module, angle);
-    const RepflowStart none = {0}, start = {self->starts_from_distance ? edge : none.edges, angle};
+    const RepflowInitial none = {0},
+                         initial = {.edges = self->edge_init_use_dist ? edge : none.edges,
+                                    .angles = angle};
 
     int count = setting_integer(module, "nlayers", 6, 0, MAX_LAYERS);
     self->base.stages = 1 + count;
@@ -185,32 +233,36 @@ static void load_layers(Dpa3 *self, const Scope *module) {
     for (int i = 0; i < count && !stream->failed; i++) {
         PoolMark mark = stream_mark(stream);
         Scope layer = scope_module(module, "layers.%d", i);
-        self->layers[i] =
-            repflow_load(&layer, shape, i == 0 && !shape->sequential ? start : none, count - 1 - i);
+        self->layers[i] = repflow_load(&layer, shape, i == 0 && !shape->sequential ? initial : none,
+                                       count - 1 - i);
         stream_rewind(stream, mark);
     }
 }
 
-Descriptor *dpa3_load(const Scope *scope) {
-    Scope section = scope_section(scope, "repflow");
+static Descriptor *load_dpa3(const Scope *scope) {
+    Scope section = scope_section(scope, BLOCKS[EDGES].section);
     Scope module = scope_module(&section, "repflows");
-    Surroundings surroundings = surroundings_load(scope);
+    const EnvironmentSpec environment = environment_spec(scope, &BLOCKS[EDGES], EXCLUDE_AS_EMPTY);
     Dpa3 *self = scope_keep(scope, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (Dpa3){.base = {.begin = begin, .run = run},
-                   .outputs_start = setting_flag(scope, "concat_output_tebd", false),
+    *self = (Dpa3){.base = {.start_pass = start_pass, .run_stage = run_stage},
+                   .concat_type_vector = setting_flag(scope, "concat_output_tebd", false),
                    .shape = repflow_shape(&section)};
     self->shape.activation = setting_activation(scope, "silu");
-    self->base.width = self->shape.node * (1 + self->outputs_start);
+    self->base.width = self->shape.node * (1 + self->concat_type_vector);
     self->type_vectors = host_matrix_upload(scope, type_embedding_load(scope, self->shape.node));
     load_charge_spin(self, scope);
-    load_environments(self, &module, &surroundings);
+    load_environments(self, &module, environment);
     load_layers(self, &module);
+    // 16 rows of nodes are a rough allowance for a layer's temporary values.
     self->base.atom_floats +=
         16 * self->shape.node + environment_degree(&self->environment) * self->shape.edge +
-        pow(environment_degree(&self->near_environment), 2) * self->shape.angle;
+        pow(environment_degree(&self->angle_environment), 2) * self->shape.angle;
     settings_ignore(scope, "use_loc_mapping");
     settings_finish(&section);
     return &self->base;
 }
+
+const DescriptorKind DESCRIPTOR_DPA3 = {
+    .names = {"dpa3"}, .load = load_dpa3, .blocks = BLOCKS, .block_count = COUNT_OF(BLOCKS)};

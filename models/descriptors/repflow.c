@@ -1,6 +1,38 @@
+// One repflow layer of DPA-3 (dpa3.c has the reference). It updates three representations: n_i for
+// each node, or atom; e_ij for each edge to a neighbour j within e_rcut; and a_ijk for each two
+// neighbours j and k within a_rcut. Below, [ ] joins columns, h_ij is the edge's EDGE_ANGULAR, sw
+// and asw are the switches of the two cutoffs, and each named layer ends in the activation.
+//
+//   n_i is updated with
+//       node_self(n_i)
+//       node_sym [sym(e_ij), sym(n_j)]
+//       sum over j of sw_ij node_edge [n_i, n_j, e_ij] / edge_norm      one update for each head
+//   e_ij is updated with
+//       edge_self [n_i, n_j, e_ij]
+//       edge_angle2(m_ij)
+//   a_ijk is updated with
+//       angle_self [a_ijk, n_i, e_ik, e_ij]
+//
+//   sym(x) = the first `axes` rows of M'M / 3,  M = sum over j of sw_ij h_ij' x / sqrt(edge_norm)
+//   m_ij = sum over k of asw_ij asw_ik edge_angle1 [a_ijk, n_i, e_ik, e_ij] / sqrt(angle_norm)
+//
+// An edge beyond a_rcut has m_ij = 0 with smooth_edge_update, and otherwise m_ij = e_ij. "Updated
+// with" is a weighted sum of the old value and the terms; see layers/updates.h. All terms read the
+// values from before the layer. With sequential_update each reads the latest instead, in the order
+// edge_self, angle_self, edge_angle2, nodes.
+//
+// The code departs from this for speed:
+// - A layer on [x, y, z] is the sum of three products, so the part of n_i or n_j is computed once
+//   for each atom, and the part of e_ij in an angle once for each edge. Two layers with the same
+//   inputs share those products.
+// - node_edge and edge_angle1 are summed as they are made, and never stored.
+// - Edges and angles are taken a slice of centres at a time, and overwritten in place.
+// - The last layer updates no edges, and the last two no angles, since no node would see them.
+// - The first layer may take in the embeddings of edges and angles; see RepflowInitial.
 #include "models/descriptors/repflow.h"
 
 #include "base/util.h"
+#include "models/layers/symmetrize.h"
 
 RepflowShape repflow_shape(const Scope *scope) {
     RepflowShape shape = {.node = setting_integer(scope, "n_dim", 128, 1, MAX_WIDTH),
@@ -9,7 +41,7 @@ RepflowShape repflow_shape(const Scope *scope) {
                           .heads = setting_integer(scope, "n_multi_edge_message", 1, 1, MAX_HEADS),
                           .with_angles = setting_flag(scope, "update_angle", true),
                           .sequential = setting_flag(scope, "sequential_update", false),
-                          .smooth_edges = setting_flag(scope, "smooth_edge_update", false),
+                          .smooth_edge_update = setting_flag(scope, "smooth_edge_update", false),
                           .style = setting_update_style(scope, STYLE_RESIDUAL)};
     shape.axes = setting_integer(scope, "axis_neuron", 4, 1, MIN(shape.node, shape.edge));
     if (shape.sequential && (!shape.with_angles || shape.style != STYLE_RESIDUAL))
@@ -32,23 +64,23 @@ static Layer upload(const Scope *scope, HostMatrix matrix, HostMatrix bias, Acti
                         (HostLayer){.matrix = matrix, .bias = bias, .activation = activation});
 }
 
-// The part of `whole` that takes `count` inputs from `first` on, which `start` makes unless it is
-// empty. What the start's bias adds goes into that of `whole`.
-static Layer own_part(const Scope *scope, HostLayer *whole, int first, int count, HostLayer start,
-                      Activation activation) {
+// The rows of `whole` that take `count` inputs from `first` on. Unless `initial` is empty, it makes
+// those inputs and is folded in; what its bias adds goes into that of `whole`.
+static Layer input_part(const Scope *scope, HostLayer *whole, int first, int count,
+                        HostLayer initial, Activation activation) {
     Stream *stream = scope_stream(scope);
     HostMatrix matrix = host_matrix_rows(stream, whole->matrix, first, count, 1);
-    if (start.bias.columns)
+    if (initial.bias.columns)
         whole->bias = host_matrix_product(
-            stream, host_matrix_beside(stream, start.bias, host_matrix_identity(stream, 1)),
+            stream, host_matrix_beside(stream, initial.bias, host_matrix_identity(stream, 1)),
             host_matrix_below(stream, matrix, whole->bias));
-    if (start.matrix.columns)
-        matrix = host_matrix_product(stream, start.matrix, matrix);
+    if (initial.matrix.columns)
+        matrix = host_matrix_product(stream, initial.matrix, matrix);
     return upload(scope, matrix, (HostMatrix){0}, activation);
 }
 
-// The inputs are the centre, the neighbour and the edge.
-static void load_edge_layers(Repflow *layer, const Scope *scope, HostLayer start) {
+// The layers on [n_i, n_j, e_ij].
+static void load_edge_layers(Repflow *layer, const Scope *scope, HostLayer initial) {
     Stream *stream = scope_stream(scope);
     const RepflowShape *shape = layer->shape;
     const Activation none = {0};
@@ -56,9 +88,9 @@ static void load_edge_layers(Repflow *layer, const Scope *scope, HostLayer start
     HostLayer message =
         host_layer_load(scope, "node_edge_linear", inputs, shape->heads * node, true);
     HostLayer self = host_layer_load(scope, "edge_self_linear", inputs, edge, true);
-    layer->edge_message = own_part(scope, &message, 2 * node, edge, start, shape->activation);
+    layer->node_edge = input_part(scope, &message, 2 * node, edge, initial, shape->activation);
     if (layer->updates_edges) {
-        layer->edge_self = own_part(scope, &self, 2 * node, edge, start, shape->activation);
+        layer->edge_self = input_part(scope, &self, 2 * node, edge, initial, shape->activation);
         message.matrix = host_matrix_beside(stream, message.matrix, self.matrix);
         message.bias = host_matrix_beside(stream, message.bias, self.bias);
     }
@@ -68,8 +100,8 @@ static void load_edge_layers(Repflow *layer, const Scope *scope, HostLayer start
                                   (HostMatrix){0}, none);
 }
 
-// The inputs are the angle, the centre, the right edge and the left edge.
-static void load_angle_layers(Repflow *layer, const Scope *scope, HostLayer start) {
+// The layers on [a_ijk, n_i, e_ik, e_ij]. As in Pairs, ij is the left edge and ik the right.
+static void load_angle_layers(Repflow *layer, const Scope *scope, HostLayer initial) {
     Stream *stream = scope_stream(scope);
     const RepflowShape *shape = layer->shape;
     const Activation none = {0};
@@ -77,9 +109,9 @@ static void load_angle_layers(Repflow *layer, const Scope *scope, HostLayer star
     const int inputs = angle + node + 2 * edge;
     HostLayer message = host_layer_load(scope, "edge_angle_linear1", inputs, shape->edge, true);
     HostLayer self = host_layer_load(scope, "angle_self_linear", inputs, angle, true);
-    layer->angle_message = own_part(scope, &message, 0, angle, start, shape->activation);
+    layer->edge_angle1 = input_part(scope, &message, 0, angle, initial, shape->activation);
     if (layer->updates_angles) {
-        layer->angle_self = own_part(scope, &self, 0, angle, start, shape->activation);
+        layer->angle_self = input_part(scope, &self, 0, angle, initial, shape->activation);
         message.matrix = host_matrix_beside(stream, message.matrix, self.matrix);
         message.bias = host_matrix_beside(stream, message.bias, self.bias);
     }
@@ -98,78 +130,88 @@ static void load_angle_layers(Repflow *layer, const Scope *scope, HostLayer star
     layer->angle_from_centre = upload(scope, centre, message.bias, none);
     layer->angle_from_left = upload(scope, left, (HostMatrix){0}, none);
     layer->angle_from_right = upload(scope, right, (HostMatrix){0}, none);
-    layer->from_angles =
+    layer->edge_angle2 =
         layer_load(scope, "edge_angle_linear2", shape->edge, shape->edge, true, shape->activation);
     layer->angle_updates = updates_load(scope, shape->style, "a_residual", 1, angle, angle);
 }
 
-Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowStart start, int later) {
+Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowInitial initial,
+                     int later) {
     const int node = shape->node, edge = shape->edge;
     Repflow layer = {.shape = shape,
                      .updates_edges = shape->sequential || later >= 1,
                      .updates_angles = shape->sequential || later >= 2,
-                     .from_distances = start.edges.matrix.columns > 0,
-                     .from_dots = start.angles.matrix.columns > 0};
-    layer.self = layer_load(scope, "node_self_mlp", node, node, true, shape->activation);
-    layer.symmetric = layer_load(scope, "node_sym_linear", (node + edge) * shape->axes, node, true,
-                                 shape->activation);
-    load_edge_layers(&layer, scope, start.edges);
+                     .from_distances = initial.edges.matrix.columns > 0,
+                     .from_dots = initial.angles.matrix.columns > 0};
+    layer.node_self = layer_load(scope, "node_self_mlp", node, node, true, shape->activation);
+    layer.node_sym = layer_load(scope, "node_sym_linear", (node + edge) * shape->axes, node, true,
+                                shape->activation);
+    load_edge_layers(&layer, scope, initial.edges);
     if (shape->with_angles)
-        load_angle_layers(&layer, scope, start.angles);
+        load_angle_layers(&layer, scope, initial.angles);
     layer.node_updates =
         updates_load(scope, shape->style, "n_residual", 2 + shape->heads, node, node);
     layer.edge_updates =
         updates_load(scope, shape->style, "e_residual", 1 + shape->with_angles, edge, edge);
+    // edge_angle2's results are added to the edges as they are, so it applies its update's scale
+    // itself.
     if (shape->with_angles && !scope_failed(scope))
-        layer.from_angles.step = layer.edge_updates.scales[1];
+        layer.edge_angle2.timestep = layer.edge_updates.scales[1];
     return layer;
 }
 
-// One layer on one block. The matrices after `offers` have a row for each centre.
+// One layer on one block.
 typedef struct {
     const Repflow *layer;
     const RepflowEdges *edges;
-    Matrix all_nodes, offers;
-    Matrix centres, angle_centres;
-    Matrix edge_moments, node_moments, messages;
-    Matrix heard;    // with smooth_edges, as RepflowEdges.edge_near numbers its rows
+    Matrix all_nodes, neighbor_terms; // for each atom of the pass
+    // For each centre.
+    Matrix centre_terms, angle_centre_terms; // from_centre and angle_from_centre of n_i
+    Matrix edge_moments, node_moments;       // M of sym(e_ij) and of sym(n_j)
+    Matrix node_messages;                    // the sums of node_edge
+    // With smooth_edge_update: edge_angle2(m), in the rows that angle_edge_of_edge gives.
+    Matrix angle_messages;
     int angles_done; // by earlier slices
-} Work;
+} RepflowRun;
 
-// Applies the edge's part of a layer whose other parts start at `column`.
-static Dense on_edges(const Work *work, const Graph *slice, const Layer *layer, int column) {
+// A layer on [n_i, n_j, e_ij], not yet run. Its terms of n_i and n_j start at `column`.
+static Dense on_edges(const RepflowRun *run, const Graph *slice, const Layer *layer, int column) {
     int width = layer->weights.outputs;
-    Matrix in = work->layer->from_distances ? graph_columns(slice, EDGE_DISTANCE, 1)
-                                            : slice_edges(slice, work->edges->edges);
+    Matrix in = run->layer->from_distances ? graph_columns(slice, EDGE_DISTANCE, 1)
+                                           : slice_edges(slice, run->edges->edges);
     Dense dense = layer_dense(layer, in, (Matrix){0});
-    dense.addends[0] = rows_indexed(matrix_columns(work->centres, column, width), slice->centre, 0);
+    dense.addends[0] =
+        rows_indexed(matrix_columns(run->centre_terms, column, width), slice->centre, 0);
     dense.addends[1] =
-        rows_indexed(matrix_columns(work->offers, column, width), slice->neighbor, 0);
+        rows_indexed(matrix_columns(run->neighbor_terms, column, width), slice->neighbor, 0);
     return dense;
 }
 
-static void gather_to_atoms(const Work *work, Stream *stream, const Graph *slice) {
-    const RepflowShape *shape = work->layer->shape;
-    Dense message = on_edges(work, slice, &work->layer->edge_message, 0);
-    message.out = rows_of(matrix_shape(slice->edges, work->messages.columns));
+// What the nodes need from the slice's edges: the sums of node_edge, and both M.
+static void sum_over_edges(const RepflowRun *run, Stream *stream, const Graph *slice) {
+    const RepflowShape *shape = run->layer->shape;
+    Dense message = on_edges(run, slice, &run->layer->node_edge, 0);
+    message.out = rows_of(matrix_shape(slice->edges, run->node_messages.columns));
     run_segment_sum(stream, &(SegmentSum){.segments = slice->segments,
                                           .dense = &message,
                                           .weights = graph_columns(slice, EDGE_SWITCH, 1),
-                                          .scale = (float)(1 / shape->edge_count),
-                                          .out = slice_centres(slice, work->messages)});
+                                          .scale = (float)(1 / shape->edge_norm),
+                                          .out = slice_centres(slice, run->node_messages)});
     for (int from_atoms = 0; from_atoms < 2; from_atoms++)
         run_segment_sum(
             stream,
             &(SegmentSum){
                 .segments = slice->segments,
-                .values = from_atoms ? rows_indexed(work->all_nodes, slice->neighbor, 0)
-                                     : rows_of(slice_edges(slice, work->edges->edges)),
+                .values = from_atoms ? rows_indexed(run->all_nodes, slice->neighbor, 0)
+                                     : rows_of(slice_edges(slice, run->edges->edges)),
                 .weights = graph_columns(slice, EDGE_ANGULAR, 3),
                 .row_scale = graph_columns(slice, EDGE_SWITCH, 1),
-                .scale = (float)(1 / sqrt(shape->edge_count)),
-                .out = slice_centres(slice, from_atoms ? work->node_moments : work->edge_moments)});
+                .scale = (float)(1 / sqrt(shape->edge_norm)),
+                .out = slice_centres(slice, from_atoms ? run->node_moments : run->edge_moments)});
 }
 
+// A layer on [a_ijk, n_i, e_ik, e_ij], not yet run. `left` has the terms of n_i and e_ij, and
+// `right` those of e_ik, from `column` on.
 static Dense on_angles(const Layer *layer, Matrix angles, const Pairs *pairs, Matrix left,
                        Matrix right, int column) {
     int width = layer->weights.outputs;
@@ -179,119 +221,129 @@ static Dense on_angles(const Layer *layer, Matrix angles, const Pairs *pairs, Ma
     return dense;
 }
 
-// Updates the angles, and returns the sum of their messages for each near edge.
-static Matrix pass_angles(Work *work, Stream *stream, const Graph *near, IndexedRows near_edges) {
-    const Repflow *layer = work->layer;
+// Updates the angles, and returns m_ij for each edge of `angle_graph`, whose e are `angle_edges`.
+static Matrix sum_over_angles(RepflowRun *run, Stream *stream, const Graph *angle_graph,
+                              IndexedRows angle_edges) {
+    const Repflow *layer = run->layer;
     const RepflowShape *shape = layer->shape;
-    Matrix seen = stream_matrix(stream, NULL, near->edges, layer->angle_from_left.weights.inputs);
-    run_copy(stream, near_edges, seen);
-    Matrix right = layer_apply(stream, &layer->angle_from_right, seen);
-    Matrix left = stream_matrix(stream, NULL, near->edges, right.columns);
-    Dense from_left = layer_dense(&layer->angle_from_left, seen, left);
-    from_left.addends[0] = rows_indexed(work->angle_centres, near->centre, 0);
+    Matrix edge_inputs =
+        stream_matrix(stream, NULL, angle_graph->edges, layer->angle_from_left.weights.inputs);
+    run_copy(stream, angle_edges, edge_inputs);
+    Matrix right = layer_apply(stream, &layer->angle_from_right, edge_inputs);
+    Matrix left = stream_matrix(stream, NULL, angle_graph->edges, right.columns);
+    Dense from_left = layer_dense(&layer->angle_from_left, edge_inputs, left);
+    from_left.addends[0] = rows_indexed(run->angle_centre_terms, angle_graph->centre, 0);
     run_dense(stream, &from_left);
 
-    Pairs pairs = graph_pairs(stream, near, EDGE_VECTOR, false);
-    Matrix angles = matrix_rows(work->edges->angles, work->angles_done, pairs.dots.rows);
-    work->angles_done += angles.rows;
+    Pairs pairs = graph_pairs(stream, angle_graph, EDGE_VECTOR, false);
+    Matrix angles = matrix_rows(run->edges->angles, run->angles_done, pairs.dots.rows);
+    run->angles_done += angles.rows;
     Matrix in = layer->from_dots ? pairs.dots : angles;
-    Updating updating = {&layer->angle_updates, angles, angles, 0};
+    UpdateSum sum = update_sum(&layer->angle_updates, angles, angles);
     if (shape->sequential)
-        update_with(stream, &updating,
+        update_with(stream, &sum,
                     on_angles(&layer->angle_self, in, &pairs, left, right, shape->edge));
-    Dense message = on_angles(&layer->angle_message, in, &pairs, left, right, 0);
+    Dense message = on_angles(&layer->edge_angle1, in, &pairs, left, right, 0);
     message.out = rows_of(matrix_shape(angles.rows, shape->edge));
-    Matrix sums = stream_matrix(stream, NULL, near->edges, shape->edge);
-    run_segment_sum(stream, &(SegmentSum){.segments = {pairs.row_first, near->edges, 0},
-                                          .dense = &message,
-                                          .weights = pairs.both_switches,
-                                          .scale = (float)(1 / sqrt(shape->angle_count)),
-                                          .out = sums});
+    Matrix sums = stream_matrix(stream, NULL, angle_graph->edges, shape->edge);
+    run_segment_sum(
+        stream, &(SegmentSum){.segments = {.first = pairs.row_first, .count = angle_graph->edges},
+                              .dense = &message,
+                              .weights = pairs.both_switches,
+                              .scale = (float)(1 / sqrt(shape->angle_norm)),
+                              .out = sums});
     if (!shape->sequential && layer->updates_angles)
-        update_with(stream, &updating,
+        update_with(stream, &sum,
                     on_angles(&layer->angle_self, in, &pairs, left, right, shape->edge));
     return sums;
 }
 
-// For each edge, the update that its angles make; `edges` is what they see.
-static IndexedRows hear_angles(Work *work, Stream *stream, const Graph *slice, Matrix edges) {
-    const Layer *layer = &work->layer->from_angles;
-    Graph near = graph_slice(&work->edges->near, slice->start, slice->segments.count);
-    const int32_t *places = work->edges->near_edge + near.segments.base;
-    Matrix sums =
-        pass_angles(work, stream, &near, rows_indexed(edges, places, slice->segments.base));
-    if (work->layer->shape->smooth_edges) {
-        layer_run(stream, layer, sums,
-                  matrix_rows(work->heard, 1 + near.segments.base, near.edges));
-        return rows_indexed(work->heard, work->edges->edge_near + slice->segments.base, 0);
+// Updates the angles, and returns edge_angle2(m_ij) for each edge of the slice, whose e are
+// `edges`.
+static IndexedRows angle_messages_to_edges(RepflowRun *run, Stream *stream, const Graph *slice,
+                                           Matrix edges) {
+    const Layer *layer = &run->layer->edge_angle2;
+    Graph angle_graph = graph_slice(&run->edges->angle_graph, slice->start, slice->segments.count);
+    const int32_t *feature_columns = run->edges->edge_of_angle_edge + angle_graph.segments.base;
+    Matrix sums = sum_over_angles(run, stream, &angle_graph,
+                                  rows_indexed(edges, feature_columns, slice->segments.base));
+    if (run->layer->shape->smooth_edge_update) {
+        layer_run(
+            stream, layer, sums,
+            matrix_rows(run->angle_messages, 1 + angle_graph.segments.base, angle_graph.edges));
+        return rows_indexed(run->angle_messages,
+                            run->edges->angle_edge_of_edge + slice->segments.base, 0);
     }
-    Matrix heard = layer_apply(stream, layer, edges);
-    Dense dense = layer_dense(layer, sums, heard);
-    dense.out = rows_indexed(heard, places, slice->segments.base);
+    // First m_ij = e_ij for all edges; those with angles are then overwritten.
+    Matrix angle_messages = layer_apply(stream, layer, edges);
+    Dense dense = layer_dense(layer, sums, angle_messages);
+    dense.out = rows_indexed(angle_messages, feature_columns, slice->segments.base);
     run_dense(stream, &dense);
-    return rows_of(heard);
+    return rows_of(angle_messages);
 }
 
-// An edge without angles hears what the layer makes of zeros.
-static Matrix start_hearing(const Layer *layer, Stream *stream, int near_edges) {
-    Matrix heard = stream_matrix(stream, NULL, 1 + near_edges, layer->weights.outputs);
-    Dense silence = layer_dense(layer, (Matrix){0}, matrix_rows(heard, 0, 1));
-    silence.weights = (Weights){0};
-    run_dense(stream, &silence);
-    return heard;
+// Row 0 is edge_angle2(0), for all the edges without angles. The slices fill in the others.
+static Matrix new_angle_messages(const Layer *layer, Stream *stream, int angle_edges) {
+    Matrix angle_messages = stream_matrix(stream, NULL, 1 + angle_edges, layer->weights.outputs);
+    Dense no_angles = layer_dense(layer, (Matrix){0}, matrix_rows(angle_messages, 0, 1));
+    no_angles.weights = (Weights){0};
+    run_dense(stream, &no_angles);
+    return angle_messages;
 }
 
-static void update_edges(Work *work, Stream *stream, const Graph *slice) {
-    const Repflow *layer = work->layer;
+static void update_edges(RepflowRun *run, Stream *stream, const Graph *slice) {
+    const Repflow *layer = run->layer;
     const RepflowShape *shape = layer->shape;
-    Matrix edges = slice_edges(slice, work->edges->edges);
-    Dense self = on_edges(work, slice, &layer->edge_self, work->messages.columns);
+    Matrix edges = slice_edges(slice, run->edges->edges);
+    Dense self = on_edges(run, slice, &layer->edge_self, run->node_messages.columns);
     if (shape->with_angles && !shape->sequential)
-        self.extra = hear_angles(work, stream, slice, edges);
-    update_with(stream, &(Updating){&layer->edge_updates, edges, edges, 0}, self);
+        self.extra = angle_messages_to_edges(run, stream, slice, edges);
+    UpdateSum sum = update_sum(&layer->edge_updates, edges, edges);
+    update_with(stream, &sum, self);
     if (shape->sequential)
-        run_dense(stream,
-                  &(Dense){.addends = {rows_of(edges), hear_angles(work, stream, slice, edges)},
-                           .out = rows_of(edges)});
+        run_dense(stream, &(Dense){.addends = {rows_of(edges),
+                                               angle_messages_to_edges(run, stream, slice, edges)},
+                                   .out = rows_of(edges)});
 }
 
 void repflow_run(const Repflow *layer, Stream *stream, const RepflowEdges *edges, Matrix all_nodes,
-                 Matrix offers, Matrix nodes, Matrix out) {
+                 Matrix neighbor_terms, Matrix nodes, Matrix out) {
     const RepflowShape *shape = layer->shape;
     const int node = shape->node, edge = shape->edge, axes = shape->axes;
     bool with_angles = shape->with_angles && layer->updates_edges;
-    Work work = {.layer = layer,
-                 .edges = edges,
-                 .all_nodes = all_nodes,
-                 .offers = offers,
-                 .centres = layer_apply(stream, &layer->from_centre, nodes),
-                 .edge_moments = stream_matrix(stream, NULL, nodes.rows, 3 * edge),
-                 .node_moments = stream_matrix(stream, NULL, nodes.rows, 3 * node),
-                 .messages = stream_matrix(stream, NULL, nodes.rows, shape->heads * node)};
+    RepflowRun run = {.layer = layer,
+                      .edges = edges,
+                      .all_nodes = all_nodes,
+                      .neighbor_terms = neighbor_terms,
+                      .centre_terms = layer_apply(stream, &layer->from_centre, nodes),
+                      .edge_moments = stream_matrix(stream, NULL, nodes.rows, 3 * edge),
+                      .node_moments = stream_matrix(stream, NULL, nodes.rows, 3 * node),
+                      .node_messages =
+                          stream_matrix(stream, NULL, nodes.rows, shape->heads * node)};
     if (with_angles)
-        work.angle_centres = layer_apply(stream, &layer->angle_from_centre, nodes);
-    if (with_angles && shape->smooth_edges)
-        work.heard = start_hearing(&layer->from_angles, stream, edges->near.edges);
+        run.angle_centre_terms = layer_apply(stream, &layer->angle_from_centre, nodes);
+    if (with_angles && shape->smooth_edge_update)
+        run.angle_messages =
+            new_angle_messages(&layer->edge_angle2, stream, edges->angle_graph.edges);
     for (SliceIterator s = {.graph = &edges->graph,
                             .edge_floats = shape->heads * node + edge,
-                            .paired = with_angles ? &edges->near : NULL,
+                            .paired = with_angles ? &edges->angle_graph : NULL,
                             .pair_floats = edge + shape->angle + PAIR_FLOATS};
          next_slice(stream, &s);) {
         if (shape->sequential)
-            update_edges(&work, stream, &s.slice);
-        gather_to_atoms(&work, stream, &s.slice);
+            update_edges(&run, stream, &s.slice);
+        sum_over_edges(&run, stream, &s.slice);
         if (!shape->sequential && layer->updates_edges)
-            update_edges(&work, stream, &s.slice);
+            update_edges(&run, stream, &s.slice);
     }
 
-    Matrix symmetric = stream_matrix(stream, NULL, nodes.rows, (edge + node) * axes);
-    run_gram(stream, &(Gram){work.edge_moments, 3, axes, 1.0F / 3,
-                             matrix_columns(symmetric, 0, edge * axes), false});
-    run_gram(stream, &(Gram){work.node_moments, 3, axes, 1.0F / 3,
-                             matrix_columns(symmetric, edge * axes, node * axes), false});
-    Updating updating = {&layer->node_updates, nodes, out, 0};
-    update_with_layer(stream, &updating, &layer->self, nodes);
-    update_with_layer(stream, &updating, &layer->symmetric, symmetric);
+    Matrix symmetrized = stream_matrix(stream, NULL, nodes.rows, (edge + node) * axes);
+    symmetrize(stream, run.edge_moments, axes, matrix_columns(symmetrized, 0, edge * axes));
+    symmetrize(stream, run.node_moments, axes,
+               matrix_columns(symmetrized, edge * axes, node * axes));
+    UpdateSum sum = update_sum(&layer->node_updates, nodes, out);
+    update_with_layer(stream, &sum, &layer->node_self, nodes);
+    update_with_layer(stream, &sum, &layer->node_sym, symmetrized);
     for (int head = 0; head < shape->heads; head++)
-        update_with_rows(stream, &updating, matrix_columns(work.messages, head * node, node));
+        update_with_rows(stream, &sum, matrix_columns(run.node_messages, head * node, node));
 }

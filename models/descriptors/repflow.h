@@ -1,55 +1,61 @@
-// One layer of DPA-3, which passes messages between atoms, edges and angles.
+// One layer of DPA-3, which passes messages between nodes (atoms), edges and angles. repflow.c
+// gives its equations.
 #pragma once
 
 #include "kernels/neighbors/graph.h"
 #include "models/layers/updates.h"
 
 typedef struct {
-    int node, edge, angle; // widths
-    int axes, heads;
-    bool with_angles, sequential;
-    bool smooth_edges;                // an edge without angles gets no stand-in for their message
-    bool projected;                   // what angles see is a projection, not the first columns
-    int node_in_angle, edge_in_angle; // the widths that angles see
-    double edge_count, angle_count;   // what sums over neighbours are normalised by
+    int node, edge, angle;        // widths: n_dim, e_dim and a_dim
+    int axes, heads;              // axis_neuron and n_multi_edge_message
+    bool with_angles, sequential; // update_angle and sequential_update
+    bool smooth_edge_update;
+    // With a_compress_rate, angles take in narrower nodes and edges.
+    int node_in_angle, edge_in_angle; // their widths
+    bool projected;                   // they are projections, and not the first columns
+    double edge_norm, angle_norm; // e_sel and a_sel, over sel_reduce_factor with use_dynamic_sel
     Activation activation;
     UpdateStyle style;
 } RepflowShape;
 
-// Edges or angles as they start: a linear function of one number. The first layer multiplies that
-// number, with weights that take the function in. Empty where this does not hold.
+// The embeddings that make the first layer's edges and angles from one number each. Where one is
+// linear, that layer folds it into its own weights, and multiplies the number. Otherwise it is
+// empty.
 typedef struct {
-    HostLayer edges, angles; // of EDGE_DISTANCE, and of a pair's dot product
-} RepflowStart;
+    HostLayer edges, angles; // of EDGE_DISTANCE, and of an angle's cosine
+} RepflowInitial;
 
-// A linear layer on an edge or an angle is split by where its inputs come from, so that each part
-// is computed once. The parts from atoms and edges serve two such layers, side by side.
+// The layers are named as DeePMD-kit's tensors are.
 typedef struct {
     const RepflowShape *shape;
     bool updates_edges, updates_angles; // false where nothing would read the result
-    bool from_distances, from_dots;     // see RepflowStart
-    Layer self, symmetric;
-    Layer from_centre, from_neighbor, edge_message, edge_self;
-    Layer angle_from_centre, angle_from_left, angle_from_right, angle_message, angle_self;
-    Layer from_angles;
+    bool from_distances, from_dots;     // see RepflowInitial
+    Layer node_self, node_sym;
+    Layer node_edge, edge_self;       // the rows that take e_ij
+    Layer from_centre, from_neighbor; // the rows of those two, side by side, that take n_i and n_j
+    Layer edge_angle1, angle_self;    // the rows that take a_ijk
+    Layer angle_from_centre, angle_from_left, angle_from_right; // likewise for n_i, e_ij and e_ik
+    Layer edge_angle2;
     Updates node_updates, edge_updates, angle_updates;
 } Repflow;
 
-// What a block keeps from layer to layer. Both graphs are sorted, so the edges that form angles
-// are the first of their centre's edges.
+// What a block keeps from layer to layer. Both graphs are sorted by distance, so the edges that
+// form angles are the first of their centre's edges.
 typedef struct {
-    Graph graph, near;
-    const int32_t *near_edge; // for each edge of `near`, the same edge in `graph`
-    const int32_t *edge_near; // the reverse, plus 1; 0 for an edge that is not near
-    Matrix edges, angles;     // angles are the pairs of `near`
+    Graph graph, angle_graph;          // within e_rcut, and within a_rcut
+    const int32_t *edge_of_angle_edge; // for each edge of `angle_graph`, the same edge in `graph`
+    const int32_t *angle_edge_of_edge; // the reverse, plus 1; 0 for an edge that forms no angles
+    Matrix edges, angles; // e for each edge of `graph`, a for each pair of `angle_graph`
 } RepflowEdges;
 
-// Reads all but the counts and the activation.
+// Reads all but the norms and the activation.
 RepflowShape repflow_shape(const Scope *scope);
-// `later` is the number of layers that follow.
-Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowStart start, int later);
+// `later` is the number of layers that follow. The shape must outlive the result.
+Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowInitial initial,
+                     int later);
 
-// `all_nodes` and `offers`, which is from_neighbor applied to it, have a row for each atom of the
-// pass; `nodes` and `out` for each centre.
+// Updates the edges and angles in place, and writes the new nodes to `out`. `all_nodes`, and
+// `neighbor_terms`, which is from_neighbor applied to it, have a row for each atom of the pass;
+// `nodes` and `out` for each centre.
 void repflow_run(const Repflow *layer, Stream *stream, const RepflowEdges *edges, Matrix all_nodes,
-                 Matrix offers, Matrix nodes, Matrix out);
+                 Matrix neighbor_terms, Matrix nodes, Matrix out);

@@ -1,17 +1,18 @@
-// One layer of DPA-2. Its names follow the paper: g1 describes atoms, g2 edges, and h2 is the
-// edges' directions.
+// One layer of DPA-2. repformer.c gives its equations. As in the paper, g1 describes atoms, g2
+// edges, and h2 is a vector for each edge that turns with the frame.
 #pragma once
 
 #include "kernels/neighbors/graph.h"
 #include "models/layers/updates.h"
 
 typedef struct {
-    int g1, g2, axes, slots;
+    int g1, g2;                                 // widths
+    int axes, slots;                            // axis_neuron and nsel
     bool convolution, grrg, drrd, g1_attention; // the updates of g1
     bool g1g1, g2_attention, h2_update;         // of g2 and h2
-    bool convolution_apart, self_apart;         // they bypass the layer that mixes the others
-    bool smooth, gated, root_of_count;
-    int g1_depth, g1_heads, g2_depth, g2_heads;
+    bool g1_out_conv, g1_out_mlp; // they are updates of their own, not inputs of `mix`
+    bool smooth, gated, use_sqrt_nnei;
+    int g1_depth, g1_heads, g2_depth, g2_heads; // of attention; a depth is one head's width of keys
     double norm_epsilon;
     Activation activation;
     UpdateStyle style;
@@ -19,9 +20,9 @@ typedef struct {
 
 typedef struct {
     const RepformerShape *shape;
-    bool last; // and so leaves the edges alone
-    Layer self, convolution, mix, g1_query, g1_answer;
-    Layer g2_self, g1g1, g2_query, g2_answer, h2_answer;
+    bool last; // then g2 and h2 are not updated, since nothing would read them
+    Layer g1_self, convolution, mix, g1_query, g1_output;
+    Layer g2_self, g1g1, g2_query, g2_output, h2_output;
     LayerNorm g2_norm;
     Updates g1_updates, g2_updates, h2_updates;
 } Repformer;

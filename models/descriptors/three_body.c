@@ -1,6 +1,6 @@
 #include "models/descriptors/three_body.h"
 
-const Integers THREE_BODY_WIDTHS = {3, (const int[]){2, 4, 8}};
+const Integers THREE_BODY_WIDTHS = {.count = 3, .values = (const int[]){2, 4, 8}};
 
 typedef struct {
     Descriptor base;
@@ -9,8 +9,8 @@ typedef struct {
     bool smooth;
 } ThreeBody;
 
-static void run(const Descriptor *descriptor, void *state, Stream *stream, Block *block, int stage,
-                Matrix out) {
+static void run_stage(const Descriptor *descriptor, void *state, Stream *stream, AtomBlock *block,
+                      int stage, Matrix out) {
     const ThreeBody *self = (const ThreeBody *)descriptor;
     (void)state, (void)stage;
     Graph graph = environment_graph(&self->environment, stream, NULL, block);
@@ -21,16 +21,18 @@ static void run(const Descriptor *descriptor, void *state, Stream *stream, Block
     for (SliceIterator s = {.graph = &graph, .paired = &graph, .pair_floats = floats};
          next_slice(stream, &s);) {
         Pairs pairs = graph_pairs(stream, &s.slice, EDGE_ANGULAR, unordered);
-        Embedded embedded = embed_pairs(self->embedding, stream, block->pass, &pairs, self->smooth);
-        embedded_sum(stream, &embedded,
-                     (SegmentSum){.segments = {pairs.first_pair, s.slice.segments.count, 0},
-                                  .weights = pairs.weighted_dots,
-                                  .scale = descriptor->type_slots ? 1 : 1 / slots / slots,
-                                  .out = slice_centres(&s.slice, out)});
+        DeferredRows embedded =
+            embed_pairs(self->embedding, stream, block->pass, &pairs, self->smooth);
+        deferred_sum(
+            stream, &embedded,
+            (SegmentSum){.segments = {.first = pairs.first_pair, .count = s.slice.segments.count},
+                         .weights = pairs.weighted_dots,
+                         .scale = descriptor->type_slots ? 1 : 1 / slots / slots,
+                         .out = slice_centres(&s.slice, out)});
     }
 }
 
-static void *begin(Descriptor *descriptor, Stream *stream, const Pass *pass) {
+static void *start_pass(Descriptor *descriptor, Stream *stream, const Pass *pass) {
     embedding_prepare(((ThreeBody *)descriptor)->embedding, stream, pass);
     return NULL;
 }
@@ -39,9 +41,10 @@ Descriptor *three_body_load(const Scope *scope, const ThreeBodySpec *spec) {
     ThreeBody *self = scope_keep(scope, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (ThreeBody){.base = {.stages = 1, .begin = begin, .run = run}, .smooth = spec->smooth};
-    environment_load(&self->environment, scope, &spec->environment, &spec->surroundings);
-    environment_describe(&self->environment, &self->base);
+    *self = (ThreeBody){.base = {.stages = 1, .start_pass = start_pass, .run_stage = run_stage},
+                        .smooth = spec->smooth};
+    environment_load(&self->environment, scope, &spec->environment);
+    descriptor_use_environment(&self->base, &self->environment);
 
     EmbeddingSpec embedding = spec->embedding;
     embedding.key = KEY_ANGLE;

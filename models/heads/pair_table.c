@@ -4,6 +4,8 @@
 #include "kernels/neighbors/environment_matrix.h"
 #include "models/load/host_matrix.h"
 
+#define LEAST_WEIGHT 1e-20 // DeePMD-kit's bound on the soft minimum's denominator
+
 static const double *load_bias(const Scope *scope, const char *part) {
     Scope module = scope_module(scope, "%s", part);
     int types = scope->loader->type_count;
@@ -19,6 +21,7 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     settings_ignore(scope, "sw_rmin sw_rmax smin_alpha");
     if (!setting(scope, "use_srtab"))
         return NULL;
+    // The first distance, the step, the number of pieces, and the number of types.
     HostMatrix info = tensor_values(scope, "table.tab_info", 1, 4);
     if (!scope_failed(scope) && !(info.data[1] > 0 && info.data[2] >= 1 &&
                                   info.data[2] * types * types <= MAX_TENSOR_VALUES / 4.0))
@@ -26,14 +29,16 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     PairTable *table = scope_keep(scope, 1, sizeof *table);
     if (!table)
         return NULL;
-    *table = (PairTable){.start = info.data[0],
-                         .step = info.data[1],
-                         .pieces = (int)(info.data[2] + 0.1),
-                         .network_bias = load_bias(scope, "network"),
-                         .table_bias = load_bias(scope, "table"),
-                         .blend_from = setting_number(scope, "sw_rmin", NAN, 0, 100),
-                         .blend_to = setting_number(scope, "sw_rmax", NAN, 0, 100),
-                         .softness = setting_number(scope, "smin_alpha", 0.1, 1e-6, 100)};
+    *table =
+        (PairTable){.start = info.data[0],
+                    .step = info.data[1],
+                    .pieces = (int)(info.data[2] + 0.1), // a whole number, perhaps rounded down
+
+                    .network_bias = load_bias(scope, "network"),
+                    .table_bias = load_bias(scope, "table"),
+                    .sw_rmin = setting_number(scope, "sw_rmin", NAN, 0, 100),
+                    .sw_rmax = setting_number(scope, "sw_rmax", NAN, 0, 100),
+                    .smin_alpha = setting_number(scope, "smin_alpha", 0.1, 1e-6, 100)};
     table->cubics = host_matrix_keep(scope, tensor_values(scope, "table.tab_data", 1,
                                                           4 * types * types * table->pieces))
                         .data;
@@ -43,10 +48,16 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     // The model's whole list, which no setting names.
     Scope unnamed = *scope;
     unnamed.settings = NULL;
-    const EnvironmentSpec spec = {
-        "", "", "", descriptor->cutoff, 0, descriptor->slots, .exclusion = EXCLUDE_AS_EMPTY};
-    environment_load(&table->environment, &unnamed, &spec,
-                     &(Surroundings){.excluded_pairs = scope->loader->excluded_pairs});
+    const DescriptorBlock whole = {
+        .rcut_key = "",
+        .rcut_smth_key = "",
+        .sel_key = "",
+        .in_model = {.rcut = descriptor->cutoff, .rcut_smth = 0, .sel = descriptor->slots}};
+    environment_load(&table->environment, &unnamed,
+                     &(EnvironmentSpec){.block = &whole,
+                                        .excluded_pairs = scope->loader->excluded_pairs,
+                                        .exclusion = EXCLUDE_AS_EMPTY,
+                                        .unnormalized = true});
     return table;
 }
 
@@ -64,15 +75,14 @@ static double pair_energy(const PairTable *table, Stream *stream, int pair, doub
 
 // The table's share, from the soft minimum of an atom's distances.
 static double table_share(const PairTable *table, double nearest) {
-    if (nearest == 0 || nearest >= table->blend_to)
+    if (nearest == 0 || nearest >= table->sw_rmax)
         return 0;
-    return nearest < table->blend_from
-               ? 1
-               : polynomial_switch(nearest, table->blend_from, table->blend_to);
+    return nearest < table->sw_rmin ? 1
+                                    : polynomial_switch(nearest, table->sw_rmin, table->sw_rmax);
 }
 
-void pair_table_blend(const PairTable *table, Stream *stream, Block *block, const int32_t *types,
-                      double *energies) {
+void pair_table_blend(const PairTable *table, Stream *stream, AtomBlock *block,
+                      const int32_t *types, double *energies) {
     Graph graph = environment_graph(&table->environment, stream, NULL, block);
     Matrix distances = stream_matrix(stream, NULL, graph.edges, 1);
     run_copy(stream, rows_of(graph_columns(&graph, EDGE_DISTANCE, 1)), distances);
@@ -82,14 +92,14 @@ void pair_table_blend(const PairTable *table, Stream *stream, Block *block, cons
          atom++) {
         double own = table->table_bias[types[atom]], weights = 0, weighted = 0;
         for (int edge = graph.host_first[atom]; edge < graph.host_first[atom + 1]; edge++) {
-            double weight = exp(-distance[edge] / table->softness);
+            double weight = exp(-distance[edge] / table->smin_alpha);
             own += pair_energy(table, stream, pair[edge], distance[edge]) / 2;
             weights += weight;
             weighted += weight * distance[edge];
         }
         if (stream->failed)
-            block->culprits[0] = block->first_atom + atom;
-        double share = table_share(table, weighted / MAX(weights, 1e-20));
+            block->faulty_atoms[0] = block->first_atom + atom;
+        double share = table_share(table, weighted / MAX(weights, LEAST_WEIGHT));
         energies[atom] =
             (1 - share) * (energies[atom] + table->network_bias[types[atom]]) + share * own;
     }

@@ -20,6 +20,7 @@ static Layer upload(const Scope *scope, HostMatrix values) {
 
 static AttentionLayer load_layer(const Scope *scope, const AttentionSpec *spec, int width) {
     Stream *stream = scope_stream(scope);
+    // `rows` counts the bias. `narrow` is as many columns, rounded up to whole vectors.
     const int wide = spec->width, rows = width + 1, narrow = MIN(wide, ROUND_UP(rows, 8));
     HostLayer in = host_layer_load(scope, "attention_layer.in_proj", width, 3 * wide, true);
     HostLayer out = host_layer_load(scope, "attention_layer.out_proj", wide, width, true);
@@ -27,31 +28,33 @@ static AttentionLayer load_layer(const Scope *scope, const AttentionSpec *spec, 
     HostMatrix keys_queries =
         host_matrix_below(stream, host_matrix_columns(stream, all, wide, wide, 1),
                           host_matrix_columns(stream, all, 0, wide, 1));
-    HostMatrix host_matrix_out =
+    HostMatrix values_out =
         host_matrix_below(stream, host_matrix_columns(stream, all, 2 * wide, wide, 1),
                           host_matrix_transposed(stream, out.matrix));
     keys_queries = host_matrix_rotated(stream, keys_queries, rows);
-    host_matrix_out = host_matrix_columns(
-        stream, host_matrix_rotated(stream, host_matrix_out, rows), 0, narrow, 1);
+    values_out =
+        host_matrix_columns(stream, host_matrix_rotated(stream, values_out, rows), 0, narrow, 1);
     HostMatrix keys = host_matrix_columns(
         stream, host_matrix_rows(stream, keys_queries, 0, rows, 1), 0, narrow, 1);
     HostMatrix queries = host_matrix_rows(stream, keys_queries, rows, rows, 1);
     out.matrix =
-        host_matrix_transposed(stream, host_matrix_rows(stream, host_matrix_out, rows, width, 1));
+        host_matrix_transposed(stream, host_matrix_rows(stream, values_out, rows, width, 1));
     return (AttentionLayer){
         // The columns beyond the keys' add only to a query's length.
         .query = upload(
             scope, host_matrix_columns(stream, queries, 0, spec->normalize ? wide : narrow, 1)),
         .key = upload(scope, keys),
-        .value = upload(scope, host_matrix_rows(stream, host_matrix_out, 0, rows, 1)),
+        .value = upload(scope, host_matrix_rows(stream, values_out, 0, rows, 1)),
         .out = layer_upload(scope, out),
         .norm = layer_norm_load(scope, "attn_layer_norm", width, spec->norm_epsilon)};
 }
 
 EdgeAttention edge_attention_load(const Scope *scope, const AttentionSpec *spec, int width,
                                   int slots, bool smooth) {
-    EdgeAttention self = {*spec, slots, smooth,
-                          scope_keep(scope, spec->layers, sizeof *self.layers)};
+    EdgeAttention self = {.spec = *spec,
+                          .slots = slots,
+                          .smooth = smooth,
+                          .layers = scope_keep(scope, spec->layers, sizeof *self.layers)};
     for (int i = 0; i < spec->layers && !scope_failed(scope); i++) {
         PoolMark mark = stream_mark(scope_stream(scope));
         Scope module = scope_module(scope, "dpa1_attention.attention_layers.%d", i);

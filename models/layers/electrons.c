@@ -13,7 +13,8 @@ static int orbitals(int subshell) {
 // subshell instead.
 static void configure(int number, int electrons[SHELLS + 1][F + 1]) {
     static const struct {
-        int element, shell, from, count;
+        int element, shell, from,
+            count; // `count` electrons go from an s or f subshell to shell's d
     } MOVED[] = {{24, 3, S, 1}, {29, 3, S, 1}, {41, 4, S, 1}, {42, 4, S, 1}, {44, 4, S, 1},
                  {45, 4, S, 1}, {46, 4, S, 2}, {47, 4, S, 1}, {57, 5, F, 1}, {58, 5, F, 1},
                  {64, 5, F, 1}, {78, 5, S, 1}, {79, 5, S, 1}, {89, 6, F, 1}, {90, 6, F, 2},

@@ -5,8 +5,11 @@
 
 #include <stdatomic.h>
 
-// A table takes about as long to build as the direct net takes on the edges of so many atoms.
-enum { ATOMS_PER_TABLE = 250, MOST_OPTIONAL_TABLES = 256, LOCKS = 16 };
+enum {
+    ATOMS_PER_TABLE = 250, // a table takes about as long to build as the direct net on their edges
+    MOST_OPTIONAL_TABLES = 256, // beyond which the direct net is kept, to bound the memory
+    LOCKS = 16,                 // so many tables can be built at once
+};
 
 struct Embedding {
     EmbeddingSpec spec;
@@ -22,7 +25,7 @@ struct Embedding {
     pthread_mutex_t locks[LOCKS];
 };
 
-TypeUse setting_type_use(const Scope *scope) {
+TypeInputMode setting_type_input_mode(const Scope *scope) {
     static const char *const MODES[] = {"concat", "strip", NULL};
     return setting_choice(scope, "tebd_input_mode", MODES) ? TYPES_AS_GATE : TYPES_AS_INPUT;
 }
@@ -39,6 +42,7 @@ bool embedding_tabulates(const Embedding *embedding, const Pass *pass) {
 }
 
 int embedding_floats(const Embedding *embedding, const Pass *pass) {
+    // The direct net also holds its hidden layers, which together are about as wide as the last.
     return ROUND_UP(embedding->width, 8) * (embedding_tabulates(embedding, pass) ? 1 : 2);
 }
 
@@ -56,15 +60,17 @@ static HostNet load_net(const Scope *scope, int inputs, const NetShape *shape) {
 static void load_nets(Embedding *embedding, const Scope *scope) {
     const EmbeddingSpec *spec = &embedding->spec;
     int types = embedding->type_count;
-    int count = spec->use == TYPES_CHOOSE_NET ? embedding->key_count : 1;
-    int inputs = 1 + (spec->use == TYPES_AS_INPUT ? type_inputs(spec) : 0);
+    int count = spec->mode == TYPES_CHOOSE_NET ? embedding->key_count : 1;
+    int inputs = 1 + (spec->mode == TYPES_AS_INPUT ? type_inputs(spec) : 0);
     embedding->nets = scope_keep(scope, count, sizeof(HostNet));
     for (int key = 0; key < count && !scope_failed(scope); key++) {
+        // DeePMD-kit numbers the nets of two types in the other order.
         int number = spec->key == KEY_NEIGHBOR ? key : key % types * types + key / types;
-        bool idle = spec->key == KEY_ANGLE ? key / types > key % types
-                                           : spec->idle_pairs && count > 1 && spec->idle_pairs[key];
+        bool unused = spec->key == KEY_ANGLE
+                          ? key / types > key % types
+                          : spec->unused_pairs && count > 1 && spec->unused_pairs[key];
         Scope module = scope_module(scope, "filter_layers.networks.%d", number);
-        if (idle) { // never used, and perhaps not stored
+        if (unused) { // never needed, and perhaps not stored
             tensors_ignore(&module, "");
             embedding->has_table[key] = true;
         } else {
@@ -72,7 +78,7 @@ static void load_nets(Embedding *embedding, const Scope *scope) {
         }
     }
     Scope gate = scope_module(scope, "filter_layers_strip.networks.0");
-    if (spec->use == TYPES_AS_GATE)
+    if (spec->mode == TYPES_AS_GATE)
         embedding->gate_net = load_net(&gate, type_inputs(spec), &spec->shape);
     // What `dp compress` adds only approximates the nets, which it leaves in the file.
     tensors_ignore(scope, "compress_");
@@ -112,12 +118,12 @@ Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec) {
     if (stream->failed)
         return NULL;
     embedding->width = spec->shape.widths.values[spec->shape.widths.count - 1];
-    if (spec->use == TYPES_AS_INPUT && !embedding->nets[0].layers[0].residual)
+    if (spec->mode == TYPES_AS_INPUT && !embedding->nets[0].layers[0].residual)
         make_direct(embedding, scope);
     embedding->tables =
         stream_device(stream, embedding->pool,
-                      spec->use == TYPES_AS_GATE ? 1 : embedding->key_count, sizeof(Table));
-    if (spec->use == TYPES_AS_GATE)
+                      spec->mode == TYPES_AS_GATE ? 1 : embedding->key_count, sizeof(Table));
+    if (spec->mode == TYPES_AS_GATE)
         embedding->rows =
             stream_matrix(stream, embedding->pool, embedding->key_count, embedding->width);
     return stream->failed ? NULL : embedding;
@@ -129,20 +135,20 @@ typedef struct {
     const HostNet *net;
     int key;
     bool takes_number, takes_types, unordered;
-    double *room;
+    double *scratch;
 } Evaluation;
 
 static const double *evaluate_once(const Evaluation *evaluation, double x, int first, int second) {
     const EmbeddingSpec *spec = &evaluation->embedding->spec;
     const size_t width = spec->type_vectors.columns;
-    double *input = evaluation->room;
+    double *input = evaluation->scratch;
     if (evaluation->takes_number)
         *input++ = x;
     if (evaluation->takes_types)
         memcpy(input, spec->type_vectors.data + second * width, width * sizeof(double));
     if (evaluation->takes_types && spec->key != KEY_NEIGHBOR)
         memcpy(input + width, spec->type_vectors.data + first * width, width * sizeof(double));
-    return host_net_run(evaluation->net, evaluation->room);
+    return host_net_run(evaluation->net, evaluation->scratch);
 }
 
 // An unordered pair of different edges counts twice, so its value is the mean of both orders.
@@ -156,7 +162,7 @@ static void evaluate(void *context, double x, double *out) {
     const double *values = evaluate_once(evaluation, x, first, second);
     for (int i = 0; i < evaluation->net->outputs; i++)
         out[i] = halved ? values[i] / 2 : values[i];
-    if (halved && spec->use != TYPES_CHOOSE_NET) {
+    if (halved && spec->mode != TYPES_CHOOSE_NET) {
         values = evaluate_once(evaluation, x, second, first);
         for (int i = 0; i < evaluation->net->outputs; i++)
             out[i] += values[i] / 2;
@@ -174,16 +180,21 @@ static double table_scale(const Embedding *embedding, int key) {
 
 static void build_table(Embedding *embedding, Stream *stream, int key) {
     const EmbeddingSpec *spec = &embedding->spec;
-    const HostNet *net = &embedding->nets[spec->use == TYPES_CHOOSE_NET ? key : 0];
-    Evaluation evaluation = {embedding,
-                             net,
-                             key,
-                             true,
-                             spec->use == TYPES_AS_INPUT,
-                             spec->key == KEY_ANGLE,
-                             stream_host(stream, NULL, 2 * (size_t)net->widest, sizeof(double))};
-    TableFunction function = {evaluate,  &evaluation, embedding->width,
-                              spec->low, spec->high,  table_scale(embedding, key)};
+    const HostNet *net = &embedding->nets[spec->mode == TYPES_CHOOSE_NET ? key : 0];
+    Evaluation evaluation = {
+        .embedding = embedding,
+        .net = net,
+        .key = key,
+        .takes_number = true,
+        .takes_types = spec->mode == TYPES_AS_INPUT,
+        .unordered = spec->key == KEY_ANGLE,
+        .scratch = stream_host(stream, NULL, 2 * (size_t)net->widest, sizeof(double))};
+    TableFunction function = {.evaluate = evaluate,
+                              .context = &evaluation,
+                              .width = embedding->width,
+                              .low = spec->low,
+                              .high = spec->high,
+                              .scale = table_scale(embedding, key)};
     Table table = tabulate(stream, embedding->pool, &function);
     stream_write(stream, embedding->tables + key, &table, sizeof table);
 }
@@ -191,19 +202,23 @@ static void build_table(Embedding *embedding, Stream *stream, int key) {
 static void build_row(Embedding *embedding, Stream *stream, int key) {
     HostNet net = embedding->gate_net;
     HostLayer first = embedding->nets[0].layers[0];
-    const bool direct = embedding->spec.use == TYPES_AS_INPUT;
+    const bool direct = embedding->spec.mode == TYPES_AS_INPUT;
     if (direct) {
         first.activation = (Activation){0};
-        net =
-            (HostNet){&first, 1, first.matrix.rows, first.matrix.columns, embedding->nets->widest};
+        net = (HostNet){.layers = &first,
+                        .count = 1,
+                        .inputs = first.matrix.rows,
+                        .outputs = first.matrix.columns,
+                        .widest = embedding->nets->widest};
     }
-    Evaluation evaluation = {embedding,
-                             &net,
-                             key,
-                             direct,
-                             true,
-                             !direct && embedding->spec.key == KEY_ANGLE,
-                             stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof(double))};
+    Evaluation evaluation = {.embedding = embedding,
+                             .net = &net,
+                             .key = key,
+                             .takes_number = direct,
+                             .takes_types = true,
+                             .unordered = !direct && embedding->spec.key == KEY_ANGLE,
+                             .scratch =
+                                 stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof(double))};
     double *values = stream_host(stream, NULL, net.outputs, sizeof *values);
     float *row = stream_host(stream, NULL, net.outputs, sizeof *row);
     if (stream->failed)
@@ -214,7 +229,8 @@ static void build_row(Embedding *embedding, Stream *stream, int key) {
     stream_write(stream, matrix_row(embedding->rows, key), row, net.outputs * sizeof *row);
 }
 
-static void require(Embedding *embedding, Stream *stream, bool as_table, int key, bool wait) {
+// Builds a key's table or row. Unless it must `wait`, it gives up if the lock is taken.
+static void ensure_built(Embedding *embedding, Stream *stream, bool as_table, int key, bool wait) {
     pthread_mutex_t *lock = &embedding->locks[key % LOCKS];
     atomic_bool *ready = &(as_table ? embedding->has_table : embedding->has_row)[key];
     if (*ready || stream->failed ||
@@ -230,40 +246,44 @@ static void require(Embedding *embedding, Stream *stream, bool as_table, int key
     pthread_mutex_unlock(lock);
 }
 
-// The first round skips what another thread is building, so that threads share the work.
+// The first attempt skips what another thread is building, so that threads share the work.
 void embedding_prepare(Embedding *embedding, Stream *stream, const Pass *pass) {
     const EmbeddingSpec *spec = &embedding->spec;
-    // Empty slots stand for every type, or else for the first atom's, which is 0 if that is
-    // padding.
-    bool all_types = spec->use == TYPES_CHOOSE_NET && spec->key != KEY_ANGLE;
+    // Empty slots need G too. They have every type if each has its own slots. Otherwise they have a
+    // type of their own, or the frame's first atom's, which is 0 if that is padding.
+    bool all_types = spec->mode == TYPES_CHOOSE_NET && spec->key != KEY_ANGLE;
     int seconds = all_types ? embedding->type_count
                             : pass->present_count +
                                   (pass->leads_with_padding || embedding->empty_has_own_type);
     int extra = embedding->empty_has_own_type ? embedding->type_count - 1 : 0;
-    bool tables = embedding_tabulates(embedding, pass), gated = spec->use == TYPES_AS_GATE;
-    for (int round = 0; round < 2; round++) {
+    bool tables = embedding_tabulates(embedding, pass), gated = spec->mode == TYPES_AS_GATE;
+    for (int attempt = 0; attempt < 2; attempt++) {
         for (int i = 0; i < (spec->key == KEY_NEIGHBOR ? 1 : pass->present_count); i++)
             for (int j = 0; j < seconds; j++) {
                 int first = spec->key == KEY_NEIGHBOR ? 0 : pass->present[i];
                 int second = all_types ? j : j < pass->present_count ? pass->present[j] : extra;
                 if (first <= second || !tables || spec->key != KEY_ANGLE)
-                    require(embedding, stream, tables && !gated,
-                            first * embedding->type_count + second, round);
+                    ensure_built(embedding, stream, tables && !gated,
+                                 first * embedding->type_count + second, attempt);
             }
         if (gated)
-            require(embedding, stream, true, 0, round);
+            ensure_built(embedding, stream, true, 0, attempt);
     }
 }
 
-static Embedded apply(const Embedding *embedding, Stream *stream, const Pass *pass, Matrix x,
-                      const int32_t *keys, Matrix gate_scale) {
+static DeferredRows apply(const Embedding *embedding, Stream *stream, const Pass *pass, Matrix x,
+                          const int32_t *keys, Matrix gate_scale) {
     IndexedRows rows = rows_indexed(embedding->rows, keys, 0);
     Matrix out = matrix_shape(x.rows, embedding->width);
-    bool gated = embedding->spec.use == TYPES_AS_GATE;
+    bool gated = embedding->spec.mode == TYPES_AS_GATE;
     if (embedding_tabulates(embedding, pass))
-        return (Embedded){.from_table = true,
-                          .lookup = {embedding->tables, gated ? NULL : keys, x,
-                                     gated ? rows : rows_of((Matrix){0}), gate_scale, out}};
+        return (DeferredRows){.from_table = true,
+                              .lookup = {.tables = embedding->tables,
+                                         .key = gated ? NULL : keys,
+                                         .x = x,
+                                         .gate = gated ? rows : rows_of((Matrix){0}),
+                                         .gate_scale = gate_scale,
+                                         .out = out}};
     Net net = embedding->direct;
     Dense dense = layer_dense(net.layers, x, out);
     dense.addends[0] = rows;
@@ -272,10 +292,10 @@ static Embedded apply(const Embedding *embedding, Stream *stream, const Pass *pa
         run_dense(stream, &dense);
         dense = layer_dense(&net.layers[i], dense.out.matrix, out);
     }
-    return (Embedded){.dense = dense};
+    return (DeferredRows){.dense = dense};
 }
 
-Matrix embedded_rows(Stream *stream, Embedded embedded) {
+Matrix deferred_rows(Stream *stream, DeferredRows embedded) {
     Matrix *out = embedded.from_table ? &embedded.lookup.out : &embedded.dense.out.matrix;
     *out = stream_matrix(stream, NULL, out->rows, out->columns);
     if (embedded.from_table)
@@ -285,21 +305,21 @@ Matrix embedded_rows(Stream *stream, Embedded embedded) {
     return *out;
 }
 
-void embedded_sum(Stream *stream, const Embedded *embedded, SegmentSum sum) {
+void deferred_sum(Stream *stream, const DeferredRows *embedded, SegmentSum sum) {
     sum.lookup = embedded->from_table ? &embedded->lookup : NULL;
     sum.dense = embedded->from_table ? NULL : &embedded->dense;
     run_segment_sum(stream, &sum);
 }
 
-Embedded embed_edges(const Embedding *embedding, Stream *stream, const Pass *pass,
-                     const Graph *slice, bool smooth) {
+DeferredRows embed_edges(const Embedding *embedding, Stream *stream, const Pass *pass,
+                         const Graph *slice, bool smooth) {
     return apply(embedding, stream, pass, graph_columns(slice, EDGE_RADIAL, 1),
                  embedding->spec.key == KEY_NEIGHBOR ? slice->neighbor_type : slice->pair,
                  smooth ? graph_columns(slice, EDGE_SWITCH, 1) : (Matrix){0});
 }
 
-Embedded embed_pairs(const Embedding *embedding, Stream *stream, const Pass *pass,
-                     const Pairs *pairs, bool smooth) {
+DeferredRows embed_pairs(const Embedding *embedding, Stream *stream, const Pass *pass,
+                         const Pairs *pairs, bool smooth) {
     return apply(embedding, stream, pass, pairs->dots, pairs->key,
                  smooth ? pairs->both_switches : (Matrix){0});
 }

@@ -1,17 +1,21 @@
-// Embedding nets: vector functions of one number and of one or two atom types. They become tables,
-// each built when its types first occur. A net that all types share runs directly until there has
-// been enough data to pay for its tables.
+// Embedding nets G: vector functions of one number x and of one or two atom types.
+//
+// DeePMD-kit runs the net on every slot. Here it becomes a table of polynomials in x, much as in
+// `dp compress` but to within float32's rounding, and each table is built when its types first
+// occur. A net that all types share runs directly until there has been enough data to pay for its
+// tables.
 #pragma once
 
-#include "models/descriptors/descriptor.h"
 #include "models/layers/layers.h"
+#include "models/layers/pass.h"
 
 typedef enum {
-    TYPES_CHOOSE_NET, // each key has a net of its own
-    TYPES_AS_INPUT,   // one net takes the number and the types' vectors
-    TYPES_AS_GATE,    // one net takes the number; a second takes the vectors and scales the first
-} TypeUse;
+    TYPES_CHOOSE_NET, // G = net[key](x)
+    TYPES_AS_INPUT,   // G = net(x, type vectors); tebd_input_mode "concat"
+    TYPES_AS_GATE,    // G = net(x) (1 + gate_net(type vectors)); "strip"
+} TypeInputMode;
 
+// Which types G depends on. A key numbers one type, or two as first * type_count + second.
 typedef enum {
     KEY_NEIGHBOR, // an edge's neighbor_type
     KEY_EDGE,     // an edge's pair
@@ -19,18 +23,18 @@ typedef enum {
 } KeyKind;
 
 typedef struct {
-    TypeUse use;
+    TypeInputMode mode;
     KeyKind key;
     NetShape shape;
-    HostMatrix type_vectors; // must outlive the loading
-    const int *type_slots;   // with TYPES_CHOOSE_NET; angles are divided by those of both types
-    const bool *idle_pairs;  // keys of KEY_EDGE that no edge ever has; may be NULL
-    double low, high;        // bounds of the number
+    HostMatrix type_vectors;  // must outlive the loading
+    const int *type_slots;    // with TYPES_CHOOSE_NET; angles are divided by those of both types
+    const bool *unused_pairs; // keys of KEY_EDGE that no edge ever has; may be NULL
+    double low, high;         // bounds of x
 } EmbeddingSpec;
 
 typedef struct Embedding Embedding;
 
-// Reads the nets under "filter_layers". The result lives in the loader's store; NULL on failure.
+// Reads the nets under "filter_layers". The result lives in the loader's pool; NULL on failure.
 Embedding *embedding_load(const Scope *scope, const EmbeddingSpec *spec);
 
 int embedding_width(const Embedding *embedding);
@@ -44,24 +48,24 @@ int embedding_floats(const Embedding *embedding, const Pass *pass);
 // Builds what the types of the pass need. Many threads may call it at once.
 void embedding_prepare(Embedding *embedding, Stream *stream, const Pass *pass);
 
-// A row for each edge or pair, all but computed: its last operation has yet to run.
+// G for each edge or pair, with its last operation still to run, so that a sum can take it in.
 typedef struct {
     bool from_table;
     Lookup lookup;
     Dense dense;
-} Embedded;
+} DeferredRows;
 
 // If `smooth`, the gate fades out with the cutoff function.
-Embedded embed_edges(const Embedding *embedding, Stream *stream, const Pass *pass,
-                     const Graph *slice, bool smooth);
-Embedded embed_pairs(const Embedding *embedding, Stream *stream, const Pass *pass,
-                     const Pairs *pairs, bool smooth);
+DeferredRows embed_edges(const Embedding *embedding, Stream *stream, const Pass *pass,
+                         const Graph *slice, bool smooth);
+DeferredRows embed_pairs(const Embedding *embedding, Stream *stream, const Pass *pass,
+                         const Pairs *pairs, bool smooth);
 
 // The rows, in the scratch.
-Matrix embedded_rows(Stream *stream, Embedded embedded);
+Matrix deferred_rows(Stream *stream, DeferredRows embedded);
 
 // Runs a sum whose values they are.
-void embedded_sum(Stream *stream, const Embedded *embedded, SegmentSum sum);
+void deferred_sum(Stream *stream, const DeferredRows *embedded, SegmentSum sum);
 
 // Reads tebd_input_mode.
-TypeUse setting_type_use(const Scope *scope);
+TypeInputMode setting_type_input_mode(const Scope *scope);

@@ -1,52 +1,56 @@
-// What one block of a descriptor sees of an atom's neighbours.
+// The neighbour list and the environment matrix of one descriptor block. For a neighbour j of atom
+// i, at distance r in direction u, and with the switch sw(r) that falls from 1 to 0 at rcut:
+//
+//   s = sw(r) / r
+//   R_ij = ((s, s u) - mean) / stddev        EDGE_RADIAL, and the three columns of EDGE_ANGULAR
+//
+// DeePMD-kit pads each atom's list to `sel` slots. Here a graph holds only the real neighbours, and
+// where empty slots count, one more edge that stands for all of them. This module reads the
+// settings into an EdgeRule; kernels/neighbors does the arithmetic.
 #pragma once
 
-#include "models/descriptors/descriptor.h"
+#include "models/layers/descriptor_block.h"
+#include "models/layers/pass.h"
+#include "models/load/loader.h"
 
-// Settings that all the blocks of a descriptor share.
 typedef struct {
-    const bool *excluded_pairs;
-    double protection;
-} Surroundings;
-
-Surroundings surroundings_load(const Scope *scope);
-
-// The names of a block's settings, and their defaults; NaN or 0 where there is none.
-typedef struct {
-    const char *cutoff_key, *smooth_key, *slots_key;
-    double cutoff, smooth_from;
-    int slots;
-    bool slots_by_type;
-    Exclusion exclusion; // of the descriptor's own excluded pairs
-    bool own_reach;      // drops neighbours beyond its cutoff, even if the model's list has them
-    int components;      // of the tensors "mean" and "stddev": 4, 1, or 0 to read neither
+    const DescriptorBlock *block;
+    const bool *excluded_pairs; // exclude_types, in the scratch
+    Exclusion exclusion;        // what becomes of those pairs
+    double protection;          // env_protection, which is added to r where it divides
+    bool own_search_radius; // drops neighbours beyond its cutoff, even if the model's list has them
+    bool unnormalized;      // it has no tensors "mean" and "stddev", and R is not used
 } EnvironmentSpec;
+
+// Reads the settings that all blocks share from the descriptor's own section.
+EnvironmentSpec environment_spec(const Scope *scope, const DescriptorBlock *block,
+                                 Exclusion exclusion);
 
 typedef struct Environment {
     struct Environment *next; // in the loader's list
     EdgeRule rule;
     const int *type_slots; // on the host
-    bool own_reach;
+    bool own_search_radius;
     bool has_mean;                  // otherwise empty slots are all zeros
     double low_radial, high_radial; // bounds of EDGE_RADIAL
     double high_angular;            // and of the length of EDGE_ANGULAR
 } Environment;
 
-// Fills in `environment`, which must stay where it is.
-void environment_load(Environment *environment, const Scope *scope, const EnvironmentSpec *spec,
-                      const Surroundings *surroundings);
+// Fills in `environment`, which must stay where it is. The scope has the block's section and
+// tensors.
+void environment_load(Environment *environment, const Scope *scope, const EnvironmentSpec *spec);
 
 // About the most neighbours that an atom of dense matter has.
 double environment_degree(const Environment *environment);
 
-// Copies its cutoff and slots to the descriptor, and counts its graph.
-void environment_describe(const Environment *environment, Descriptor *descriptor);
+// DeePMD-kit cuts every block's neighbours from the whole descriptor's list, which has this cutoff
+// and so many slots. This does the same to all environments that were loaded.
+void environments_confine(Loader *loader, double cutoff, int slots);
 
-// DeePMD-kit cuts every block's neighbours from the whole descriptor's list; this does the same.
-void environments_confine(Loader *loader, const Descriptor *whole);
-
+// The edges of the block's atoms. See graph_build.
 static inline Graph environment_graph(const Environment *environment, Stream *stream,
-                                      MemoryPool *pool, Block *block) {
+                                      MemoryPool *pool, AtomBlock *block) {
     return graph_build(stream, pool, &block->pass->cells, &environment->rule, block->first_atom,
-                       block->atoms, block->culprits, block->pass->cut + block->first_atom);
+                       block->atoms, block->faulty_atoms,
+                       block->pass->truncated + block->first_atom);
 }

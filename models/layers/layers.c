@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-NetShape setting_net_shape(const Scope *scope, const char *key, Integers widths, bool steps) {
+NetShape setting_net_shape(const Scope *scope, const char *key, Integers widths, bool resnet_dt) {
     NetShape shape = {.widths = setting_integers(scope, key, widths, 1, MAX_WIDTH),
                       .activation = setting_activation(scope, "tanh"),
-                      .steps = setting_flag(scope, "resnet_dt", steps)};
+                      .resnet_dt = setting_flag(scope, "resnet_dt", resnet_dt)};
     if (shape.widths.count > MAX_LAYERS)
         setting_fail(scope, key, "expected at most %d layers", MAX_LAYERS);
     return shape;
@@ -33,10 +33,11 @@ HostNet host_net_load(const Scope *scope, int inputs, const NetShape *shape) {
         HostLayer *layer = &net.layers[net.count];
         *layer = host_layer_load(scope, name, net.outputs, width, !shape->no_bias);
         layer->activation = shape->activation;
-        layer->residual = shape->plain ? width == net.outputs && net.count > 0
-                                       : width == net.outputs || width == 2 * net.outputs;
-        if (layer->residual && shape->steps)
-            layer->step = tensor_values(&module, "idt", 1, width);
+        layer->residual = shape->residual_only_within
+                              ? width == net.outputs && net.count > 0
+                              : width == net.outputs || width == 2 * net.outputs;
+        if (layer->residual && shape->resnet_dt)
+            layer->timestep = tensor_values(&module, "idt", 1, width);
         net.outputs = width;
         net.widest = MAX(net.widest, width);
     }
@@ -49,7 +50,7 @@ HostNet host_net_keep(const Scope *scope, HostNet net) {
         layers[i] = net.layers[i];
         layers[i].matrix = host_matrix_keep(scope, layers[i].matrix);
         layers[i].bias = host_matrix_keep(scope, layers[i].bias);
-        layers[i].step = host_matrix_keep(scope, layers[i].step);
+        layers[i].timestep = host_matrix_keep(scope, layers[i].timestep);
     }
     net.layers = layers;
     return net;
@@ -66,33 +67,34 @@ void host_layer_run(const HostLayer *layer, const double *restrict in, double *r
     }
     for (int i = 0; i < outputs; i++) {
         out[i] = activate(&layer->activation, out[i]);
-        if (layer->step.columns)
-            out[i] *= layer->step.data[i];
+        if (layer->timestep.columns)
+            out[i] *= layer->timestep.data[i];
         if (layer->residual)
             out[i] += in[i < inputs ? i : i - inputs];
     }
 }
 
-const double *host_net_run(const HostNet *net, double *room) {
+const double *host_net_run(const HostNet *net, double *scratch) {
     size_t widest = net->widest;
     for (size_t i = 0; i < (size_t)net->count; i++)
-        host_layer_run(&net->layers[i], room + i % 2 * widest, room + (i + 1) % 2 * widest);
-    return room + net->count % 2 * widest;
+        host_layer_run(&net->layers[i], scratch + i % 2 * widest, scratch + (i + 1) % 2 * widest);
+    return scratch + net->count % 2 * widest;
 }
 
 Layer layer_upload(const Scope *scope, HostLayer layer) {
-    return (Layer){.weights = host_matrix_upload_weights(scope, layer.matrix),
-                   .bias = layer.bias.columns ? host_matrix_upload(scope, layer.bias).data : NULL,
-                   .step = layer.step.columns ? host_matrix_upload(scope, layer.step).data : NULL,
-                   .activation = layer.activation,
-                   .residual = layer.residual};
+    return (Layer){
+        .weights = host_matrix_upload_weights(scope, layer.matrix),
+        .bias = layer.bias.columns ? host_matrix_upload(scope, layer.bias).data : NULL,
+        .timestep = layer.timestep.columns ? host_matrix_upload(scope, layer.timestep).data : NULL,
+        .activation = layer.activation,
+        .residual = layer.residual};
 }
 
 Net net_upload(const Scope *scope, HostNet net) {
     Layer *layers = scope_keep(scope, net.count, sizeof *layers);
     for (int i = 0; layers && i < net.count; i++)
         layers[i] = layer_upload(scope, net.layers[i]);
-    return (Net){layers, net.count};
+    return (Net){.layers = layers, .count = net.count};
 }
 
 Layer layer_load(const Scope *scope, const char *name, int inputs, int outputs, bool bias,
@@ -107,7 +109,7 @@ Dense layer_dense(const Layer *layer, Matrix in, Matrix out) {
                    .weights = layer->weights,
                    .bias = layer->bias,
                    .activation = layer->activation,
-                   .column_scale = layer->step,
+                   .column_scale = layer->timestep,
                    .residual = layer->residual ? in : (Matrix){0},
                    .residual_weight = 1,
                    .out = rows_of(out)};
@@ -132,10 +134,15 @@ Matrix net_apply(Stream *stream, Net net, Matrix in) {
 
 LayerNorm layer_norm_load(const Scope *scope, const char *name, int width, double epsilon) {
     HostLayer norm = host_layer_load(scope, name, 1, width, true);
-    return (LayerNorm){host_matrix_upload(scope, norm.matrix).data,
-                       host_matrix_upload(scope, norm.bias).data, (float)epsilon};
+    return (LayerNorm){.gain = host_matrix_upload(scope, norm.matrix).data,
+                       .bias = host_matrix_upload(scope, norm.bias).data,
+                       .epsilon = (float)epsilon};
 }
 
 void layer_norm_run(Stream *stream, const LayerNorm *norm, Matrix in, Matrix out) {
-    run_normalize(stream, &(Normalize){in, norm->gain, norm->bias, norm->epsilon, out});
+    run_normalize(stream, &(Normalize){.in = in,
+                                       .gain = norm->gain,
+                                       .bias = norm->bias,
+                                       .epsilon = norm->epsilon,
+                                       .out = out});
 }

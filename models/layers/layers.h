@@ -1,11 +1,11 @@
-// Linear layers and stacks of them: activation(x W + b) * step, plus x where it is residual.
+// Linear layers and stacks of them: activation(x W + b) * timestep, plus x where it is residual.
 #pragma once
 
 #include "models/load/host_matrix.h"
 
-// In float64 on the host. The bias and the step are empty if there is none.
+// In float64 on the host. The bias and the timestep are empty if there is none.
 typedef struct {
-    HostMatrix matrix, bias, step;
+    HostMatrix matrix, bias, timestep;
     Activation activation;
     bool residual;
 } HostLayer;
@@ -19,13 +19,13 @@ typedef struct {
 typedef struct {
     Integers widths;
     Activation activation;
-    bool steps; // resnet_dt
+    bool resnet_dt; // residual layers have a timestep, the tensor "idt"
     bool no_bias;
-    bool plain; // only layers after the first that keep the width are residual
+    bool residual_only_within; // only layers after the first that keep the width are residual
 } NetShape;
 
-// Reads the widths under `key`, the activation, and resnet_dt, whose default is `steps`.
-NetShape setting_net_shape(const Scope *scope, const char *key, Integers widths, bool steps);
+// Reads the widths under `key`, the activation, and resnet_dt. The last two arguments are defaults.
+NetShape setting_net_shape(const Scope *scope, const char *key, Integers widths, bool resnet_dt);
 
 // The layer whose tensors are NAME.matrix and NAME.bias, in the scratch, with no activation.
 HostLayer host_layer_load(const Scope *scope, const char *name, int inputs, int outputs, bool bias);
@@ -36,13 +36,13 @@ HostNet host_net_keep(const Scope *scope, HostNet net);
 
 // `in` and `out` must differ.
 void host_layer_run(const HostLayer *layer, const double *in, double *out);
-// `room` holds 2 * net->widest values, and starts with the input. The result lies in it.
-const double *host_net_run(const HostNet *net, double *room);
+// `scratch` holds 2 * net->widest values, and starts with the input. The result lies in it.
+const double *host_net_run(const HostNet *net, double *scratch);
 
 // In the backend.
 typedef struct {
     Weights weights;
-    const float *bias, *step;
+    const float *bias, *timestep;
     Activation activation;
     bool residual;
 } Layer;

@@ -3,16 +3,19 @@
 #include "models/layers/electrons.h"
 #include "models/layers/layers.h"
 
+#include <string.h>
+
 static HostMatrix embed(const Scope *scope, const char *module, HostMatrix inputs,
                         const NetShape *shape) {
     Stream *stream = scope_stream(scope);
     Scope own = scope_module(scope, "%s.embedding.embedding_net", module);
     HostNet net = host_net_load(&own, inputs.columns, shape);
     HostMatrix out = host_matrix_filled(stream, inputs.rows, net.outputs, 0);
-    double *room = stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof *room);
-    for (size_t row = 0; room && row < (size_t)inputs.rows; row++) {
-        memcpy(room, inputs.data + row * inputs.columns, inputs.columns * sizeof *room);
-        memcpy(out.data + row * out.columns, host_net_run(&net, room), out.columns * sizeof *room);
+    double *scratch = stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof *scratch);
+    for (size_t row = 0; scratch && row < (size_t)inputs.rows; row++) {
+        memcpy(scratch, inputs.data + row * inputs.columns, inputs.columns * sizeof *scratch);
+        memcpy(out.data + row * out.columns, host_net_run(&net, scratch),
+               out.columns * sizeof *scratch);
     }
     return out;
 }
@@ -41,7 +44,7 @@ static HostMatrix configurations(const Scope *scope, int first_width) {
 // It is one linear layer, unless the descriptor has a section for it.
 HostMatrix type_embedding_load(const Scope *scope, int width) {
     Stream *stream = scope_stream(scope);
-    NetShape shape = {.widths = {1, &width}};
+    NetShape shape = {.widths = {.count = 1, .values = &width}};
     if (setting(scope, "type_embedding")) {
         Scope section = scope_section(scope, "type_embedding");
         shape = setting_net_shape(&section, "neuron", shape.widths, false);
@@ -61,37 +64,5 @@ HostMatrix type_embedding_load(const Scope *scope, int width) {
 
 HostMatrix number_embedding_load(const Scope *scope, const char *module, int count, int width) {
     return embed(scope, module, host_matrix_identity(scope_stream(scope), count),
-                 &(NetShape){.widths = {1, &width}, .no_bias = true});
-}
-
-typedef struct {
-    Descriptor base;
-    Matrix vectors;
-} TypeVectors;
-
-static void *begin(Descriptor *descriptor, Stream *stream, const Pass *pass) {
-    (void)descriptor, (void)stream, (void)pass;
-    return NULL;
-}
-
-static void run(const Descriptor *descriptor, void *state, Stream *stream, Block *block, int stage,
-                Matrix out) {
-    (void)state, (void)stage;
-    run_copy(stream, block_types(block, ((const TypeVectors *)descriptor)->vectors), out);
-}
-
-Descriptor *with_type_vectors(const Scope *scope, Descriptor *descriptor, HostMatrix vectors,
-                              bool by_default) {
-    if (!setting_flag(scope, "concat_output_tebd", by_default))
-        return descriptor;
-    TypeVectors *self = scope_keep(scope, 1, sizeof *self);
-    if (!self)
-        return NULL;
-    *self = (TypeVectors){{.width = vectors.columns,
-                           .type_columns = vectors.columns,
-                           .stages = 1,
-                           .begin = begin,
-                           .run = run},
-                          host_matrix_upload(scope, vectors)};
-    return descriptors_joined(scope, (Descriptor *[]){descriptor, &self->base}, 2);
+                 &(NetShape){.widths = {.count = 1, .values = &width}, .no_bias = true});
 }

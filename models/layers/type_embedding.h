@@ -1,7 +1,6 @@
 // A learnt vector for each atom type.
 #pragma once
 
-#include "models/descriptors/descriptor.h"
 #include "models/load/host_matrix.h"
 
 // Reads use_tebd_bias, use_econf_tebd and the module "type_embedding". The result has a row for
@@ -10,7 +9,3 @@ HostMatrix type_embedding_load(const Scope *scope, int width);
 
 // The same for another module, which embeds the numbers 0 to count - 1. In the scratch.
 HostMatrix number_embedding_load(const Scope *scope, const char *module, int count, int width);
-
-// Reads concat_output_tebd, and adds each atom's vector to the descriptor if it says so.
-Descriptor *with_type_vectors(const Scope *scope, Descriptor *descriptor, HostMatrix vectors,
-                              bool by_default);

@@ -14,8 +14,8 @@ Updates updates_load(const Scope *scope, UpdateStyle style, const char *name, in
                      int stored_width) {
     Stream *stream = scope_stream(scope);
     double share = 1 / sqrt(count + (style == STYLE_AVERAGE));
-    Updates updates = {style == STYLE_AVERAGE ? (float)share : 1,
-                       scope_keep(scope, count, sizeof *updates.scales)};
+    Updates updates = {.keep = style == STYLE_AVERAGE ? (float)share : 1,
+                       .scales = scope_keep(scope, count, sizeof *updates.scales)};
     for (int i = 0; i < count && !stream->failed; i++) {
         char tensor[NAME_SIZE];
         snprintf(tensor, sizeof tensor, "%s.%d", name, i);
@@ -29,7 +29,7 @@ Updates updates_load(const Scope *scope, UpdateStyle style, const char *name, in
     return updates;
 }
 
-void update_with(Stream *stream, Updating *updating, Dense result) {
+void update_with(Stream *stream, UpdateSum *updating, Dense result) {
     result.column_scale = updating->updates->scales[updating->count];
     result.residual = updating->so_far;
     result.residual_weight = updating->count++ == 0 ? updating->updates->keep : 1;
@@ -38,10 +38,10 @@ void update_with(Stream *stream, Updating *updating, Dense result) {
     updating->so_far = updating->out;
 }
 
-void update_with_layer(Stream *stream, Updating *updating, const Layer *layer, Matrix in) {
+void update_with_layer(Stream *stream, UpdateSum *updating, const Layer *layer, Matrix in) {
     update_with(stream, updating, layer_dense(layer, in, updating->out));
 }
 
-void update_with_rows(Stream *stream, Updating *updating, Matrix rows) {
+void update_with_rows(Stream *stream, UpdateSum *updating, Matrix rows) {
     update_with(stream, updating, (Dense){.addends = {rows_of(rows)}});
 }

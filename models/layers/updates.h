@@ -1,5 +1,11 @@
-// How DPA-2 and DPA-3 add a layer's results to a representation:
-// new = keep * old + the sum of scales[i] * result i.
+// How DPA-2 and DPA-3 add the n results of a layer to a representation:
+//
+//   new = keep * old + the sum of scales[i] * result i
+//
+//   update_style   keep              scales
+//   res_avg        1 / sqrt(n + 1)   1 / sqrt(n + 1)
+//   res_incr       1                 1 / sqrt(n)
+//   res_residual   1                 learnt, for each column
 #pragma once
 
 #include "models/layers/layers.h"
@@ -11,7 +17,7 @@ typedef struct {
     const float **scales;
 } Updates;
 
-// Reads update_style, and accepts the settings that only start the residuals off.
+// Reads update_style, and accepts the settings that only initialise the learnt scales.
 UpdateStyle setting_update_style(const Scope *scope, UpdateStyle fallback);
 
 // With STYLE_RESIDUAL, the scales are the tensors NAME.0, NAME.1, ... of `stored_width` values:
@@ -25,9 +31,13 @@ typedef struct {
     const Updates *updates;
     Matrix so_far, out;
     int count;
-} Updating;
+} UpdateSum;
+
+static inline UpdateSum update_sum(const Updates *updates, Matrix old, Matrix out) {
+    return (UpdateSum){.updates = updates, .so_far = old, .out = out};
+}
 
 // Runs an operation that gives the next result, but has no scale, residual or output yet.
-void update_with(Stream *stream, Updating *updating, Dense result);
-void update_with_layer(Stream *stream, Updating *updating, const Layer *layer, Matrix in);
-void update_with_rows(Stream *stream, Updating *updating, Matrix rows);
+void update_with(Stream *stream, UpdateSum *updating, Dense result);
+void update_with_layer(Stream *stream, UpdateSum *updating, const Layer *layer, Matrix in);
+void update_with_rows(Stream *stream, UpdateSum *updating, Matrix rows);

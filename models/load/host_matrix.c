@@ -13,8 +13,9 @@ static double *row_of(HostMatrix values, int row) {
 }
 
 static HostMatrix make(Stream *stream, MemoryPool *pool, int rows, int columns) {
-    return (HostMatrix){stream_host(stream, pool, (size_t)rows * columns, sizeof(double)), rows,
-                        columns};
+    return (HostMatrix){.data = stream_host(stream, pool, (size_t)rows * columns, sizeof(double)),
+                        .rows = rows,
+                        .columns = columns};
 }
 
 HostMatrix host_matrix_filled(Stream *stream, int rows, int columns, double value) {
@@ -69,17 +70,17 @@ HostMatrix host_matrix_rotated(Stream *stream, HostMatrix values, int rows) {
     HostMatrix out = host_matrix_scaled(stream, values, 1);
     for (int pivot = 0; out.data && pivot < MIN(rows, out.columns); pivot++) {
         const int count = out.columns - pivot;
-        double *mirror = row_of(out, pivot) + pivot;
-        const double length = copysign(sqrt(dot(mirror, mirror, count)), mirror[0]);
-        mirror[0] += length;
+        double *reflector = row_of(out, pivot) + pivot;
+        const double length = copysign(sqrt(dot(reflector, reflector, count)), reflector[0]);
+        reflector[0] += length;
         for (int row = pivot + 1; length != 0 && row < out.rows; row++) {
             double *other = row_of(out, row) + pivot;
-            const double share = dot(other, mirror, count) / length / mirror[0];
+            const double share = dot(other, reflector, count) / length / reflector[0];
             for (int i = 0; i < count; i++)
-                other[i] -= share * mirror[i];
+                other[i] -= share * reflector[i];
         }
-        memset(mirror, 0, count * sizeof *mirror);
-        mirror[0] = -length;
+        memset(reflector, 0, count * sizeof *reflector);
+        reflector[0] = -length;
     }
     return out;
 }
@@ -121,13 +122,14 @@ HostMatrix host_matrix_below(Stream *stream, HostMatrix top, HostMatrix bottom) 
     return out;
 }
 
-HostMatrix host_matrix_placed(Stream *stream, HostMatrix values, const int *places, int rows) {
-    if (!places)
+HostMatrix host_matrix_scatter_rows(Stream *stream, HostMatrix values, const int *targets,
+                                    int rows) {
+    if (!targets)
         return values;
     HostMatrix out = host_matrix_filled(stream, rows, values.columns, 0);
     for (int row = 0; out.data && row < values.rows; row++)
         for (int column = 0; column < out.columns; column++)
-            row_of(out, places[row])[column] += row_of(values, row)[column];
+            row_of(out, targets[row])[column] += row_of(values, row)[column];
     return out;
 }
 

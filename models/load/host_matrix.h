@@ -21,8 +21,9 @@ HostMatrix host_matrix_columns(Stream *stream, HostMatrix values, int first, int
 HostMatrix host_matrix_beside(Stream *stream, HostMatrix left, HostMatrix right);
 HostMatrix host_matrix_below(Stream *stream, HostMatrix top, HostMatrix bottom);
 
-// Adds row i to row places[i] of a result of `rows` rows. Without places, nothing changes.
-HostMatrix host_matrix_placed(Stream *stream, HostMatrix values, const int *places, int rows);
+// Adds row i to row targets[i] of a result of `rows` rows. Without targets, nothing changes.
+HostMatrix host_matrix_scatter_rows(Stream *stream, HostMatrix values, const int *targets,
+                                    int rows);
 
 // Copies that outlive the loading, on the host and in the backend.
 HostMatrix host_matrix_keep(const Scope *scope, HostMatrix values);

@@ -1,6 +1,7 @@
 #include "models/load/loader.h"
 
 #include "base/util.h"
+#include "models/load/type_pairs.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -131,16 +132,21 @@ Activation setting_activation(const Scope *scope, const char *fallback) {
                  {"silut", ACTIVATION_SILUT},     {"custom_silu", ACTIVATION_SILUT},
                  {"linear", ACTIVATION_NONE},     {"none", ACTIVATION_NONE}};
     const char *text = setting_text(scope, KEY, fallback);
+    // SiLUT may be written "silut:THRESHOLD". Its tanh continues SiLU with the same value and
+    // slope.
+    const double default_threshold = 3;
     size_t length = strcspn(text, ":");
     char *end = NULL;
-    double threshold = text[length] ? strtod(text + length + 1, &end) : 3;
+    double threshold = text[length] ? strtod(text + length + 1, &end) : default_threshold;
     bool valid_threshold = !end || (end > text + length + 1 && !*end && fabs(threshold) < 1e6);
     double sigmoid = 1 / (1 + exp(-threshold));
     for (int i = 0; i < COUNT_OF(NAMES); i++)
         if (strlen(NAMES[i].name) == length && strncasecmp(text, NAMES[i].name, length) == 0 &&
             (NAMES[i].kind == ACTIVATION_SILUT ? valid_threshold : !end))
-            return (Activation){NAMES[i].kind, threshold, sigmoid * (1 + threshold * (1 - sigmoid)),
-                                threshold * sigmoid};
+            return (Activation){.kind = NAMES[i].kind,
+                                .threshold = threshold,
+                                .slope = sigmoid * (1 + threshold * (1 - sigmoid)),
+                                .offset = threshold * sigmoid};
     setting_not_implemented(scope, KEY, "'%s' is not implemented", text);
     return (Activation){0};
 }
@@ -160,7 +166,7 @@ Integers setting_integers(const Scope *scope, const char *key, Integers fallback
         else
             setting_fail(scope, key, "expected whole numbers from %d to %d", low, high);
     }
-    return scope_failed(scope) ? (Integers){0} : (Integers){count, values};
+    return scope_failed(scope) ? (Integers){0} : (Integers){.count = count, .values = values};
 }
 
 const double *setting_numbers(const Scope *scope, const char *key, int count) {
@@ -182,17 +188,7 @@ const bool *setting_pairs(const Scope *scope, const char *key) {
     if (!table)
         return NULL;
     memset(table, 0, types * types);
-    bool valid = !list || list->kind == NODE_LIST;
-    for (int i = 0; valid && list && i < list->count; i++) {
-        const Node *pair = list->entries[i].value;
-        valid = node_is(pair, NODE_LIST) && pair->count == 2 &&
-                node_is_integer(pair->entries[0].value, 0, (double)types - 1) &&
-                node_is_integer(pair->entries[1].value, 0, (double)types - 1);
-        for (int side = 0; valid && side < 2; side++)
-            table[(size_t)pair->entries[side].value->number * types +
-                  (size_t)pair->entries[1 - side].value->number] = true;
-    }
-    if (!valid)
+    if ((list && list->kind != NODE_LIST) || !type_pairs_mark(list, (int)types, table))
         setting_fail(scope, key, "expected pairs of type numbers below %zu", types);
     return table;
 }
@@ -229,7 +225,7 @@ int64_t tensor_size(const Scope *scope, const char *name) {
 
 HostMatrix tensor_values(const Scope *scope, const char *name, int rows, int columns) {
     Stream *stream = scope_stream(scope);
-    HostMatrix values = {NULL, rows, columns};
+    HostMatrix values = {.rows = rows, .columns = columns};
     Entry *entry = find_tensor(scope, name);
     if (!entry) {
         STREAM_FAIL(stream, "the tensor %s%s is missing", scope->prefix, name);

@@ -1,6 +1,6 @@
 // Reads a model's settings and tensors, and keeps track of what was read, so that nothing in a
-// model is passed over in silence. Errors stick to the stream; after one, readers return harmless
-// values.
+// model is ignored by accident. The first error stays in the stream; after it, readers return
+// harmless values, so a caller need only check before it uses memory.
 #pragma once
 
 #include "base/names.h"
@@ -19,8 +19,8 @@ typedef struct {
     const char *const *type_names;
     const bool *excluded_types, *excluded_pairs; // by the model as a whole
     const Conventions *conventions;
-    struct Environment *environments;
-    bool has_optional_tables; // set by an embedding that can also run without tables
+    struct Environment *environments; // all that were loaded, the latest first
+    bool has_optional_tables;         // set by an embedding that can also run without tables
 } Loader;
 
 // STREAM_FAIL with an error code.
@@ -99,7 +99,7 @@ void settings_ignore(const Scope *scope, const char *keys);
 // Refuses any setting of the section that was not read, unless it is null.
 void settings_finish(const Scope *scope);
 
-// Its number of values; 0 if there is no such tensor.
+// A tensor's number of values; 0 if there is no such tensor.
 int64_t tensor_size(const Scope *scope, const char *name);
 // The tensor must have rows * columns finite values; if it is a matrix, that shape.
 HostMatrix tensor_values(const Scope *scope, const char *name, int rows, int columns);

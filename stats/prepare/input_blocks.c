@@ -2,38 +2,13 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "models/descriptors/registry.h"
+#include "models/load/type_pairs.h"
 
 #include <math.h>
 #include <sha1.h>
 #include <stdlib.h>
 #include <string.h>
-
-// Where a block's settings are, and their defaults. No slots means "auto".
-typedef struct {
-    const char *kinds, *section, *cutoff_key, *smooth_key, *slots_key;
-    double cutoff, smooth_from;
-    int slots;
-    bool by_type, radial, with_sums;
-    BlockRole role;
-} Layout;
-
-static const Layout LAYOUTS[] = {
-    {" se_e2_a se_a se_e3 se_at se_a_3be se_t ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true,
-     false, true, ROLE_ALONE},
-    {" se_e2_r se_r ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, true, true, true, ROLE_ALONE},
-    {" dpa1 se_atten se_atten_v2 se_e3_tebd ", NULL, "rcut", "rcut_smth", "sel", 6, 0.5, 0, false,
-     false, true, ROLE_ALONE},
-    {" dpa2 ", "repinit", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
-     ROLE_REPINIT},
-    {" dpa2 ", "repinit", "three_body_rcut", "three_body_rcut_smth", "three_body_sel", 4, 0.5, 40,
-     false, false, true, ROLE_THREE_BODY},
-    {" dpa2 ", "repformer", "rcut", "rcut_smth", "nsel", NAN, NAN, 0, false, false, true,
-     ROLE_REPFORMER},
-    {" dpa3 ", "repflow", "e_rcut", "e_rcut_smth", "e_sel", NAN, NAN, 0, false, false, true,
-     ROLE_EDGES},
-    {" dpa3 ", "repflow", "a_rcut", "a_rcut_smth", "a_sel", NAN, NAN, 0, false, false, false,
-     ROLE_ANGLES},
-};
 
 static bool read_length(const Node *section, const char *key, double fallback, double *value,
                         Error *error) {
@@ -50,9 +25,9 @@ static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena,
     block->slots = ARENA_ZEROED(arena, int, block->slot_count, error);
     if (!block->slots)
         return false;
-    if (!node && block->role != ROLE_ALONE && !fallback)
+    if (!node && fallback == SEL_REQUIRED)
         return FAIL(error, "%s: this key is missing", block->slots_key);
-    if (node ? node->kind == NODE_TEXT : !fallback) {
+    if (node ? node->kind == NODE_TEXT : fallback == SEL_AUTO) {
         block->ratio = DEFAULT_SLOT_RATIO;
         valid = !node || node_says(node, "auto") ||
                 (strncmp(node->text, "auto:", 5) == 0 &&
@@ -61,7 +36,7 @@ static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena,
     }
     for (int i = 0; !block->ratio && valid && i < block->slot_count; i++) {
         const Node *item = is_list ? node->entries[i].value : node;
-        valid = (!node || node_is_integer(item, 0, 1 << 20)) && i < MAX_TYPES &&
+        valid = (!node || node_is_integer(item, 0, MAX_SLOTS)) && i < MAX_TYPES &&
                 (!block->by_type || (is_list && node->count == types));
         block->shell.slots += block->slots[i] = !valid ? 0 : node ? (int)item->number : fallback;
     }
@@ -72,17 +47,8 @@ static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena,
 }
 
 static bool mark_pairs(const Node *section, const char *key, int types, bool *table, Error *error) {
-    const Node *list = node_get(section, key);
-    for (int i = 0; node_is(list, NODE_LIST) && i < list->count; i++) {
-        const Node *pair = list->entries[i].value;
-        if (!node_is(pair, NODE_LIST) || pair->count != 2 ||
-            !node_is_integer(pair->entries[0].value, 0, types - 1) ||
-            !node_is_integer(pair->entries[1].value, 0, types - 1))
-            return FAIL(error, "%s: expected pairs of type numbers below %d", key, types);
-        int a = (int)pair->entries[0].value->number, b = (int)pair->entries[1].value->number;
-        table[a * types + b] = table[b * types + a] = true;
-    }
-    return true;
+    return type_pairs_mark(node_get(section, key), types, table) ||
+           FAIL(error, "%s: expected pairs of type numbers below %d", key, types);
 }
 
 static bool needs_sums(const InputBlock *block) {
@@ -96,10 +62,8 @@ static bool needs_sums(const InputBlock *block) {
 
 static bool read_descriptor(const Node *model, Node *descriptor, int types, Arena *arena,
                             InputBlock *blocks, int *count, Error *error) {
-    const Node *kind = node_get(descriptor, "type");
-    const char *name = node_is(kind, NODE_TEXT) ? kind->text : "";
-    char word[80];
-    snprintf(word, sizeof word, " %.70s ", name);
+    const Node *type = node_get(descriptor, "type");
+    const char *name = node_is(type, NODE_TEXT) ? type->text : "";
     bool *excluded = ARENA_ZEROED(arena, bool, (size_t)types *types, error);
     double protection = 0;
     // Beside a table of pairs, the model's exclusions do not reach the network's statistics.
@@ -108,36 +72,38 @@ static bool read_descriptor(const Node *model, Node *descriptor, int types, Aren
         !mark_pairs(descriptor, "exclude_types", types, excluded, error) ||
         !read_length(descriptor, "env_protection", 0, &protection, error))
         return false;
-    int before = *count;
-    for (const Layout *layout = LAYOUTS; layout < LAYOUTS + COUNT_OF(LAYOUTS); layout++) {
-        if (!strstr(layout->kinds, word))
-            continue;
+    const DescriptorKind *kind = descriptor_kind(name);
+    if (!kind)
+        return FAIL_AS(error, ERROR_NOT_IMPLEMENTED, "descriptor.type: '%s' is not implemented",
+                       name);
+    for (const DescriptorBlock *layout = kind->blocks; layout < kind->blocks + kind->block_count;
+         layout++) {
+        const BlockDefaults *defaults = &layout->in_training_input;
         if (*count == MAX_CUTOFFS)
             return FAIL(error, "the descriptor has more than %d blocks", MAX_CUTOFFS);
         InputBlock *block = &blocks[(*count)++];
         *block = (InputBlock){.role = layout->role,
                               .section = layout->section ? node_get(descriptor, layout->section)
                                                          : descriptor,
-                              .slots_key = layout->slots_key,
-                              .shell = {.with_sums = layout->with_sums,
+                              .slots_key = layout->sel_key,
+                              .shell = {.with_sums = layout->role != ROLE_ANGLES,
                                         .protection = protection,
                                         .excluded = excluded},
                               .by_type = layout->by_type,
                               .radial = layout->radial};
         Cutoff *shell = &block->shell;
-        if (!read_length(block->section, layout->cutoff_key, layout->cutoff, &shell->cutoff,
-                         error) ||
-            !read_length(block->section, layout->smooth_key, layout->smooth_from,
+        if (!read_length(block->section, layout->rcut_key, defaults->rcut, &shell->cutoff, error) ||
+            !read_length(block->section, layout->rcut_smth_key, defaults->rcut_smth,
                          &shell->smooth_from, error) ||
-            !read_slots(block, layout->slots, types, arena, error))
+            !read_slots(block, defaults->sel, types, arena, error))
             return false;
         block->needs_sums = needs_sums(block);
         shell->with_sums &= block->needs_sums || block->role != ROLE_THREE_BODY;
         if (shell->smooth_from >= shell->cutoff && (shell->with_sums || block->role == ROLE_ANGLES))
-            return FAIL(error, "%s: expected less than %s", layout->smooth_key, layout->cutoff_key);
+            return FAIL(error, "%s: expected less than %s", layout->rcut_smth_key,
+                        layout->rcut_key);
     }
-    return *count > before ||
-           FAIL_AS(error, ERROR_NOT_IMPLEMENTED, "descriptor.type: '%s' is not implemented", name);
+    return true;
 }
 
 bool input_blocks_read(const Node *model, int types, Arena *arena, InputBlock *blocks, int *count,

@@ -1,19 +1,10 @@
 // The blocks of a descriptor in a training input: each has a cutoff and a `sel`, and most have
-// statistics of their own.
+// statistics of their own. models/descriptors/registry.h says which blocks a descriptor has.
 #pragma once
 
 #include "base/trees/tree.h"
+#include "models/layers/descriptor_block.h"
 #include "stats/neighbors/neighbor_stat.h"
-
-// DPA-2 has a block of each of its three roles, in this order, and DPA-3 of its two.
-typedef enum {
-    ROLE_ALONE,
-    ROLE_REPINIT,
-    ROLE_THREE_BODY,
-    ROLE_REPFORMER,
-    ROLE_EDGES,
-    ROLE_ANGLES
-} BlockRole;
 
 typedef struct {
     BlockRole role;

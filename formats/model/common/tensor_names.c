@@ -6,8 +6,8 @@
 
 enum { MAX_DEPTH = 40, MAX_STEPS = 10 * 1000 * 1000 };
 
-bool walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner,
-               Error *error) {
+bool tensor_walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner,
+                      Error *error) {
     char number[16];
     snprintf(number, sizeof number, "%d", index);
     key = key ? key : number;

@@ -13,7 +13,8 @@ typedef struct {
 } TensorWalk;
 
 // Goes down by `key`, or by `index` if that is NULL. An empty key adds nothing to the name.
-bool walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner, Error *error);
+bool tensor_walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner,
+                      Error *error);
 
 // Adds a tensor under its PyTorch name, less the levels that only wrap others.
 bool model_file_add_tensor(ModelFile *file, const char *name, Node *tensor, Error *error);

@@ -77,8 +77,8 @@ static int collect(ModelFile *file, TensorWalk *walk, Node *node, bool is_variab
     for (int i = 0; (node->kind == NODE_MAP || node->kind == NODE_LIST) && i < node->count; i++) {
         Entry *entry = &node->entries[i];
         TensorWalk inner;
-        if (!walk_into(walk, entry->key ? torch_name(entry->key, node, entry->value) : NULL, i,
-                       &inner, error))
+        if (!tensor_walk_into(walk, entry->key ? torch_name(entry->key, node, entry->value) : NULL,
+                              i, &inner, error))
             return -1;
         bool variable = is_variable || (entry->key && strcmp(entry->key, "@variables") == 0);
         int found = collect(file, &inner, entry->value, variable, error);
@@ -98,9 +98,9 @@ static void rename_key(Node *map, const char *from, const char *to) {
 }
 
 static bool tidy_descriptor(ModelFile *file, Node *descriptor, Error *error) {
-    static const char *const IDLE[] = {"env_mat", "attention_layers", "compress"};
-    for (int i = 0; i < COUNT_OF(IDLE); i++)
-        node_take(descriptor, IDLE[i]);
+    static const char *const IGNORED[] = {"env_mat", "attention_layers", "compress"};
+    for (int i = 0; i < COUNT_OF(IGNORED); i++)
+        node_take(descriptor, IGNORED[i]);
     rename_key(descriptor, "repinit_args", "repinit");
     rename_key(descriptor, "repformer_args", "repformer");
     rename_key(descriptor, "repflow_args", "repflow");

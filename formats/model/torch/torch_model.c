@@ -53,7 +53,7 @@ static const char *after(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
-static bool read_checkpoint(ModelFile *file, Node *state, const char *branch, Error *error) {
+static bool read_state_dict(ModelFile *file, Node *state, const char *branch, Error *error) {
     file->settings = node_get(node_get(state, "_extra_state"), "model_params");
     if (!node_is(file->settings, NODE_MAP))
         return FAIL(error, "a PyTorch file, but not a DeePMD-kit model");
@@ -88,7 +88,7 @@ static bool collect(ModelFile *file, const TensorWalk *walk, const Node *module,
         bool is_module = value->kind == NODE_MAP && value->count > 0;
         bool is_weight = value->kind == NODE_TENSOR && !is_derived(each->key, value->tensor);
         TensorWalk inner;
-        if (!walk_into(walk, each->key, 0, &inner, error) ||
+        if (!tensor_walk_into(walk, each->key, 0, &inner, error) ||
             (is_module && !collect(file, &inner, value, error)) ||
             (is_weight && !model_file_add_tensor(file, inner.name, value, error)))
             return false;
@@ -140,7 +140,7 @@ bool torch_model_read(ModelFile *file, const char *branch, Error *error) {
     if (script)
         return read_frozen(file, root, script, error);
     // DeePMD-kit 3.2 and older train with the default smin_alpha, whatever the input says.
-    return read_checkpoint(file, state ? state : root, branch, error) &&
+    return read_state_dict(file, state ? state : root, branch, error) &&
            (!node_get(file->settings, "smin_alpha") ||
             node_set(&file->arena, file->settings, "smin_alpha",
                      node_number(&file->arena, NODE_NUMBER, 0.1, error), error));

@@ -233,7 +233,8 @@ bool training_keys_check_model(Node *model, Arena *arena, Error *error) {
     return check_section(&(Checker){.arena = arena, .error = error}, model, "model", TABLES(MODEL));
 }
 
-// A kind that is not listed is refused where its blocks are read.
+// This is the schema of the input, not a list of what we implement. A kind that it lacks passes
+// unchecked, and is refused later unless models/descriptors/registry.h has it.
 static bool check_descriptor(const Checker *checker, Node *descriptor) {
     static const struct {
         const char *kinds, *table;
