@@ -5,12 +5,16 @@
 #include "formats/data/arrays/array_checks.h"
 #include "formats/data/arrays/array_table.h"
 #include "formats/data/common/frame_conversion.h"
+#include "formats/data/common/system_source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_ARRAY_NAME = 100 };
+
+// A system also ends where `find` stops, so a change here changes the names in users' lists.
+enum { BYTES_PER_FIND = 1 << 20, FRAMES_PER_FIND = 1024 };
 
 bool frame_array_name_is_usable(const char *name) {
     return *name && *name != '.' && strlen(name) <= MAX_ARRAY_NAME && !strchr(name, '/') &&
@@ -148,8 +152,26 @@ static bool prefix_frame(const char *path, const StoredFrame *stored, Error *err
                    stored->line);
 }
 
-bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundSystems *found,
-                     Error *error) {
+static Next find(SystemFinder *finder, FoundSystems *found, Error *error) {
+    FrameFinder *format = (FrameFinder *)finder;
+    StoredFrame *frames = NULL;
+    for (size_t bytes = 0; bytes < BYTES_PER_FIND && found->stored_count < FRAMES_PER_FIND;) {
+        StoredFrame stored;
+        const Next next = format->read(format, &stored, &found->arena, error);
+        if (next == NEXT_END)
+            break;
+        if (next == NEXT_FAILED ||
+            !ARENA_PUSH(&found->arena, frames, found->stored_count, stored, error))
+            return NEXT_FAILED;
+        bytes += stored.bytes;
+    }
+    found->stored = frames;
+    return frames ? NEXT_READY : NEXT_END;
+}
+
+static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
+    FrameFinder *format = (FrameFinder *)finder;
+    const int input = format->input;
     const StoredFrame *stored = found->stored;
     int count = found->stored_count;
     DecodedFrame *frames = ARENA_ZEROED(&found->arena, DecodedFrame, count, error);
@@ -158,7 +180,7 @@ bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundS
     for (int i = 0; i < count; i++) {
         if (stored[i].problem)
             error_set(error, "%s", stored[i].problem);
-        else if (decode(finder, &stored[i], found, &frames[i], error) &&
+        else if (format->decode(format, &stored[i], found, &frames[i], error) &&
                  complete_frame(&frames[i], finder->options, input, found, error))
             continue;
         frames[i].atoms = 0;
@@ -175,4 +197,10 @@ bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundS
             return false;
     }
     return true;
+}
+
+DataSource *frame_source_open(FrameFinder *finder, Error *error) {
+    finder->base.find = find;
+    finder->base.scan = scan;
+    return system_source_open(&finder->base, error);
 }

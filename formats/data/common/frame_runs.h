@@ -5,14 +5,7 @@
 #include "formats/data/common/finder.h"
 #include "formats/data/common/source.h"
 
-// Whether `find` should stop. `bytes` is what its frames take in the file. That also ends a system,
-// so a change here changes the names that users' lists refer to.
-static inline bool found_enough_frames(const FoundSystems *found, size_t bytes) {
-    enum { BYTES_PER_FIND = 1 << 20, FRAMES_PER_FIND = 1024 };
-    return bytes >= BYTES_PER_FIND || found->stored_count >= FRAMES_PER_FIND;
-}
-
-// What a finder puts in FoundSystems.stored.
+// A frame as it is in the file.
 typedef struct {
     int64_t number, line; // the line is 0 in a binary file
     void *data;
@@ -50,14 +43,23 @@ static inline Span frame_span(const DecodedFrame *frame) {
 // NULL if the frame has no such array.
 Array *frame_array(const DecodedFrame *frame, const char *name);
 
-// Fills in a zeroed frame from `found->arena`. Messages need not name the file or the frame.
-// Wanted or not, the values that frame_convert_for_deepmd needs must be there.
-typedef bool (*DecodeFrame)(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
-                            DecodedFrame *frame, Error *error);
+// What a format of single frames implements. Its own state follows this in a larger struct.
+typedef struct FrameFinder FrameFinder;
 
-// A finder's `scan`.
-bool frame_runs_scan(SystemFinder *finder, int input, DecodeFrame decode, FoundSystems *found,
-                     Error *error);
+struct FrameFinder {
+    SystemFinder base; // the format sets `options` and `close`
+    int input;
+    // Cuts out the next frame, into the arena. One thread at a time.
+    Next (*read)(FrameFinder *finder, StoredFrame *stored, Arena *arena, Error *error);
+    // Fills in a zeroed frame from `found->arena`. Runs in parallel. Messages need not name the
+    // file or the frame. Wanted or not, the values that frame_convert_for_deepmd needs must be
+    // there.
+    bool (*decode)(FrameFinder *finder, const StoredFrame *stored, FoundSystems *found,
+                   DecodedFrame *frame, Error *error);
+};
+
+// As system_source_open.
+DataSource *frame_source_open(FrameFinder *finder, Error *error);
 
 // Whether the name can be that of a file in a set.
 bool frame_array_name_is_usable(const char *name);

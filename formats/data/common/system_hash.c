@@ -18,6 +18,7 @@ static void add_text(uint64_t *hash, const char *text) {
     add(hash, text, strlen(text));
 }
 
+// Version 1 of the state file fixed this list, so it must not grow with the table of arrays.
 static bool is_whole_in_brief(const char *name) {
     return !strcmp(name, "energy") || !strcmp(name, "atom_ener") || !strcmp(name, TYPES_ARRAY);
 }

@@ -16,6 +16,6 @@ typedef struct {
 // Fills in all but the first two fields. The results belong to the arena.
 bool lmdb_info_decode(Blob value, Arena *arena, LmdbInfo *info, Error *error);
 
-// As DecodeFrame. The frame points into the value, which may be changed.
+// As FrameFinder.decode. The frame points into the value, which may be changed.
 bool lmdb_frame_decode(const LmdbInfo *info, Blob value, FoundSystems *found, DecodedFrame *frame,
                        Error *error);

@@ -1,6 +1,6 @@
 #include "formats/data/lmdb/lmdb_source.h"
 
-#include "formats/data/common/system_source.h"
+#include "formats/data/common/frame_runs.h"
 #include "formats/data/lmdb/lmdb_file.h"
 #include "formats/data/lmdb/lmdb_frame.h"
 
@@ -11,9 +11,8 @@
 enum { KEY_SIZE = 128 };
 
 typedef struct {
-    SystemFinder finder;
+    FrameFinder finder;
     LmdbInfo info;
-    int input;
     LmdbFile file;
     Arena arena;
     int64_t next;
@@ -25,7 +24,11 @@ static const char *frame_key(const LmdbInfo *info, int64_t number, char key[KEY_
     return key;
 }
 
-static bool read_frame(LmdbFinder *lmdb, StoredFrame *stored, Arena *arena, Error *error) {
+static Next read_frame(FrameFinder *finder, StoredFrame *stored, Arena *arena, Error *error) {
+    LmdbFinder *lmdb = (LmdbFinder *)finder;
+    if (lmdb->next >= lmdb->info.frames)
+        return NEXT_END;
+    *stored = (StoredFrame){.number = lmdb->next++};
     char key[KEY_SIZE];
     Blob value;
     if (lmdb_file_get(&lmdb->file, frame_key(&lmdb->info, stored->number, key), arena, &value,
@@ -33,34 +36,17 @@ static bool read_frame(LmdbFinder *lmdb, StoredFrame *stored, Arena *arena, Erro
         (value.data || FAIL(error, "the key '%s' is missing", key))) {
         stored->data = (void *)value.data;
         stored->bytes = value.size;
-        return true;
+        return NEXT_READY;
     }
-    return error->code != ERROR_OUT_OF_MEMORY &&
-           (stored->problem = arena_printf(arena, error, "%s", error->message)) != NULL;
+    if (error->code != ERROR_OUT_OF_MEMORY)
+        stored->problem = arena_printf(arena, error, "%s", error->message);
+    return stored->problem ? NEXT_READY : NEXT_FAILED;
 }
 
-static Next find(SystemFinder *finder, FoundSystems *found, Error *error) {
-    LmdbFinder *lmdb = (LmdbFinder *)finder;
-    StoredFrame *frames = NULL;
-    for (size_t bytes = 0; !found_enough_frames(found, bytes) && lmdb->next < lmdb->info.frames;) {
-        StoredFrame stored = {.number = lmdb->next++};
-        if (!read_frame(lmdb, &stored, &found->arena, error) ||
-            !ARENA_PUSH(&found->arena, frames, found->stored_count, stored, error))
-            return NEXT_FAILED;
-        bytes += stored.bytes;
-    }
-    found->stored = frames;
-    return frames ? NEXT_READY : NEXT_END;
-}
-
-static bool decode(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
+static bool decode(FrameFinder *finder, const StoredFrame *stored, FoundSystems *found,
                    DecodedFrame *frame, Error *error) {
     Blob value = {stored->data, stored->bytes};
     return lmdb_frame_decode(&((LmdbFinder *)finder)->info, value, found, frame, error);
-}
-
-static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
-    return frame_runs_scan(finder, ((LmdbFinder *)finder)->input, decode, found, error);
 }
 
 static void close_lmdb(SystemFinder *finder, bool complete) {
@@ -105,15 +91,16 @@ DataSource *lmdb_source_open(const ReaderOptions *options, int input, Error *err
         error_set(error, "out of host memory");
         return NULL;
     }
-    lmdb->finder = (SystemFinder){
-        .options = options, .find = find, .scan = scan, .close = close_lmdb, .waits = false};
+    lmdb->finder = (FrameFinder){.base = {.options = options, .close = close_lmdb},
+                                 .input = input,
+                                 .read = read_frame,
+                                 .decode = decode};
     lmdb->info = (LmdbInfo){.options = options, .path = options->inputs[input]};
-    lmdb->input = input;
     lmdb->arena.budget = options->budget;
     if (lmdb_file_open(&lmdb->file, lmdb->info.path, options->budget, error) &&
         read_metadata(lmdb, error) && check_frame_count(lmdb, error))
-        return system_source_open(&lmdb->finder, error);
+        return frame_source_open(&lmdb->finder, error);
     error_prefix(error, "%s", lmdb->info.path);
-    close_lmdb(&lmdb->finder, false);
+    close_lmdb(&lmdb->finder.base, false);
     return NULL;
 }

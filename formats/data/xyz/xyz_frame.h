@@ -9,6 +9,6 @@ typedef struct {
     int count;
 } XyzText;
 
-// As DecodeFrame. `bytes` is the size of the text.
+// As FrameFinder.decode. `bytes` is the size of the text.
 bool xyz_frame_decode(XyzFile *file, const XyzText *text, size_t bytes, FoundSystems *found,
                       DecodedFrame *frame, Error *error);

@@ -3,7 +3,7 @@
 
 #include "base/files/lines.h"
 #include "base/util.h"
-#include "formats/data/common/system_source.h"
+#include "formats/data/common/frame_runs.h"
 #include "formats/data/xyz/xyz_frame.h"
 #include "formats/data/xyz/xyz_labels.h"
 #include "formats/data/xyz/xyz_units.h"
@@ -13,9 +13,8 @@
 #include <stdlib.h>
 
 typedef struct {
-    SystemFinder finder;
+    FrameFinder finder;
     XyzFile file;
-    int input;
     Lines lines;
     int64_t frames;
     int atoms; // of the frame whose first line was read last; negative if there is none
@@ -63,39 +62,24 @@ static bool read_text(XyzFinder *xyz, StoredFrame *stored, Arena *arena, Error *
 }
 
 // After a fault there is no telling where later frames start.
-static bool read_frame(XyzFinder *xyz, StoredFrame *stored, Arena *arena, Error *error) {
+static Next read_frame(FrameFinder *finder, StoredFrame *stored, Arena *arena, Error *error) {
+    XyzFinder *xyz = (XyzFinder *)finder;
+    if (xyz->atoms < 0)
+        return NEXT_END;
     *stored = (StoredFrame){.number = xyz->frames++, .line = xyz->lines.number};
     if (read_text(xyz, stored, arena, error))
-        return true;
+        return NEXT_READY;
     xyz->atoms = -1;
     if (error->code != ERROR_OUT_OF_MEMORY)
         stored->problem =
             arena_printf(arena, error, "%s; no frame from here on can be read", error->message);
-    return stored->problem != NULL;
+    return stored->problem ? NEXT_READY : NEXT_FAILED;
 }
 
-static Next find(SystemFinder *finder, FoundSystems *found, Error *error) {
-    XyzFinder *xyz = (XyzFinder *)finder;
-    StoredFrame *frames = NULL;
-    for (size_t bytes = 0; xyz->atoms >= 0 && !found_enough_frames(found, bytes);) {
-        StoredFrame stored;
-        if (!read_frame(xyz, &stored, &found->arena, error) ||
-            !ARENA_PUSH(&found->arena, frames, found->stored_count, stored, error))
-            return NEXT_FAILED;
-        bytes += stored.bytes;
-    }
-    found->stored = frames;
-    return frames ? NEXT_READY : NEXT_END;
-}
-
-static bool decode(SystemFinder *finder, const StoredFrame *stored, FoundSystems *found,
+static bool decode(FrameFinder *finder, const StoredFrame *stored, FoundSystems *found,
                    DecodedFrame *frame, Error *error) {
     XyzFile *file = &((XyzFinder *)finder)->file;
     return xyz_frame_decode(file, stored->data, stored->bytes, found, frame, error);
-}
-
-static bool scan(SystemFinder *finder, FoundSystems *found, Error *error) {
-    return frame_runs_scan(finder, ((XyzFinder *)finder)->input, decode, found, error);
 }
 
 static void close_xyz(SystemFinder *finder, bool complete) {
@@ -122,14 +106,15 @@ DataSource *xyz_source_open(const ReaderOptions *options, int input, Error *erro
         error_set(error, "out of host memory");
         return NULL;
     }
-    xyz->finder = (SystemFinder){
-        .options = options, .find = find, .scan = scan, .close = close_xyz, .waits = false};
+    xyz->finder = (FrameFinder){.base = {.options = options, .close = close_xyz},
+                                .input = input,
+                                .read = read_frame,
+                                .decode = decode};
     xyz->file = (XyzFile){.options = options, .path = options->inputs[input]};
-    xyz->input = input;
     if (lines_open(&xyz->lines, xyz->file.path, 0, options->budget, error) &&
         read_unit_options(&xyz->file, error) && read_count(xyz, error) &&
         (xyz->atoms >= 0 || FAIL(error, "%s: the file has no frames", xyz->file.path)))
-        return system_source_open(&xyz->finder, error);
-    close_xyz(&xyz->finder, false);
+        return frame_source_open(&xyz->finder, error);
+    close_xyz(&xyz->finder.base, false);
     return NULL;
 }
