@@ -29,9 +29,12 @@ static char *unquote(char *line) {
     char *to = line;
     for (char *at = line + 1; *at; at++) {
         const char *escape = *at == '\\' && at[1] ? strchr(ESCAPES, at[1]) : NULL;
-        if (*at == '"' && *++at != '"') {
-            *to = '\0';
-            return at;
+        if (*at == '"') {
+            at++;
+            if (*at != '"') {
+                *to = '\0';
+                return at;
+            }
         }
         if (escape) {
             *++at = ESCAPED[escape - ESCAPES];
