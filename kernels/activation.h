@@ -1,4 +1,4 @@
-// Activation functions, one value at a time.
+// DeePMD-kit's activation functions, one value at a time. cpu/activations.c has them for vectors.
 #pragma once
 
 #include "kernels/portable.h"
@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     ActivationKind kind;
-    double threshold, slope, offset; // of ACTIVATION_SILUT
+    double threshold, slope, offset; // of SiLUT: tanh(slope * (x - threshold)) + offset
 } Activation;
 
 // CUDA is C++, where the functions of math.h follow their argument's precision.
@@ -30,8 +30,12 @@ typedef float Real;
 typedef double Real;
 #endif
 
+// GELU is x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2, which is
+// x sigmoid(GELU_LINEAR x + GELU_CUBIC x^3).
 #define GELU_LINEAR 1.5957691216057308 // 2 sqrt(2 / pi)
 #define GELU_CUBIC (0.044715 * GELU_LINEAR)
+
+#define SOFTPLUS_THRESHOLD 20 // PyTorch's default; above it the function is taken as x
 
 PORTABLE Real activate(const Activation *activation, Real x) {
     switch (activation->kind) {
@@ -39,7 +43,7 @@ PORTABLE Real activate(const Activation *activation, Real x) {
     case ACTIVATION_RELU: return x < 0 ? 0 : x;
     case ACTIVATION_RELU6: return x < 0 ? 0 : x > 6 ? 6 : x;
     case ACTIVATION_GELU: return x / (1 + exp(-x * ((Real)GELU_LINEAR + (Real)GELU_CUBIC * x * x)));
-    case ACTIVATION_SOFTPLUS: return x > 20 ? x : log1p(exp(x));
+    case ACTIVATION_SOFTPLUS: return x > SOFTPLUS_THRESHOLD ? x : log1p(exp(x));
     case ACTIVATION_SIGMOID: return 1 / (1 + exp(-x));
     case ACTIVATION_SILUT:
         if (x >= (Real)activation->threshold)

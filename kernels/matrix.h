@@ -16,24 +16,26 @@ typedef struct {
     int rows, columns, stride;
 } Matrix;
 
-// Row i is row index[i] - base of the matrix, or row i if there is no index.
+// A gather or a scatter: row i is row index[i] - base of the matrix, or row i if there is no index.
 typedef struct {
     Matrix matrix;
     const int32_t *index;
     int base;
 } IndexedRows;
 
-// Segment i is the rows from first[i] - base up to first[i + 1] - base.
+// Segment i is the rows from first[i] - base up to first[i + 1] - base, as in a CSR
+// matrix. Usually the rows are edges, and a segment holds those of one centre atom.
 typedef struct {
     const int32_t *first;
     int count, base;
 } Segments;
 
-// Panels of Backend.panel columns, one after the other, each with `inputs` rows.
+// A layer's matrix of `inputs` rows and `outputs` columns, packed by stream_upload_weights: panels
+// of Backend.panel columns, one after the other.
 typedef struct {
     const float *data;
     int inputs, outputs;
-    bool lower; // column c is zero in the rows before c
+    bool lower; // lower triangular: column c is zero in the rows before c
 } Weights;
 
 PORTABLE float *matrix_row(Matrix matrix, int row) {
@@ -49,6 +51,14 @@ PORTABLE float *rows_at(const IndexedRows *rows, int row) {
     return matrix_row(rows->matrix, rows->index ? rows->index[row] - rows->base : row);
 }
 
+PORTABLE int segment_start(Segments segments, int segment) {
+    return segments.first[segment] - segments.base;
+}
+
+PORTABLE int segment_end(Segments segments, int segment) {
+    return segment_start(segments, segment + 1);
+}
+
 PORTABLE Matrix matrix_rows(Matrix matrix, int first, int count) {
     Matrix part = {matrix.data ? matrix_row(matrix, first) : NULL, count, matrix.columns,
                    matrix.stride};
@@ -60,6 +70,7 @@ PORTABLE Matrix matrix_columns(Matrix matrix, int first, int count) {
     return part;
 }
 
+// A shape without data, for a result that a SegmentSum never stores.
 PORTABLE Matrix matrix_shape(int rows, int columns) {
     Matrix shape = {NULL, rows, columns, columns};
     return shape;

@@ -1,4 +1,5 @@
-// For functions that the CPU backend and the CUDA kernels both compile.
+// For functions that the CPU backend and the CUDA kernels both compile. Headers that hold
+// them are C11 and C++17 at once, so they have no designated initialisers or compound literals.
 #pragma once
 
 #ifdef __CUDACC__

@@ -56,9 +56,13 @@ void *stream_host(Stream *stream, MemoryPool *pool, size_t count, size_t size) {
 }
 
 Matrix stream_matrix(Stream *stream, MemoryPool *pool, int rows, int columns) {
-    int stride = columns > 12 ? ROUND_UP(columns, 8) : columns; // keeps wide rows aligned
-    return (Matrix){stream_device(stream, pool, (size_t)rows * stride, sizeof(float)), rows,
-                    columns, stride};
+    // Wide rows are aligned to AVX2 vectors. Narrow ones, such as an edge's geometry, stay packed.
+    enum { MAX_PACKED_COLUMNS = 12, ROW_ALIGNMENT = 8 };
+    int stride = columns > MAX_PACKED_COLUMNS ? ROUND_UP(columns, ROW_ALIGNMENT) : columns;
+    return (Matrix){.data = stream_device(stream, pool, (size_t)rows * stride, sizeof(float)),
+                    .rows = rows,
+                    .columns = columns,
+                    .stride = stride};
 }
 
 void stream_write(Stream *stream, void *device, const void *host, size_t bytes) {
@@ -75,9 +79,9 @@ void *stream_upload(Stream *stream, MemoryPool *pool, const void *data, size_t c
 // Rounds the values into panels of `panel` columns, the last one padded with zeros.
 static void write_panels(Stream *stream, float *to, const double *values, int rows, int columns,
                          int panel) {
-    enum { STEP = 16 * 1024 };
+    enum { STAGED_FLOATS = 16 * 1024 };
     PoolMark mark = stream_mark(stream);
-    int step_rows = MAX(1, STEP / panel);
+    int step_rows = MAX(1, STAGED_FLOATS / panel);
     float *staged = stream_host(stream, NULL, (size_t)step_rows * panel, sizeof(float));
     for (int left = 0; !stream->failed && left < columns; left += panel)
         for (int top = 0; top < rows; top += step_rows) {
@@ -112,7 +116,7 @@ Weights stream_upload_weights(Stream *stream, MemoryPool *pool, const double *va
     for (int row = 0; row < inputs; row++)
         for (int column = row + 1; lower && column < outputs; column++)
             lower = values[(size_t)row * outputs + column] == 0;
-    return (Weights){data, inputs, outputs, lower};
+    return (Weights){.data = data, .inputs = inputs, .outputs = outputs, .lower = lower};
 }
 
 void *stream_download(Stream *stream, const void *data, size_t count, size_t size) {
@@ -133,65 +137,4 @@ PoolMark stream_mark(const Stream *stream) {
 void stream_rewind(Stream *stream, PoolMark mark) {
     arena_rewind(&stream->scratch.device, mark.device);
     arena_rewind(&stream->scratch.host, mark.host);
-}
-
-// Whether there is anything to do; if so, counts `each` multiply-adds for each value of `out`.
-static bool begin_work(Stream *stream, Matrix out, double each) {
-    if (stream->failed || out.rows == 0 || out.columns == 0)
-        return false;
-    stream->multiply_adds += each * out.rows * out.columns;
-    return true;
-}
-
-// The mean number of weights in a column that are not known to be zero.
-static double dense_depth(const Dense *dense) {
-    const Weights weights = dense->weights;
-    double steps = weights.lower ? MIN(weights.inputs, weights.outputs) : 0;
-    return weights.lower ? steps * (weights.inputs - (steps - 1) / 2) / weights.outputs
-                         : weights.inputs;
-}
-
-void run_dense(Stream *stream, const Dense *dense) {
-    if (begin_work(stream, matrix_rows(dense->out.matrix, 0, dense_rows(dense)),
-                   dense_depth(dense)))
-        stream->backend->run.dense(stream, dense);
-}
-
-void run_lookup(Stream *stream, const Lookup *lookup) {
-    if (begin_work(stream, lookup->out, TABLE_TERMS - 1))
-        stream->backend->run.lookup(stream, lookup);
-}
-
-void run_segment_sum(Stream *stream, const SegmentSum *given) {
-    PoolMark mark = stream_mark(stream);
-    SegmentSum sum = *given;
-    if (sum.dense || sum.lookup) {
-        sum.values = rows_of(sum.dense ? sum.dense->out.matrix : sum.lookup->out);
-        begin_work(stream, sum.values.matrix, sum.dense ? dense_depth(sum.dense) : TABLE_TERMS - 1);
-    }
-    if (begin_work(stream, sum.out, (double)sum.weights.rows / MAX(sum.out.rows, 1)))
-        stream->backend->run.segment_sum(stream, &sum);
-    stream_rewind(stream, mark);
-}
-
-void run_gram(Stream *stream, const Gram *gram) {
-    if (begin_work(stream, gram->out, gram->moments))
-        stream->backend->run.gram(stream, gram);
-}
-
-void run_normalize(Stream *stream, const Normalize *normalize) {
-    if (begin_work(stream, normalize->in, 1))
-        stream->backend->run.normalize(stream, normalize);
-}
-
-// The count takes the segments to be of one length, so it is a little low.
-void run_attention(Stream *stream, const Attention *attention) {
-    double keys = (double)attention->keys.rows / MAX(attention->segments.count, 1);
-    double depth = (double)attention->keys.columns / MAX(attention->values.columns, 1);
-    if (begin_work(stream, attention->out, keys * (1 + depth)))
-        stream->backend->run.attention(stream, attention);
-}
-
-void run_copy(Stream *stream, IndexedRows from, Matrix to) {
-    run_dense(stream, &(Dense){.addends = {from}, .out = rows_of(to)});
 }

@@ -2,16 +2,18 @@
 
 #include "base/util.h"
 
+#include <assert.h>
+
 // Chebyshev-Lobatto nodes. The even ones fix the polynomial and the odd ones check it. Since the
 // ends are nodes, a kink anywhere in a piece shows.
 enum { NODES = 2 * TABLE_TERMS - 1, MAX_PIECES = 1 << 16 };
-#define MAX_ARGUMENT 1e18
+#define MAX_ARGUMENT 1e18 // far beyond any sound model, and well within float32
 
-typedef struct Built {
-    struct Built *next;
+typedef struct BuiltPiece {
+    struct BuiltPiece *next;
     TableInterval piece;
     float coefficients[];
-} Built;
+} BuiltPiece;
 
 typedef struct {
     Stream *stream;
@@ -20,7 +22,7 @@ typedef struct {
     double basis[TABLE_TERMS][TABLE_TERMS]; // each even node's Lagrange polynomial
     double *values, *coefficients;
     int stride, count;
-    Built *first, **last;
+    BuiltPiece *first, **last;
 } Builder;
 
 static void make_basis(Builder *builder) {
@@ -70,15 +72,16 @@ static bool fit(Builder *builder, double middle, double half_width) {
     return accurate;
 }
 
-static void keep(Builder *builder, TableInterval piece) {
+static void keep_piece(Builder *builder, TableInterval piece) {
     size_t floats = (size_t)TABLE_TERMS * builder->stride;
     if (++builder->count > MAX_PIECES)
         STREAM_FAIL(builder->stream, "an embedding net is too rough for a table of %d pieces",
                     MAX_PIECES);
-    Built *built = stream_host(builder->stream, NULL, 1, sizeof *built + floats * sizeof(float));
+    BuiltPiece *built =
+        stream_host(builder->stream, NULL, 1, sizeof *built + floats * sizeof(float));
     if (!built)
         return;
-    *built = (Built){.piece = piece};
+    *built = (BuiltPiece){.piece = piece};
     for (int term = 0; term < TABLE_TERMS; term++)
         for (int column = 0; column < builder->stride; column++)
             built->coefficients[term * builder->stride + column] =
@@ -97,7 +100,7 @@ static void cover(Builder *builder, double start, double end) { // NOLINT(misc-n
     if (builder->stream->failed)
         return;
     if (fit(builder, middle, half_width) || half_width < 0x1p-21 * (1 + fabsf(middle))) {
-        keep(builder, (TableInterval){(float)end, middle, (float)(1 / half_width)});
+        keep_piece(builder, (TableInterval){(float)end, middle, (float)(1 / half_width)});
         return;
     }
     cover(builder, start, start + half_width);
@@ -111,7 +114,8 @@ static void upload(Builder *builder, MemoryPool *pool, int buckets, Table *table
     TableInterval *pieces = stream_host(stream, NULL, builder->count, sizeof *pieces);
     float *coefficients = stream_host(stream, NULL, builder->count * floats, sizeof(float));
     int piece = 0, bucket = 0;
-    for (Built *built = builder->first; built && !stream->failed; built = built->next, piece++) {
+    for (BuiltPiece *built = builder->first; built && !stream->failed;
+         built = built->next, piece++) {
         pieces[piece] = built->piece;
         memcpy(coefficients + piece * floats, built->coefficients, floats * sizeof(float));
         while (bucket < buckets &&
@@ -125,6 +129,7 @@ static void upload(Builder *builder, MemoryPool *pool, int buckets, Table *table
 }
 
 Table tabulate(Stream *stream, MemoryPool *pool, const TableFunction *function) {
+    assert(pool && pool != &stream->scratch);
     if (!(function->low >= -MAX_ARGUMENT && function->high <= MAX_ARGUMENT)) {
         STREAM_FAIL(stream, "the model's input statistics are out of range");
         return (Table){0};
@@ -136,7 +141,7 @@ Table tabulate(Stream *stream, MemoryPool *pool, const TableFunction *function) 
         .values = stream_host(stream, NULL, (size_t)NODES * function->width, sizeof(double)),
         .coefficients =
             stream_host(stream, NULL, (size_t)TABLE_TERMS * function->width, sizeof(double)),
-        .stride = ROUND_UP(function->width, 8),
+        .stride = table_stride(function->width),
         .last = &builder.first};
     make_basis(&builder);
     Table table = {.low = (float)MIN(function->low, 0),

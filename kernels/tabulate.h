@@ -7,12 +7,13 @@
 #define TABLE_TOLERANCE 5e-8
 
 typedef struct {
-    void (*evaluate)(void *context, double x, double *out);
+    void (*evaluate)(void *context, double x, double *out); // writes `width` values
     void *context;
     int width;
     double low, high; // the table covers at least this range
-    double scale;     // of the values in the table
+    double scale;     // multiplies the values in the table
 } TableFunction;
 
-// The table's arrays live in `store`, which must not be the scratch.
+// The table's arrays live in `pool`, which must not be the scratch. The stream fails if the range
+// is too wide or the function too rough.
 Table tabulate(Stream *stream, MemoryPool *pool, const TableFunction *function);

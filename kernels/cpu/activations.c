@@ -50,7 +50,7 @@ INLINE bool try_plain_silu(float *values, Mask high) {
         largest = larger_signed(largest, (Mask)group[i]);
         most_negative = larger_unsigned(most_negative, (Bits)group[i]);
     }
-    if (any_stream((largest >= high) | (most_negative > (Bits)splat(-EXP_LIMIT))))
+    if (any_lane((largest >= high) | (most_negative > (Bits)splat(-EXP_LIMIT))))
         return false;
     UNROLL
     for (size_t i = 0; i < GROUP; i++)

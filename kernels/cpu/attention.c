@@ -1,6 +1,12 @@
+// Attention, one segment at a time: a product gives the logits of some queries, a softmax turns
+// them into weights, and a second product sums the values.
 #include "kernels/cpu/kernels.h"
 
-enum { QUERY_STEP = 24, OWN_ROWS = 6, GROUP = 4 };
+enum {
+    QUERY_STEP = 24,     // queries at once: whole tiles of a product, and whole groups
+    KEY_HEADER_ROWS = 6, // the rows of Keys that come before `keys`
+    GROUP = 4,           // the lanes of a Quad
+};
 
 // One segment's keys by column, so that vectors run over the keys. Each row is padded with zeros.
 typedef struct {
@@ -10,7 +16,8 @@ typedef struct {
 
 // An absent matrix becomes a row of ones.
 static void transpose(Matrix from, const Keys *keys, float *data) {
-    const Matrix to = {data, from.columns, keys->count, keys->stride};
+    const Matrix to = {
+        .data = data, .rows = from.columns, .columns = keys->count, .stride = keys->stride};
     for (int i = 0; !from.data && i < to.stride; i += LANES)
         store(data + i, splat(1));
     for (int row = 0; from.data && row < to.rows; row++)
@@ -19,32 +26,32 @@ static void transpose(Matrix from, const Keys *keys, float *data) {
         cpu_transpose(matrix_rows(from, keys->first, keys->count), to);
 }
 
-#define HIDDEN (-1e30F)
-
 // What the heads of a query share, for each vector of keys.
 typedef struct {
-    LooseVector w, logit_factor, weight_factor;
-} Geometry;
+    LooseVector w;                           // as in the formula of Attention
+    LooseVector logit_factor, weight_factor; // before and after the softmax
+} KeyFactors;
 
 // Four rows of logits, whose long chains of steps overlap.
 typedef struct {
     float *logits[GROUP];
-    const Geometry *geometry[GROUP];
-} Group;
+    const KeyFactors *key_factors[GROUP];
+} LogitGroup;
 
 // Turns dot products into logits, kept ATTENTION_SHIFT too high, and returns each row's largest.
-INLINE Quad make_logits(const Attention *op, const Keys *keys, const Group *group, bool smooth) {
+INLINE Quad make_logits(const Attention *op, const Keys *keys, const LogitGroup *group,
+                        bool smooth) {
     const int stride = keys->stride, count = keys->count;
-    const Vector least = splat(smooth && op->slots > count ? 0 : HIDDEN);
+    const Vector least = splat(smooth && op->slots > count ? 0 : MASKED_LOGIT);
     Vector most[GROUP] = {least, least, least, least};
     for (int i = 0; i < stride; i += LANES) {
         UNROLL
         for (int row = 0; row < GROUP; row++) {
-            const Geometry *geometry = group->geometry[row] + i / LANES;
-            const Vector w = geometry->w;
-            Vector logit = load(group->logits[row] + i) * geometry->logit_factor;
+            const KeyFactors *key_factors = group->key_factors[row] + i / LANES;
+            const Vector w = key_factors->w;
+            Vector logit = load(group->logits[row] + i) * key_factors->logit_factor;
             logit = smooth ? (logit + ATTENTION_SHIFT) * w : logit;
-            logit = choose(smooth ? first_lanes(count - i) : w > 0, logit, splat(HIDDEN));
+            logit = choose(smooth ? first_lanes(count - i) : w > 0, logit, splat(MASKED_LOGIT));
             store(group->logits[row] + i, logit);
             most[row] = at_least(logit, most[row]);
         }
@@ -57,7 +64,7 @@ INLINE Vector exp_of_negative(Vector x) {
 }
 
 // Turns dot products into the weights of the values, but for a factor that it returns for each row.
-static Quad weigh(const Attention *op, const Keys *keys, Group group) {
+static Quad softmax_group(const Attention *op, const Keys *keys, LogitGroup group) {
     const int stride = keys->stride;
     const Quad top =
         op->smooth ? make_logits(op, keys, &group, true) : make_logits(op, keys, &group, false);
@@ -67,7 +74,7 @@ static Quad weigh(const Attention *op, const Keys *keys, Group group) {
         for (int row = 0; row < GROUP; row++) {
             Vector weight = exp_of_negative(load(group.logits[row] + i) - top[row]);
             sums[row] += weight;
-            store(group.logits[row] + i, weight * group.geometry[row][i / LANES].weight_factor);
+            store(group.logits[row] + i, weight * group.key_factors[row][i / LANES].weight_factor);
         }
     }
     Quad total = four_sums(sums);
@@ -79,51 +86,56 @@ static Quad weigh(const Attention *op, const Keys *keys, Group group) {
     return op->out_scale / total;
 }
 
-static void measure(const Attention *op, Keys keys, int query, Geometry *geometry) {
-    const float own_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
+static void find_key_factors(const Attention *op, Keys keys, int query, KeyFactors *key_factors) {
+    const float query_switch = op->one_query ? 1 : *matrix_row(op->switches, query);
     const float scale = op->scale * scale_at(op->query_scales, query);
     const bool directed = op->directions.data != NULL, gated = op->gated;
-    float own[3] = {0};
+    float direction[3] = {0};
     if (directed)
-        memcpy(own, matrix_row(op->directions, query), sizeof own);
+        memcpy(direction, matrix_row(op->directions, query), sizeof direction);
     for (int i = 0; i < keys.stride; i += LANES) {
-        const Vector w = own_switch * load(keys.switches + i);
-        const Vector g = directed ? own[0] * load(keys.directions[0] + i) +
-                                        own[1] * load(keys.directions[1] + i) +
-                                        own[2] * load(keys.directions[2] + i)
+        const Vector w = query_switch * load(keys.switches + i);
+        const Vector g = directed ? direction[0] * load(keys.directions[0] + i) +
+                                        direction[1] * load(keys.directions[1] + i) +
+                                        direction[2] * load(keys.directions[2] + i)
                                   : splat(1);
-        *geometry++ = (Geometry){w, (gated ? scale * g : splat(scale)) * load(keys.key_scales + i),
-                                 w * g * load(keys.value_scales + i)};
+        *key_factors++ = (KeyFactors){.w = w,
+                                      .logit_factor = (gated ? scale * g : splat(scale)) *
+                                                      load(keys.key_scales + i),
+                                      .weight_factor = w * g * load(keys.value_scales + i)};
     }
 }
 
-// Room for QUERY_STEP queries: `logits` and `sums` hold a row for each query and head.
+// Memory for QUERY_STEP queries: `logits` and `sums` hold a row for each query and head.
 typedef struct {
-    float *keys, *logits, *sums, *factors;
-    Geometry *geometry;
+    float *keys, *logits, *sums, *row_factors;
+    KeyFactors *key_factors;
     size_t sum_stride;
-} Room;
+} Workspace;
 
-static void weigh_all(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
+static void softmax_rows(const Attention *op, const Keys *keys, int top, int count,
+                         const Workspace *workspace) {
     const size_t stride = keys->stride, heads = op->heads, rows = count * heads;
     for (size_t query = 0; query < (size_t)count; query++)
-        measure(op, *keys, top + (int)query, room->geometry + query * (stride / LANES));
-    memset(room->logits + rows * stride, 0,
+        find_key_factors(op, *keys, top + (int)query,
+                         workspace->key_factors + query * (stride / LANES));
+    memset(workspace->logits + rows * stride, 0,
            (ROUND_UP(rows, GROUP) - rows) * stride * sizeof(float));
     for (size_t first = 0, query = 0; first < rows; first += GROUP) {
-        Group group;
+        LogitGroup group;
         for (size_t i = 0; i < GROUP; i++) {
             const size_t row = first + i;
             query += row < rows && row == (query + 1) * heads;
-            group.logits[i] = room->logits + row * stride;
-            group.geometry[i] = room->geometry + query * (stride / LANES);
+            group.logits[i] = workspace->logits + row * stride;
+            group.key_factors[i] = workspace->key_factors + query * (stride / LANES);
         }
-        Quad factors = weigh(op, keys, group);
-        memcpy(room->factors + first, &factors, sizeof factors);
+        Quad row_factors = softmax_group(op, keys, group);
+        memcpy(workspace->row_factors + first, &row_factors, sizeof row_factors);
     }
 }
 
-static void attend(const Attention *op, const Keys *keys, int top, int count, const Room *room) {
+static void attend(const Attention *op, const Keys *keys, int top, int count,
+                   const Workspace *workspace) {
     const size_t stride = keys->stride, heads = op->heads;
     const int depth = op->keys.columns, width = op->values.columns;
     // Where a row holds just its heads, all of them make one product.
@@ -134,19 +146,19 @@ static void attend(const Attention *op, const Keys *keys, int top, int count, co
                                .b = keys->keys,
                                .b_stride = stride,
                                .panel_stride = PANEL,
-                               .c = room->logits + head * stride,
+                               .c = workspace->logits + head * stride,
                                .c_stride = packed ? stride : heads * stride,
                                .rows = packed ? count * op->heads : count,
                                .columns = keys->count,
                                .depth = depth});
-    weigh_all(op, keys, top, count, room);
-    cpu_product(&(Product){.a = room->logits,
+    softmax_rows(op, keys, top, count, workspace);
+    cpu_product(&(Product){.a = workspace->logits,
                            .a_stride = stride,
                            .b = matrix_row(op->values, keys->first),
                            .b_stride = op->values.stride,
                            .panel_stride = PANEL,
-                           .c = room->sums,
-                           .c_stride = room->sum_stride,
+                           .c = workspace->sums,
+                           .c_stride = workspace->sum_stride,
                            .rows = count * op->heads,
                            .columns = width,
                            .depth = keys->count});
@@ -155,12 +167,13 @@ static void attend(const Attention *op, const Keys *keys, int top, int count, co
         for (size_t row = query * heads; row < (query + 1) * heads; row++, out += width)
             for (int i = 0; i < width; i += LANES)
                 store_some(out + i,
-                           load(room->sums + row * room->sum_stride + i) * room->factors[row],
+                           load(workspace->sums + row * workspace->sum_stride + i) *
+                               workspace->row_factors[row],
                            width - i);
     }
 }
 
-static void attend_segment(const Attention *op, int segment, const Room *room) {
+static void attend_segment(const Attention *op, int segment, const Workspace *workspace) {
     const int32_t *first = op->segments.first + segment;
     Keys keys = {.first = first[0] - op->segments.base, .count = first[1] - first[0]};
     if (keys.count == 0) {
@@ -169,21 +182,21 @@ static void attend_segment(const Attention *op, int segment, const Room *room) {
         return;
     }
     keys.stride = ROUND_UP(keys.count, LANES);
-    keys.switches = room->keys;
+    keys.switches = workspace->keys;
     keys.key_scales = keys.switches + keys.stride;
     keys.value_scales = keys.key_scales + keys.stride;
     for (size_t axis = 0; axis < 3; axis++)
         keys.directions[axis] = keys.value_scales + (1 + axis) * keys.stride;
-    keys.keys = room->keys + (size_t)OWN_ROWS * keys.stride;
+    keys.keys = workspace->keys + (size_t)KEY_HEADER_ROWS * keys.stride;
     transpose(op->switches, &keys, keys.switches);
     transpose(op->key_scales, &keys, keys.key_scales);
     transpose(op->value_scales, &keys, keys.value_scales);
     transpose(op->directions, &keys, keys.directions[0]);
     transpose(op->keys, &keys, keys.keys);
     if (op->one_query)
-        attend(op, &keys, segment, 1, room);
+        attend(op, &keys, segment, 1, workspace);
     for (int done = 0; !op->one_query && done < keys.count; done += QUERY_STEP)
-        attend(op, &keys, keys.first + done, MIN(QUERY_STEP, keys.count - done), room);
+        attend(op, &keys, keys.first + done, MIN(QUERY_STEP, keys.count - done), workspace);
 }
 
 void cpu_attention(Stream *stream, const Attention *op) {
@@ -192,13 +205,15 @@ void cpu_attention(Stream *stream, const Attention *op) {
         longest = MAX(longest, (size_t)(op->segments.first[i + 1] - op->segments.first[i]));
     longest = ROUND_UP(longest, LANES);
     PoolMark mark = stream_mark(stream);
-    Room room = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
-    room.keys = stream_host(stream, NULL, (OWN_ROWS + op->keys.columns) * longest, sizeof(float));
-    room.geometry = stream_host(stream, NULL, longest / LANES * QUERY_STEP, sizeof(Geometry));
-    room.logits = stream_host(stream, NULL, rows * longest, sizeof(float));
-    room.sums = stream_host(stream, NULL, rows * room.sum_stride, sizeof(float));
-    room.factors = stream_host(stream, NULL, rows, sizeof(float));
+    Workspace workspace = {.sum_stride = ROUND_UP((size_t)op->values.columns, LANES)};
+    workspace.keys =
+        stream_host(stream, NULL, (KEY_HEADER_ROWS + op->keys.columns) * longest, sizeof(float));
+    workspace.key_factors =
+        stream_host(stream, NULL, longest / LANES * QUERY_STEP, sizeof(KeyFactors));
+    workspace.logits = stream_host(stream, NULL, rows * longest, sizeof(float));
+    workspace.sums = stream_host(stream, NULL, rows * workspace.sum_stride, sizeof(float));
+    workspace.row_factors = stream_host(stream, NULL, rows, sizeof(float));
     for (int segment = 0; !stream->failed && segment < op->segments.count; segment++)
-        attend_segment(op, segment, &room);
+        attend_segment(op, segment, &workspace);
     stream_rewind(stream, mark);
 }

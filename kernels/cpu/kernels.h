@@ -1,4 +1,4 @@
-// The operations of one instruction set.
+// The CPU's operations. Each is compiled once for each instruction set, under a name of its own.
 #pragma once
 
 #include "base/util.h"
@@ -18,6 +18,7 @@
 #define cpu_normalize VARIANT(cpu_normalize)
 #define cpu_attention VARIANT(cpu_attention)
 
+// The columns of a tile, and so of a panel of Weights.
 enum { PANEL = TILE_VECTORS * LANES };
 
 // c (+)= a b, for `rows` rows and `columns` columns rounded up to whole vectors. The columns of b

@@ -4,14 +4,15 @@
 #include "kernels/neighbors/nlist.h"
 #include "kernels/neighbors/write_edge.h"
 
-// Lists the points within reach of an atom, in the order of the bins, and returns their number.
+// Lists the points within the search radius of an atom, in the order of the bins, and returns their
+// number.
 static int scan(const NeighborSearch *search, int atom, double *restrict squares,
                 int32_t *restrict points) {
-    enum { STEP = 128 };
+    enum { STEP = 128 }; // distances at once, in a loop that the compiler vectorises
     const Cells *cells = &search->cells;
-    const int home = cells->atom_point[atom];
-    const double x = cells->x[home], y = cells->y[home], z = cells->z[home];
-    const double search_radius = search->rule.search_radius * search->rule.search_radius;
+    const int centre_point = cells->atom_point[atom];
+    const double x = cells->x[centre_point], y = cells->y[centre_point], z = cells->z[centre_point];
+    const double radius_squared = search->rule.search_radius * search->rule.search_radius;
     int32_t runs[MAX_RUNS][2];
     int count = 0;
     for (int run = 0, run_count = list_runs(cells, atom, runs); run < run_count; run++)
@@ -22,12 +23,12 @@ static int scan(const NeighborSearch *search, int atom, double *restrict squares
             for (int i = 0; i < length; i++)
                 all[i] = (xs[i] - x) * (xs[i] - x) + (ys[i] - y) * (ys[i] - y) +
                          (zs[i] - z) * (zs[i] - z);
-            if (home >= first && home < first + length)
-                all[home - first] = INFINITY;
-            for (int i = 0; i < length; i++) { // without a branch, which would be a coin toss
+            if (centre_point >= first && centre_point < first + length)
+                all[centre_point - first] = INFINITY;
+            for (int i = 0; i < length; i++) { // without a branch, which would be mispredicted
                 squares[count] = all[i];
                 points[count] = first + i;
-                count += all[i] <= search_radius;
+                count += all[i] <= radius_squared;
             }
         }
     return count;
@@ -42,9 +43,9 @@ static int keep_nearest(double *squares, int32_t *points, int count, int limit) 
 
 void cpu_choose_edges(Stream *stream, const NeighborSearch *search) {
     PoolMark mark = stream_mark(stream);
-    size_t room = search->cells.max_candidates + 1;
-    double *squares = stream_host(stream, NULL, room, sizeof *squares);
-    int32_t *points = stream_host(stream, NULL, room, sizeof *points);
+    size_t capacity = search->cells.max_candidates + 1; // scan writes one past the last
+    double *squares = stream_host(stream, NULL, capacity, sizeof *squares);
+    int32_t *points = stream_host(stream, NULL, capacity, sizeof *points);
     for (int centre = 0; !stream->failed && centre < search->centres; centre++) {
         int atom = search->first_atom + centre;
         int32_t *nlist = search->nlist + (size_t)centre * search->nlist_stride;
@@ -54,11 +55,14 @@ void cpu_choose_edges(Stream *stream, const NeighborSearch *search) {
         for (int i = 0; i < count; i++)
             if (squares[i] < MIN_DISTANCE * MIN_DISTANCE && counts.too_close < 0)
                 counts.too_close = search->cells.point_atom[points[i]];
+        // Sorting is slow, and is needed only if it is asked for or some neighbours must go.
         if (!search->rule.sorted && count <= search->rule.max_neighbors)
-            counts.edges = pick_edges(search, atom, points, count, false, nlist, &counts.truncated);
+            counts.edges =
+                fill_nlist_row(search, atom, points, count, false, nlist, &counts.truncated);
         if (counts.edges < 0) {
             count = keep_nearest(squares, points, count, search->rule.max_neighbors);
-            counts.edges = pick_edges(search, atom, points, count, true, nlist, &counts.truncated);
+            counts.edges =
+                fill_nlist_row(search, atom, points, count, true, nlist, &counts.truncated);
         }
         search->counts[centre] = counts;
     }

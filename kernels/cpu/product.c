@@ -3,7 +3,7 @@
 #include "kernels/cpu/kernels.h"
 
 // A wide tile takes in a last panel of one vector, whose own tile would wait on its few sums.
-enum { TILE_ROWS = 6, WIDE_ROWS = 4, WIDE_VECTORS = TILE_VECTORS + 1 };
+enum { WIDE_ROWS = 4, WIDE_VECTORS = TILE_VECTORS + 1 };
 
 INLINE void add_row(Vector *sums, const float *values, size_t vectors) {
     UNROLL

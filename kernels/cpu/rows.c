@@ -54,8 +54,8 @@ void cpu_gram(Stream *stream, const Gram *op) {
 
 enum { GROUP = 4 }; // rows whose sums overlap, and share a square root
 
-// For each row, the sum of its values less its centre, or of their squares.
-INLINE Quad row_sums(const float *const rows[GROUP], int columns, Quad centres, bool centred,
+// For each row, the sum of its values less its mean if `centred`, or of their squares.
+INLINE Quad row_sums(const float *const rows[GROUP], int columns, Quad means, bool centred,
                      bool squares) {
     Vector sums[GROUP] = {0};
     for (int column = 0; column < columns; column += LANES) {
@@ -64,7 +64,7 @@ INLINE Quad row_sums(const float *const rows[GROUP], int columns, Quad centres, 
         for (int i = 0; i < GROUP; i++) {
             Vector value = load(rows[i] + column);
             if (centred)
-                value -= centres[i];
+                value -= means[i];
             if (__builtin_expect(partial, 0))
                 value = masked(first_lanes(columns - column), value);
             sums[i] += squares ? value * value : value;

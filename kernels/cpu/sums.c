@@ -1,9 +1,12 @@
 // Table look-ups and segment sums. A sum that takes its values from a table never stores them.
 #include "kernels/cpu/kernels.h"
 
-typedef enum { STORED, STORED_WITH_FACTOR, TABLE, GATED_TABLE } Source;
+typedef enum { STORED, STORED_WITH_FACTOR, TABLE, GATED_TABLE } TermSource;
 
-enum { STEP = 64, MOST_VECTORS = 8 };
+enum {
+    STEP = 64,        // rows at once
+    MOST_VECTORS = 8, // of one moment's sums in registers
+};
 
 // Up to STEP rows. Finding all their operands first lets those steps overlap.
 typedef struct {
@@ -18,7 +21,7 @@ typedef struct {
 static void find_pieces(const Lookup *lookup, int top, Terms *restrict terms) {
     const Lookup op = *lookup;
     const int count = terms->count;
-    terms->stride = ROUND_UP(op.out.columns, 8);
+    terms->stride = table_stride(op.out.columns);
     for (int i = 0; i < count; i++)
         terms->values[i] = table_find(&op.tables[op.key ? op.key[top + i] : 0],
                                       *matrix_row(op.x, top + i), &terms->arguments[i]);
@@ -28,7 +31,8 @@ static void find_pieces(const Lookup *lookup, int top, Terms *restrict terms) {
     }
 }
 
-INLINE Vector term_value(const Terms *terms, int i, size_t column, size_t vector, Source source) {
+INLINE Vector term_value(const Terms *terms, int i, size_t column, size_t vector,
+                         TermSource source) {
     const float *values = terms->values[i] + column + vector * LANES;
     const bool has_factor = source == STORED_WITH_FACTOR || source == GATED_TABLE;
     const float *factor = has_factor ? terms->factors[i] + column + vector * LANES : NULL;
@@ -70,7 +74,7 @@ typedef struct {
 
 // Adds the terms to `vectors` vectors of each moment's sum, from `column` on.
 INLINE void add_terms(const Terms *terms, Sums sums, size_t column, int moments, int vectors,
-                      Source source) {
+                      TermSource source) {
     Vector totals[MAX_MOMENTS][MOST_VECTORS] = {0};
     for (int i = 0; i < terms->count; i++) {
         UNROLL
@@ -94,7 +98,7 @@ INLINE void add_terms(const Terms *terms, Sums sums, size_t column, int moments,
 }
 
 // Takes as many columns at once as there are registers for their sums.
-INLINE void add_all_columns(const Terms *terms, Sums sums, int moments, Source source) {
+INLINE void add_all_columns(const Terms *terms, Sums sums, int moments, TermSource source) {
     const int most = moments == 1 ? MOST_VECTORS : LANES == 16 ? 4 : moments == 3 ? 3 : 2;
     const size_t vectors = DIVIDE_UP(sums.columns, LANES);
     size_t done = 0;
@@ -109,7 +113,7 @@ INLINE void add_all_columns(const Terms *terms, Sums sums, int moments, Source s
 }
 
 INLINE void find_terms(const SegmentSum *op, int top, Terms *restrict terms, int moments,
-                       Source source) {
+                       TermSource source) {
     const int count = terms->count;
     if (source == TABLE || source == GATED_TABLE)
         find_pieces(op->lookup, top, terms);
@@ -125,14 +129,14 @@ INLINE void find_terms(const SegmentSum *op, int top, Terms *restrict terms, int
     }
 }
 
-INLINE void sum_segments(const SegmentSum *sum, int moments, Source source) {
+INLINE void sum_segments(const SegmentSum *sum, int moments, TermSource source) {
     const SegmentSum op = *sum; // a copy, which stores cannot alias
     for (int segment = 0; segment < op.segments.count; segment++) {
-        const int end = op.segments.first[segment + 1] - op.segments.base;
-        Sums sums = {matrix_row(op.out, segment), op.values.matrix.columns, op.scale, false};
-        if (op.segment_scale.data)
-            sums.scale *= *matrix_row(op.segment_scale, segment);
-        for (int top = op.segments.first[segment] - op.segments.base; top < end || !sums.started;
+        const int end = segment_end(op.segments, segment);
+        Sums sums = {.data = matrix_row(op.out, segment),
+                     .columns = op.values.matrix.columns,
+                     .scale = op.scale * scale_at(op.segment_scale, segment)};
+        for (int top = segment_start(op.segments, segment); top < end || !sums.started;
              top += STEP, sums.started = true) {
             Terms terms;
             terms.count = MIN(STEP, end - top);
@@ -142,7 +146,8 @@ INLINE void sum_segments(const SegmentSum *sum, int moments, Source source) {
     }
 }
 
-INLINE void sum_from(const SegmentSum *op, Source source) {
+// run_segment_sum allows no other number of moments.
+INLINE void sum_from(const SegmentSum *op, TermSource source) {
     if (op->weights.columns == 1)
         sum_segments(op, 1, source);
     else if (op->weights.columns == 3)

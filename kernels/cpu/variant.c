@@ -1,10 +1,11 @@
+// The CPU backend's table, for the instruction set that this file is compiled for.
+#include "kernels/backends/cpu_variants.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu_variants.h"
 
 static void enter(Stream *stream) {
     (void)stream;
 #if defined(__SSE2__)
-    // Subnormal numbers, which the cutoff function makes, are a hundred times slower.
+    // Subnormal numbers, which the switch function makes, are a hundred times slower.
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
     _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
 #endif
@@ -37,7 +38,7 @@ Backend VARIANT(cpu_variant)(void) {
                              .attention = cpu_attention},
                      .on_host = true,
                      .panel = PANEL,
-                     .block_atoms = 96,
-                     .slice_bytes = 512 * KIB,
+                     .block_atoms = 96, // whole tiles, and enough rows to reuse large weights
+                     .slice_bytes = 512 * KIB, // stays in the second-level cache
                      .arena_bytes = 256 * KIB};
 }

@@ -11,9 +11,9 @@
 #include <immintrin.h>
 #endif
 
-// LANES floats fill a vector. A tile of a matrix product is TILE_VECTORS wide, so that it fits in
-// the registers.
-enum { LANES = CPU_LANES, TILE_VECTORS = LANES == 16 ? 4 : 2 };
+// LANES floats fill a vector. A tile of a matrix product has TILE_ROWS rows of TILE_VECTORS
+// vectors, so that it fits in the registers.
+enum { LANES = CPU_LANES, TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2 };
 
 #define JOINED(name, suffix) name##_##suffix
 #define SUFFIXED(name, suffix) JOINED(name, suffix)
@@ -39,14 +39,14 @@ INLINE Vector splat(float value) {
     return value - (Vector){0};
 }
 
-INLINE Mask stream_numbers(void) {
+INLINE Mask lane_numbers(void) {
     static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return (Mask)load((const float *)NUMBERS);
 }
 
 // All ones in the first `count` lanes; count may be more than LANES.
 INLINE Mask first_lanes(int count) {
-    return stream_numbers() < count;
+    return lane_numbers() < count;
 }
 
 INLINE Vector masked(Mask mask, Vector value) {
@@ -118,7 +118,7 @@ INLINE Vector at_most(Vector x, Vector limit) {
 }
 #endif
 
-INLINE bool any_stream(Mask mask) {
+INLINE bool any_lane(Mask mask) {
 #if defined(__AVX512F__)
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
 #elif defined(__AVX2__) && CPU_LANES == 8
@@ -154,7 +154,7 @@ INLINE Quad combine(Quad a, Quad b, bool largest) {
 }
 
 // The sum or the largest of the lanes of each of four vectors, which share the shuffles.
-INLINE Quad fold_four(const Vector vectors[4], bool largest) {
+INLINE Quad reduce_four(const Vector vectors[4], bool largest) {
     Quad quads[4];
     UNROLL
     for (int i = 0; i < 4; i++) {
@@ -169,9 +169,12 @@ INLINE Quad fold_four(const Vector vectors[4], bool largest) {
                    largest);
 }
 
-#define four_sums(vectors) fold_four(vectors, false)
-#define four_maxima(vectors) fold_four(vectors, true)
+#define four_sums(vectors) reduce_four(vectors, false)
+#define four_maxima(vectors) reduce_four(vectors, true)
 
+#define LOG2_E 1.44269504F
+#define LN2_HIGH 0.693359375F // ln 2 in two parts; whole multiples of the first are exact
+#define LN2_LOW (-2.12194440e-4F)
 #define EXP_LIMIT 87.0F           // exp of this, or of its negative, is a normal number
 #define ROUNDER (0x1.8p23F + 127) // adding it leaves a biased exponent in the lowest bits
 
@@ -179,9 +182,9 @@ INLINE Quad fold_four(const Vector vectors[4], bool largest) {
 // fit at Chebyshev nodes, within 1.4e-8 of the result.
 INLINE Vector exp_parts(Vector x, Vector *power) {
     x = at_most(at_least(x, splat(-EXP_LIMIT)), splat(EXP_LIMIT));
-    Vector rounded = x * 1.44269504F + ROUNDER;
+    Vector rounded = x * LOG2_E + ROUNDER;
     Vector exponent = rounded - ROUNDER;
-    Vector rest = x - exponent * 0.693359375F + exponent * 2.12194440e-4F;
+    Vector rest = x - exponent * LN2_HIGH - exponent * LN2_LOW;
     *power = (Vector)((Bits)rounded << 23);
     Vector sum = rest * 0.00139411213F + 0.00836676732F;
     sum = sum * rest + 0.0416663513F;
@@ -194,8 +197,8 @@ INLINE Vector exp_parts(Vector x, Vector *power) {
 // where |x| is large, and a sigmoid or a softmax is then 0 or 1. The polynomial is within 1e-7 of
 // 2^rest.
 INLINE Vector plus_exp(float plus, float sign, Vector x) {
-    Vector rounded = x * (sign * 1.44269504F) + ROUNDER;
-    Vector rest = x * (sign * 1.44269504F) - (rounded - ROUNDER);
+    Vector rounded = x * (sign * LOG2_E) + ROUNDER;
+    Vector rest = x * (sign * LOG2_E) - (rounded - ROUNDER);
     Vector sum = rest * 0.00132646979F + 0.00967153426F;
     sum = sum * rest + 0.0555073401F;
     sum = sum * rest + 0.240222418F;

@@ -1,8 +1,7 @@
 // One warp takes one head of one query. It weighs a warp of keys at a time and rescales its sums
-// as the largest logit grows, so the weights never reach memory.
+// as the largest logit grows, so the weights never reach memory (the online softmax of
+// FlashAttention).
 #include "kernels/cuda/launch.cuh"
-
-#define HIDDEN (-1e30F)
 
 static __device__ float dot(const float *a, const float *b, int count) {
     float sum = 0;
@@ -24,37 +23,38 @@ static __device__ float score(const Attention *op, int query, int head, int key,
                   dot(matrix_row(op->queries, query) + (size_t)head * depth,
                       matrix_row(op->keys, key), depth);
     *factor = w * g * scale_at(op->value_scales, key);
-    return op->smooth ? (logit + ATTENTION_SHIFT) * w : w > 0 ? logit : HIDDEN;
+    return op->smooth ? (logit + ATTENTION_SHIFT) * w : w > 0 ? logit : MASKED_LOGIT;
 }
 
 static __global__ void attention_kernel(Attention op, size_t items) {
-    const int width = op.values.columns, own = (int)threadIdx.x;
+    const int width = op.values.columns, lane = (int)threadIdx.x;
     FOR_EACH_WARP(item, items) {
         int query = (int)(item / op.heads), head = (int)(item % op.heads);
         int segment = op.one_query ? query : op.owner[query] - op.owner_base;
-        int first = op.segments.first[segment] - op.segments.base;
-        int end = op.segments.first[segment + 1] - op.segments.base;
+        int first = segment_start(op.segments, segment);
+        int end = segment_end(op.segments, segment);
         float *out = matrix_row(op.out, query) + (size_t)head * width;
         float total = op.smooth ? (float)(op.slots - (end - first)) : 0;
-        float top = total > 0 ? 0 : HIDDEN;
-        for (int i = own; i < width; i += WARP)
+        float max_logit = total > 0 ? 0 : MASKED_LOGIT;
+        for (int i = lane; i < width; i += WARP)
             out[i] = 0;
         for (int start = first; start < end; start += WARP) {
             int count = MIN(WARP, end - start);
             float factor = 0;
-            float logit = own < count ? score(&op, query, head, start + own, &factor) : HIDDEN;
-            float new_top = fmaxf(top, warp_max(logit));
-            float shrink = expf(top - new_top), weight = expf(logit - new_top);
-            top = new_top;
-            total = total * shrink + warp_sum(weight);
-            float last = start + WARP < end ? 1 : op.out_scale / total;
-            for (int i = own; i < ROUND_UP(width, WARP); i += WARP) {
-                float sum = i < width ? out[i] * shrink : 0;
+            float logit =
+                lane < count ? score(&op, query, head, start + lane, &factor) : MASKED_LOGIT;
+            float new_max = fmaxf(max_logit, warp_max(logit));
+            float rescale = expf(max_logit - new_max), weight = expf(logit - new_max);
+            max_logit = new_max;
+            total = total * rescale + warp_sum(weight);
+            float final_scale = start + WARP < end ? 1 : op.out_scale / total;
+            for (int i = lane; i < ROUND_UP(width, WARP); i += WARP) {
+                float sum = i < width ? out[i] * rescale : 0;
                 for (int key = 0; key < count; key++)
                     sum += __shfl_sync(WHOLE_WARP, weight * factor, key) *
                            (i < width ? matrix_row(op.values, start + key)[i] : 0);
                 if (i < width)
-                    out[i] = sum * last;
+                    out[i] = sum * final_scale;
             }
         }
     }

@@ -1,4 +1,4 @@
-// The dense operation: cuBLAS multiplies, and one kernel does all the rest.
+// The dense operation: cuBLAS multiplies, and one kernel, the epilogue, does all the rest.
 #include "kernels/cuda/values.cuh"
 
 // cuBLAS picks kernels by shape, and some fail on millions of rows or on 2^31 elements.
@@ -19,7 +19,7 @@ const float *cuda_product(Stream *stream, const Dense *op, Matrix in) {
     for (int top = 0, count = 0; top < in.rows && !stream->failed; top += count) {
         count = MIN(tile_rows(op), in.rows - top);
         cublas_check(stream,
-                     cublasSgemm(stream_queue(stream)->blas, CUBLAS_OP_N, CUBLAS_OP_N,
+                     cublasSgemm(cuda_state(stream)->blas, CUBLAS_OP_N, CUBLAS_OP_N,
                                  weights.outputs, count, weights.inputs, &one, weights.data,
                                  weights.outputs, matrix_row(in, top), in.stride, &zero,
                                  product + (size_t)top * weights.outputs, weights.outputs),
@@ -28,13 +28,13 @@ const float *cuda_product(Stream *stream, const Dense *op, Matrix in) {
     return product;
 }
 
-struct Finishing {
+struct EpilogueArguments {
     Dense dense;
     const float *product;
     int top; // the first row
 };
 
-static __global__ void finish_kernel(Finishing tile, size_t elements) {
+static __global__ void epilogue_kernel(EpilogueArguments tile, size_t elements) {
     const Dense *op = &tile.dense;
     const unsigned columns = op->out.matrix.columns;
     FOR_EACH_THREAD(element, elements) {
@@ -49,8 +49,9 @@ void cuda_dense(Stream *stream, const Dense *op) {
     for (int top = 0, count = 0; top < dense_rows(op) && !stream->failed; top += count) {
         PoolMark mark = stream_mark(stream);
         count = MIN(tile_rows(op), dense_rows(op) - top);
-        Finishing tile = {*op, cuda_product(stream, op, matrix_rows(op->in, top, count)), top};
-        launch(stream, finish_kernel, tile, (size_t)count * op->out.matrix.columns);
+        EpilogueArguments tile = {*op, cuda_product(stream, op, matrix_rows(op->in, top, count)),
+                                  top};
+        launch(stream, epilogue_kernel, tile, (size_t)count * op->out.matrix.columns);
         stream_rewind(stream, mark);
     }
 }

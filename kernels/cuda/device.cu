@@ -1,10 +1,10 @@
-// Opens a GPU, and gives each stream a stream and a cuBLAS handle.
+// Opens a GPU, and gives each Stream a cudaStream_t and a cuBLAS handle.
 #include "kernels/cuda/launch.cuh"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-// What each stream's stream and cuBLAS handle take is not in the budget.
+// Of the free memory. The rest is for CUDA's streams and cuBLAS, which allocate outside the budget.
 #define DEVICE_SHARE 0.8
 
 static void fail(Stream *stream, const char *what, const char *reason, bool out_of_memory) {
@@ -28,62 +28,63 @@ void cublas_check(Stream *stream, cublasStatus_t status, const char *what) {
 // What an earlier call failed to make is tried again.
 static void enter(Stream *stream) {
     if (!stream->backend_state)
-        stream->backend_state = calloc(1, sizeof(Queue));
-    Queue *queue = stream_queue(stream), made = {};
-    if (!queue) {
+        stream->backend_state = calloc(1, sizeof(CudaState));
+    CudaState *state = cuda_state(stream), made = {};
+    if (!state) {
         STREAM_FAIL(stream, "out of host memory");
         return;
     }
     cuda_check(stream, cudaSetDevice(stream->backend->device), "choosing the device");
-    if (!queue->stream && !stream->failed) {
-        cuda_check(stream, cudaStreamCreateWithFlags(&made.stream, cudaStreamNonBlocking),
+    if (!state->cuda_stream && !stream->failed) {
+        cuda_check(stream, cudaStreamCreateWithFlags(&made.cuda_stream, cudaStreamNonBlocking),
                    "making a stream");
-        queue->stream = stream->failed ? NULL : made.stream;
+        state->cuda_stream = stream->failed ? NULL : made.cuda_stream;
     }
-    if (!queue->pinned && !stream->failed) {
+    if (!state->pinned && !stream->failed) {
         cuda_check(stream, cudaMallocHost((void **)&made.pinned, GPU_PINNED_BYTES),
                    "pinning host memory");
-        queue->pinned = stream->failed ? NULL : made.pinned;
+        state->pinned = stream->failed ? NULL : made.pinned;
     }
-    if (!queue->blas && !stream->failed) { // its default mode never uses TF32
+    if (!state->blas && !stream->failed) { // its default mode never uses TF32
         cublas_check(stream, cublasCreate(&made.blas), "starting cuBLAS");
-        queue->blas = stream->failed ? NULL : made.blas;
-        if (queue->blas)
-            cublas_check(stream, cublasSetStream(queue->blas, queue->stream), "starting cuBLAS");
+        state->blas = stream->failed ? NULL : made.blas;
+        if (state->blas)
+            cublas_check(stream, cublasSetStream(state->blas, state->cuda_stream),
+                         "starting cuBLAS");
     }
 }
 
 static void wait_for(Stream *stream) {
-    Queue *queue = stream_queue(stream);
-    if (!queue || !queue->stream)
+    CudaState *state = cuda_state(stream);
+    if (!state || !state->cuda_stream)
         return;
-    cuda_check(stream, cudaStreamSynchronize(queue->stream), "a kernel");
-    queue->pinned_used = 0;
+    cuda_check(stream, cudaStreamSynchronize(state->cuda_stream), "a kernel");
+    state->pinned_used = 0;
 }
 
 static void leave(Stream *stream) {
-    Queue *queue = stream_queue(stream);
-    if (!queue)
+    CudaState *state = cuda_state(stream);
+    if (!state)
         return;
     cudaSetDevice(stream->backend->device);
     wait_for(stream);
-    if (queue->blas)
-        cublasDestroy(queue->blas);
-    if (queue->pinned)
-        cudaFreeHost(queue->pinned);
-    if (queue->stream)
-        cudaStreamDestroy(queue->stream);
-    free(queue);
+    if (state->blas)
+        cublasDestroy(state->blas);
+    if (state->pinned)
+        cudaFreeHost(state->pinned);
+    if (state->cuda_stream)
+        cudaStreamDestroy(state->cuda_stream);
+    free(state);
     stream->backend_state = NULL;
 }
 
 // Waits only when the pinned memory is full of copies that may not have been made yet.
 static char *take_pinned(Stream *stream, size_t bytes) {
-    Queue *queue = stream_queue(stream);
-    if (queue->pinned_used + bytes > GPU_PINNED_BYTES)
+    CudaState *state = cuda_state(stream);
+    if (state->pinned_used + bytes > GPU_PINNED_BYTES)
         wait_for(stream);
-    queue->pinned_used += bytes;
-    return queue->pinned + queue->pinned_used - bytes;
+    state->pinned_used += bytes;
+    return state->pinned + state->pinned_used - bytes;
 }
 
 static void copy_in(Stream *stream, void *to, const void *from, size_t bytes) {
@@ -93,7 +94,7 @@ static void copy_in(Stream *stream, void *to, const void *from, size_t bytes) {
             memcpy(take_pinned(stream, step), static_cast<const char *>(from) + done, step);
         cuda_check(stream,
                    cudaMemcpyAsync(static_cast<char *>(to) + done, staged, step,
-                                   cudaMemcpyHostToDevice, stream_queue(stream)->stream),
+                                   cudaMemcpyHostToDevice, cuda_state(stream)->cuda_stream),
                    "a copy to it");
     }
 }
@@ -104,7 +105,7 @@ static void copy_out(Stream *stream, void *to, const void *from, size_t bytes) {
         char *staged = take_pinned(stream, step);
         cuda_check(stream,
                    cudaMemcpyAsync(staged, static_cast<const char *>(from) + done, step,
-                                   cudaMemcpyDeviceToHost, stream_queue(stream)->stream),
+                                   cudaMemcpyDeviceToHost, cuda_state(stream)->cuda_stream),
                    "a copy from it");
         wait_for(stream);
         memcpy(static_cast<char *>(to) + done, staged, step);
@@ -124,25 +125,25 @@ static void release(void *block) {
     cudaFree(block);
 }
 
-static void describe(Backend *backend, int device, const cudaDeviceProp *properties,
-                     size_t free_bytes) {
+static void fill_backend(Backend *backend, int device, const cudaDeviceProp *properties,
+                         size_t free_bytes) {
     *backend = gpu_backend_defaults((size_t)((double)free_bytes * DEVICE_SHARE));
     snprintf(backend->description, sizeof backend->description, "GPU %d (%s)", device,
              properties->name);
-    backend->run = Operations{enter,
-                              leave,
-                              wait_for,
-                              copy_in,
-                              copy_out,
-                              cuda_choose_edges,
-                              cuda_write_edges,
-                              cuda_pairs,
-                              cuda_dense,
-                              cuda_lookup,
-                              cuda_segment_sum,
-                              cuda_gram,
-                              cuda_normalize,
-                              cuda_attention};
+    backend->run.enter = enter;
+    backend->run.leave = leave;
+    backend->run.wait = wait_for;
+    backend->run.copy_in = copy_in;
+    backend->run.copy_out = copy_out;
+    backend->run.choose_edges = cuda_choose_edges;
+    backend->run.write_edges = cuda_write_edges;
+    backend->run.pairs = cuda_pairs;
+    backend->run.dense = cuda_dense;
+    backend->run.lookup = cuda_lookup;
+    backend->run.segment_sum = cuda_segment_sum;
+    backend->run.gram = cuda_gram;
+    backend->run.normalize = cuda_normalize;
+    backend->run.attention = cuda_attention;
     backend->device = device;
     backend->memory.allocate = allocate;
     backend->memory.release = release;
@@ -168,6 +169,6 @@ extern "C" __attribute__((visibility("default"))) GpuStatus cuda_open(int device
         error_set(error, "GPU %d does not start: %s", device, cudaGetErrorString(status));
         return GPU_FAILED;
     }
-    describe(backend, device, &properties, free_bytes);
+    fill_backend(backend, device, &properties, free_bytes);
     return GPU_READY;
 }

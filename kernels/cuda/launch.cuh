@@ -15,16 +15,16 @@ extern "C" {
 enum { WARP = 32, BLOCK_THREADS = 256, MOST_BLOCKS = 1 << 20 };
 #define WHOLE_WARP 0xffffffffU
 
-// A stream's own state.
-struct Queue {
-    cudaStream_t stream;
+// What a Stream holds on a GPU.
+struct CudaState {
+    cudaStream_t cuda_stream;
     cublasHandle_t blas;
     char *pinned; // copies pass through here, so that they overlap with kernels
     size_t pinned_used;
 };
 
-static inline Queue *stream_queue(const Stream *stream) {
-    return static_cast<Queue *>(stream->backend_state);
+static inline CudaState *cuda_state(const Stream *stream) {
+    return static_cast<CudaState *>(stream->backend_state);
 }
 
 // These fail the stream unless the call succeeded.
@@ -40,7 +40,7 @@ static void launch_blocks(Stream *stream, void (*kernel)(Operation, size_t), Ope
     if (!stream->failed && items > 0)
         cuda_check(
             stream,
-            cudaLaunchKernel(kernel, grid, block, arguments, 0, stream_queue(stream)->stream),
+            cudaLaunchKernel(kernel, grid, block, arguments, 0, cuda_state(stream)->cuda_stream),
             "starting a kernel");
 }
 
@@ -55,7 +55,7 @@ static void launch(Stream *stream, void (*kernel)(Operation, size_t), const Oper
     for (size_t item = (size_t)blockIdx.x * blockDim.x + threadIdx.x; (item) < (items);            \
          (item) += (size_t)gridDim.x * blockDim.x)
 
-// One warp for each item; threadIdx.x is the stream within it.
+// One warp for each item; threadIdx.x is the lane.
 template <typename Operation>
 static void launch_warps(Stream *stream, void (*kernel)(Operation, size_t),
                          const Operation &operation, size_t items) {
@@ -67,7 +67,7 @@ static void launch_warps(Stream *stream, void (*kernel)(Operation, size_t),
     for (size_t item = (size_t)blockIdx.x * blockDim.y + threadIdx.y; (item) < (items);            \
          (item) += (size_t)gridDim.x * blockDim.y)
 
-// In a fixed order, so that results repeat. Every stream gets the result.
+// In a fixed order, so that results repeat. Every lane gets the result.
 static inline __device__ float warp_sum(float value) {
     for (int distance = WARP / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(WHOLE_WARP, value, distance);

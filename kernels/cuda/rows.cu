@@ -12,14 +12,15 @@ void cuda_lookup(Stream *stream, const Lookup *op) {
     launch(stream, lookup_kernel, *op, (size_t)op->out.rows * op->out.columns);
 }
 
-struct Stored {
+// The three places that a segment sum can take its values from.
+struct StoredValues {
     IndexedRows rows;
     __device__ float at(int row, int column) const {
         return rows_at(&rows, row)[column];
     }
 };
 
-struct Finished {
+struct DenseValues {
     Dense dense;
     const float *product;
     __device__ float at(int row, int column) const {
@@ -28,29 +29,29 @@ struct Finished {
     }
 };
 
-struct LookedUp {
+struct LookupValues {
     Lookup lookup;
     __device__ float at(int row, int column) const {
         return lookup_value(&lookup, row, column);
     }
 };
 
-template <typename Source> struct Summing {
+template <typename Source> struct SumArguments {
     SegmentSum sum;
     Source source;
 };
 
 // Each thread sums one column of one segment, in order, so there are no atomic additions.
 template <typename Source>
-static __global__ void segment_sum_kernel(Summing<Source> both, size_t elements) {
-    const SegmentSum &op = both.sum;
+static __global__ void segment_sum_kernel(SumArguments<Source> arguments, size_t elements) {
+    const SegmentSum &op = arguments.sum;
     const int columns = op.values.matrix.columns, moments = op.weights.columns;
     FOR_EACH_THREAD(element, elements) {
         int segment = (int)(element / columns), column = (int)(element % columns);
         float sums[MAX_MOMENTS] = {0};
-        int end = op.segments.first[segment + 1] - op.segments.base;
-        for (int row = op.segments.first[segment] - op.segments.base; row < end; row++) {
-            float value = both.source.at(row, column);
+        int end = segment_end(op.segments, segment);
+        for (int row = segment_start(op.segments, segment); row < end; row++) {
+            float value = arguments.source.at(row, column);
             if (op.factor.data)
                 value *= matrix_row(op.factor, row)[column];
             if (op.row_scale.data)
@@ -68,17 +69,18 @@ static __global__ void segment_sum_kernel(Summing<Source> both, size_t elements)
 
 template <typename Source>
 static void sum_from(Stream *stream, const SegmentSum *op, Source source) {
-    launch(stream, segment_sum_kernel<Source>, Summing<Source>{*op, source},
+    launch(stream, segment_sum_kernel<Source>, SumArguments<Source>{*op, source},
            (size_t)op->segments.count * op->values.matrix.columns);
 }
 
 void cuda_segment_sum(Stream *stream, const SegmentSum *op) {
     if (op->dense)
-        sum_from(stream, op, Finished{*op->dense, cuda_product(stream, op->dense, op->dense->in)});
+        sum_from(stream, op,
+                 DenseValues{*op->dense, cuda_product(stream, op->dense, op->dense->in)});
     else if (op->lookup)
-        sum_from(stream, op, LookedUp{*op->lookup});
+        sum_from(stream, op, LookupValues{*op->lookup});
     else
-        sum_from(stream, op, Stored{op->values});
+        sum_from(stream, op, StoredValues{op->values});
 }
 
 static __global__ void gram_kernel(Gram op, size_t elements) {
@@ -100,20 +102,20 @@ void cuda_gram(Stream *stream, const Gram *op) {
 }
 
 static __global__ void normalize_kernel(Normalize op, size_t rows) {
-    const int columns = op.in.columns, own = (int)threadIdx.x;
+    const int columns = op.in.columns, lane = (int)threadIdx.x;
     FOR_EACH_WARP(row, rows) {
         const float *in = matrix_row(op.in, (int)row);
         float mean = 0, squares = 0;
-        for (int i = own; op.gain && i < columns; i += WARP)
+        for (int i = lane; op.gain && i < columns; i += WARP)
             mean += in[i];
         if (op.gain)
             mean = warp_sum(mean) / (float)columns;
-        for (int i = own; i < columns; i += WARP)
+        for (int i = lane; i < columns; i += WARP)
             squares += (in[i] - mean) * (in[i] - mean);
         squares = warp_sum(squares);
         float length = sqrtf(op.gain ? squares / (float)columns + op.epsilon : squares);
         float scale = 1 / (!op.gain && length < op.epsilon ? op.epsilon : length);
-        for (int i = own; i < op.out.columns; i += WARP)
+        for (int i = lane; i < op.out.columns; i += WARP)
             matrix_row(op.out, (int)row)[i] =
                 op.gain ? (in[i] - mean) * scale * op.gain[i] + op.bias[i] : scale;
     }

@@ -6,17 +6,20 @@
 #include <string.h>
 
 enum {
-    MAX_POINTS = 1 << 30,
+    MAX_POINTS = 1 << 30, // so that points and bins have 32-bit numbers
     MAX_IMAGES = 1 << 16, // of one atom
-    MAX_IN_BIN = 8192,
+    MAX_IN_BIN = 8192,    // far denser than matter; the search is quadratic in it
     UNBINNED_POINTS = 96, // scanning so few is quicker than visiting bins
 };
-#define MAX_COORDINATE 1e9
+#define MAX_COORDINATE 1e9   // in Å; float64 still resolves 1e-7 Å there
+#define MAX_AXIS_BINS 1e9    // so that a bin's place fits in an int
+#define MIN_VOLUME 1e-9      // in Å^3
+#define ROUNDING_MARGIN 1e-9 // relative; so that rounding loses no neighbour at the search radius
 
 typedef struct {
     double vectors[3][3];
     double duals[3][3]; // a position's dot product with these gives its fractional coordinates
-    double margin[3];   // the reach, in fractional coordinates
+    double margin[3];   // the search radius, in fractional coordinates
 } Lattice;
 
 typedef struct {
@@ -39,14 +42,16 @@ static double dot(const double *a, const double *b) {
 
 // Shortens each vector by the others until none changes. The lattice stays the same, and a skewed
 // cell then needs no more images than a square one.
-static void reduce(double vectors[3][3]) {
-    for (int turn = 0, changed = 1; changed && turn < 100; turn++) {
+static void reduce_lattice(double vectors[3][3]) {
+    const int max_turns = 100;      // a degenerate cell may never settle
+    const double max_share = 0.501; // just over a half, so that ties do not swap back and forth
+    for (int turn = 0, changed = 1; changed && turn < max_turns; turn++) {
         changed = 0;
         for (int i = 0; i < 3; i++)
             for (int step = 1; step < 3; step++) {
                 const double *other = vectors[(i + step) % 3];
                 double share = dot(vectors[i], other) / dot(other, other);
-                if (!(fabs(share) > 0.501))
+                if (!(fabs(share) > max_share))
                     continue;
                 for (int axis = 0; axis < 3; axis++)
                     vectors[i][axis] -= round(share) * other[axis];
@@ -58,7 +63,7 @@ static void reduce(double vectors[3][3]) {
 static void find_lattice(Stream *stream, const double *box, double search_radius,
                          Lattice *lattice) {
     memcpy(lattice->vectors, box, sizeof lattice->vectors);
-    reduce(lattice->vectors);
+    reduce_lattice(lattice->vectors);
     for (int i = 0; i < 3; i++) {
         const double *a = lattice->vectors[(i + 1) % 3];
         const double *b = lattice->vectors[(i + 2) % 3];
@@ -71,10 +76,11 @@ static void find_lattice(Stream *stream, const double *box, double search_radius
     for (int i = 0; i < 3; i++) {
         for (int axis = 0; axis < 3; axis++)
             lattice->duals[i][axis] /= volume;
-        lattice->margin[i] = search_radius * sqrt(dot(lattice->duals[i], lattice->duals[i])) + 1e-9;
+        lattice->margin[i] =
+            search_radius * sqrt(dot(lattice->duals[i], lattice->duals[i])) + ROUNDING_MARGIN;
         images *= 2 + 2 * lattice->margin[i];
     }
-    if (!(fabs(volume) > 1e-9))
+    if (!(fabs(volume) > MIN_VOLUME))
         STREAM_FAIL(stream,
                     "the cell has no volume; a system in open space needs a file named nopbc");
     else if (!(images <= MAX_IMAGES))
@@ -85,12 +91,12 @@ static void find_lattice(Stream *stream, const double *box, double search_radius
 // Counts the atom and its images, and writes them if `out` is given.
 static int place_atom(const Lattice *lattice, const double *position, int atom, Point *out) {
     int low[3], high[3];
-    double home[3] = {position[0], position[1], position[2]};
+    double wrapped[3] = {position[0], position[1], position[2]};
     for (int i = 0; i < 3; i++) {
         double fraction = dot(position, lattice->duals[i]);
         double whole = floor(fraction);
         for (int axis = 0; axis < 3; axis++)
-            home[axis] -= whole * lattice->vectors[i][axis];
+            wrapped[axis] -= whole * lattice->vectors[i][axis];
         low[i] = -(int)(lattice->margin[i] + (fraction - whole));
         high[i] = (int)(lattice->margin[i] + 1 - (fraction - whole));
     }
@@ -98,7 +104,7 @@ static int place_atom(const Lattice *lattice, const double *position, int atom, 
         for (int b = low[1]; b <= high[1]; b++)
             for (int c = low[2]; c <= high[2]; c++, out++) {
                 for (int axis = 0; axis < 3; axis++)
-                    out->position[axis] = home[axis] + a * lattice->vectors[0][axis] +
+                    out->position[axis] = wrapped[axis] + a * lattice->vectors[0][axis] +
                                           b * lattice->vectors[1][axis] +
                                           c * lattice->vectors[2][axis];
                 out->atom = a || b || c ? -1 - atom : atom;
@@ -116,7 +122,8 @@ static int64_t place_frame(const FrameGeometry *frame, const Lattice *lattice, P
         if (frame->box)
             count += place_atom(lattice, position, frame->number[i], out ? out + count : NULL);
         else if (out)
-            out[count++] = (Point){{position[0], position[1], position[2]}, frame->number[i], 0};
+            out[count++] = (Point){.position = {position[0], position[1], position[2]},
+                                   .atom = frame->number[i]};
         else
             count++;
     }
@@ -134,12 +141,14 @@ static void check_lengths(Stream *stream, const FrameGeometry *frame) {
                         MAX_COORDINATE);
 }
 
+// A few bins for each point, so that memory follows the atoms and not the volume.
 static int64_t most_bins(int64_t points) {
     return points <= UNBINNED_POINTS ? 1 : 4 * points;
 }
 
 static void lay_out_grid(Grid *grid, const Point *points, int count, double search_radius) {
-    grid->bins_per_length = count <= UNBINNED_POINTS ? 0 : 1 / (search_radius * (1 + 1e-9));
+    grid->bins_per_length =
+        count <= UNBINNED_POINTS ? 0 : 1 / (search_radius * (1 + ROUNDING_MARGIN));
     for (int axis = 0; axis < 3; axis++) {
         double low = count ? points[0].position[axis] : 0, high = low;
         for (int i = 1; i < count; i++) {
@@ -147,7 +156,7 @@ static void lay_out_grid(Grid *grid, const Point *points, int count, double sear
             high = MAX(high, points[i].position[axis]);
         }
         grid->origin[axis] = low;
-        grid->bins[axis] = (int)MIN((high - low) * grid->bins_per_length + 1, 1e9);
+        grid->bins[axis] = (int)MIN((high - low) * grid->bins_per_length + 1, MAX_AXIS_BINS);
         grid->stored[axis] = grid->bins[axis];
     }
     // The axes shrink at different rates, so that a diagonal row of atoms still spreads over bins.

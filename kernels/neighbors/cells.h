@@ -1,5 +1,5 @@
 // Prepares frames for the neighbour search: wraps atoms into the cell, adds the periodic images
-// within reach, and sorts all points into bins.
+// within the search radius, and sorts all points into bins.
 #pragma once
 
 #include "kernels/stream.h"
@@ -12,7 +12,7 @@ typedef struct {
     const int32_t *number; // of each atom among the atoms of all the frames; unused for padding
 } FrameGeometry;
 
-// `atoms` is the number of real atoms. The result lives in `store`, not the scratch. If the stream
+// `atoms` is the number of real atoms. The result lives in `pool`, not the scratch. If the stream
 // fails because of a frame, `*culprit` is set to it.
 Cells cells_build(Stream *stream, MemoryPool *pool, const FrameGeometry *frames, int frame_count,
                   int atoms, double search_radius, int *culprit);

@@ -4,7 +4,7 @@
 #include "kernels/neighbors/cells.h"
 #include "kernels/neighbors/grid.h"
 
-// Bins much smaller than this would be folded onto each other, and gain nothing.
+// Bins much smaller than this would wrap around onto each other, and gain nothing.
 #define LEAST_BIN_WIDTH 1.0
 
 // `numbers` goes from the cells' atoms to the frame's.
@@ -14,12 +14,13 @@ static AtomPair find_closest(const Cells *cells, int atoms, const int32_t *numbe
     double least = distance * distance;
     for (int atom = 0; atom < atoms; atom++) {
         int32_t runs[MAX_RUNS][2];
-        const int home = cells->atom_point[atom];
+        const int centre_point = cells->atom_point[atom];
         for (int run = list_runs(cells, atom, runs); run-- > 0;)
             for (int point = runs[run][0]; point < runs[run][1]; point++) {
-                double x = cells->x[point] - cells->x[home], y = cells->y[point] - cells->y[home];
-                double z = cells->z[point] - cells->z[home], square = x * x + y * y + z * z;
-                if (square >= least || point == home)
+                double x = cells->x[point] - cells->x[centre_point],
+                       y = cells->y[point] - cells->y[centre_point];
+                double z = cells->z[point] - cells->z[centre_point], square = x * x + y * y + z * z;
+                if (square >= least || point == centre_point)
                     continue;
                 int other = cells->point_atom[point];
                 least = square;

@@ -1,6 +1,7 @@
 #include "kernels/neighbors/graph.h"
 
 #include "base/util.h"
+#include "kernels/neighbors/pairs.h"
 
 // Counts are 32 bits wide. More than this fails as a lack of memory, so that the pass is split.
 static void check_count(Stream *stream, int64_t count, const char *what) {
@@ -21,8 +22,7 @@ Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const Ed
     search.nlist =
         stream_device(stream, NULL, (size_t)centres * search.nlist_stride, sizeof(int32_t));
     search.counts = stream_device(stream, NULL, centres, sizeof(NeighborCount));
-    if (!stream->failed)
-        stream->backend->run.choose_edges(stream, &search);
+    run_choose_edges(stream, &search);
 
     const NeighborCount *counts =
         stream_download(stream, search.counts, centres, sizeof(NeighborCount));
@@ -46,14 +46,13 @@ Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const Ed
     search.neighbor = stream_device(stream, pool, edges, sizeof(int32_t));
     search.neighbor_type = stream_device(stream, pool, edges, sizeof(int32_t));
     search.pair = stream_device(stream, pool, edges, sizeof(int32_t));
-    if (!stream->failed && edges > 0)
-        stream->backend->run.write_edges(stream, &search);
+    run_write_edges(stream, &search);
     if (pool)
         stream_rewind(stream, mark);
     if (stream->failed)
         return (Graph){0};
     return (Graph){.edges = (int)edges,
-                   .segments = {search.first, centres, 0},
+                   .segments = {.first = search.first, .count = centres},
                    .host_first = first,
                    .geometry = search.geometry,
                    .centre = search.centre,
@@ -66,16 +65,17 @@ Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const Ed
 Graph graph_slice(const Graph *graph, int start, int count) {
     int base = graph->host_first[start];
     int edges = graph->host_first[start + count] - base;
-    return (Graph){.start = start,
-                   .edges = edges,
-                   .segments = {graph->segments.first + start, count, base},
-                   .host_first = graph->host_first + start,
-                   .geometry = matrix_rows(graph->geometry, base, edges),
-                   .centre = graph->centre + base,
-                   .neighbor = graph->neighbor + base,
-                   .neighbor_type = graph->neighbor_type + base,
-                   .pair = graph->pair + base,
-                   .type_count = graph->type_count};
+    return (Graph){
+        .start = start,
+        .edges = edges,
+        .segments = {.first = graph->segments.first + start, .count = count, .base = base},
+        .host_first = graph->host_first + start,
+        .geometry = matrix_rows(graph->geometry, base, edges),
+        .centre = graph->centre + base,
+        .neighbor = graph->neighbor + base,
+        .neighbor_type = graph->neighbor_type + base,
+        .pair = graph->pair + base,
+        .type_count = graph->type_count};
 }
 
 bool next_slice(Stream *stream, SliceIterator *iterator) {
@@ -113,7 +113,7 @@ Pairs graph_pairs(Stream *stream, const Graph *slice, int vectors, bool unordere
     for (int i = 0; i <= centres && !stream->failed; i++) {
         int64_t degree = i < centres ? graph_degree(slice, i) : 0;
         first[i] = (int32_t)count;
-        count += unordered ? degree * (degree + 1) / 2 : degree * degree;
+        count += pairs_before(degree, degree, unordered);
         check_count(stream, count, "angles");
     }
     Pairs pairs = {.segments = slice->segments,
@@ -132,7 +132,6 @@ Pairs graph_pairs(Stream *stream, const Graph *slice, int vectors, bool unordere
                    .right = stream_device(stream, NULL, count, sizeof(int32_t)),
                    .key = stream_device(stream, NULL, count, sizeof(int32_t)),
                    .row_first = stream_device(stream, NULL, slice->edges + 1, sizeof(int32_t))};
-    if (!stream->failed && count > 0)
-        stream->backend->run.pairs(stream, &pairs);
+    run_pairs(stream, &pairs);
     return pairs;
 }

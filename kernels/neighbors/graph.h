@@ -8,17 +8,19 @@ typedef struct {
     int edges;
     Segments segments;         // one for each centre; `base` is a slice's first edge
     const int32_t *host_first; // segments.first, on the host
-    // For each edge, as in Search. `centre` counts within the whole graph.
+    // For each edge, as in NeighborSearch. `centre` counts within the whole graph.
     Matrix geometry;
     const int32_t *centre, *neighbor, *neighbor_type, *pair;
     int type_count;
 } Graph;
 
-enum { GRAPH_EDGE_FLOATS = 2 * (EDGE_COLUMNS + 4) }; // with what the search takes
+// An edge's memory: its geometry and four indexes, and about as much again during the search.
+enum { GRAPH_EDGE_FLOATS = 2 * (EDGE_COLUMNS + 4) };
 
-// The result lives in `store`, or in the scratch if that is NULL. If two atoms touch, the stream
-// fails and `touching` receives their numbers. `cut`, on the host, is set for each centre that has
-// more neighbours than slots, and otherwise left.
+// The result lives in `pool`, or in the scratch if that is NULL, and is zero on failure. If two
+// atoms are closer than MIN_DISTANCE, the stream fails and `too_close` receives their numbers.
+// `truncated`, on the host, is set for each centre that has more neighbours than slots, and
+// otherwise left.
 Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const EdgeRule *rule,
                   int first_atom, int centres, int too_close[2], bool *truncated);
 
@@ -34,13 +36,13 @@ static inline int graph_degree(const Graph *graph, int centre) {
 Graph graph_slice(const Graph *graph, int start, int count);
 
 // Walks through a graph in slices whose temporary values suit the backend's cache or memory:
-//   for (Slicer s = {&graph, ...}; next_slice(stream, &s);) { use s.slice }
+//   for (SliceIterator s = {&graph, ...}; next_slice(stream, &s);) { use s.slice }
 // What a turn of the loop takes from the scratch is given back after it.
 typedef struct {
     const Graph *graph;
-    int edge_floats;
+    int edge_floats;     // of temporary values, for each edge
     const Graph *paired; // a graph of the same centres whose pairs count too; may be NULL
-    int pair_floats;
+    int pair_floats;     // and for each of those pairs
     Graph slice;
     PoolMark mark;
 } SliceIterator;
@@ -56,7 +58,7 @@ static inline Matrix slice_edges(const Graph *slice, Matrix matrix) {
     return matrix_rows(matrix, slice->segments.base, slice->edges);
 }
 
-// The number of ordered pairs.
+// The number of ordered pairs. The stream fails, as out of memory, at 2^31 or more.
 int graph_count_pairs(Stream *stream, const Graph *graph);
 
 enum { PAIR_FLOATS = 6 }; // the scratch that graph_pairs takes for each pair

@@ -5,22 +5,24 @@
 
 enum { MAX_RUNS = 27 }; // an atom's own bin and those around it
 
+// The number of the bin along one axis, before it wraps around.
 PORTABLE int grid_place(const Grid *grid, int axis, double coordinate) {
     double place = (coordinate - grid->origin[axis]) * grid->bins_per_length;
     return place < grid->bins[axis] - 1 ? (int)place : grid->bins[axis] - 1;
 }
 
-PORTABLE int grid_fold(const Grid *grid, int axis, int place) {
+PORTABLE int grid_wrap(const Grid *grid, int axis, int place) {
     return place < grid->stored[axis] ? place : place % grid->stored[axis];
 }
 
 PORTABLE int grid_bin(const Grid *grid, int x, int y, int z) {
     return grid->first_bin +
-           (grid_fold(grid, 0, x) * grid->stored[1] + grid_fold(grid, 1, y)) * grid->stored[2] +
-           grid_fold(grid, 2, z);
+           (grid_wrap(grid, 0, x) * grid->stored[1] + grid_wrap(grid, 1, y)) * grid->stored[2] +
+           grid_wrap(grid, 2, z);
 }
 
-// Lists the runs of points, as start and end, that hold all the neighbours of an atom.
+// Lists the runs of points, as start and end, that hold all the neighbours of an atom, and returns
+// their number. Bins that follow each other in memory make one run.
 PORTABLE int list_runs(const Cells *cells, int atom, int32_t runs[MAX_RUNS][2]) {
     const Grid *grid = &cells->grids[cells->atom_frame[atom]];
     int point = cells->atom_point[atom];

@@ -1,11 +1,20 @@
+// The steps of choose_edges that all backends share: from an atom's nearest points to its row of
+// the neighbour list.
 #pragma once
 
 #include "kernels/search.h"
 
-enum { PICK_TYPES = 1024 };
+// One negative entry of the list stands for `count` empty slots of a type.
+PORTABLE int32_t empty_entry(int type, int count) {
+    return -1 - (count * MAX_RULE_TYPES + type);
+}
 
-PORTABLE int32_t empty_pick(int type, int count) {
-    return -1 - (count * PICK_TYPES + type);
+PORTABLE int empty_entry_type(int32_t entry) {
+    return (-1 - entry) % MAX_RULE_TYPES;
+}
+
+PORTABLE int empty_entry_count(int32_t entry) {
+    return (-1 - entry) / MAX_RULE_TYPES;
 }
 
 // Adds a point to a sorted list of the `limit` nearest, and returns the list's new length.
@@ -24,10 +33,11 @@ PORTABLE int insert_nearest(double *squares, int32_t *points, int count, int lim
     return count;
 }
 
-// Turns an atom's nearest points into picks, and returns how many. Sets `*cut` if a type has more
-// neighbours than slots, and then returns -1 unless the points are sorted.
-PORTABLE int pick_edges(const NeighborSearch *search, int atom, const int32_t *points, int count,
-                        bool sorted, int32_t *__restrict nlist, int32_t *truncated) {
+// Writes an atom's row of the list from its nearest points, and returns its length. The row needs
+// one spare entry. If a type has more neighbours than slots, sets `*truncated`, and then returns -1
+// unless the points are sorted.
+PORTABLE int fill_nlist_row(const NeighborSearch *search, int atom, const int32_t *points,
+                            int count, bool sorted, int32_t *__restrict nlist, int32_t *truncated) {
     const Cells *cells = &search->cells;
     const EdgeRule *rule = &search->rule;
     const uint8_t *exclusions =
@@ -36,25 +46,25 @@ PORTABLE int pick_edges(const NeighborSearch *search, int atom, const int32_t *p
     const int empty_type = rule->empty_has_own_type
                                ? rule->type_count - 1
                                : cells->grids[cells->atom_frame[atom]].first_atom_type;
-    int picked = 0;
+    int length = 0;
     for (int group = 0; group < (rule->type_slots ? rule->type_count : 1); group++) {
         const int slots = rule->type_slots ? rule->type_slots[group] : rule->slots;
         int seen = 0, empty = slots;
-        for (int i = 0; i < count; i++) { // without a branch, which would be a coin toss
+        for (int i = 0; i < count; i++) { // without a branch, which would be mispredicted
             int type = cells->atom_type[cells->point_atom[points[i]]];
             int exclusion = exclusions ? exclusions[type] : (int)EXCLUDE_NOTHING;
-            int own = !rule->type_slots | (type == group), fits = own & (seen < slots);
-            seen += own;
+            int in_group = !rule->type_slots | (type == group), fits = in_group & (seen < slots);
+            seen += in_group;
             empty -= fits & (exclusion != EXCLUDE_AS_EMPTY);
-            nlist[picked] = points[i];
-            picked += fits & ((exclusion == EXCLUDE_NOTHING) | (exclusion == EXCLUDE_AS_BLANK));
+            nlist[length] = points[i];
+            length += fits & ((exclusion == EXCLUDE_NOTHING) | (exclusion == EXCLUDE_AS_BLANK));
         }
         *truncated |= seen > slots;
         if (seen > slots && !sorted)
             return -1;
         bool blocked = rule->type_slots && exclusions && exclusions[group] == EXCLUDE_AS_BLOCK;
         if (rule->with_empty && empty > 0 && !blocked)
-            nlist[picked++] = empty_pick(rule->type_slots ? group : empty_type, empty);
+            nlist[length++] = empty_entry(rule->type_slots ? group : empty_type, empty);
     }
-    return picked;
+    return length;
 }

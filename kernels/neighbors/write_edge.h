@@ -1,3 +1,4 @@
+// The step of write_edges that all backends share: from an entry of the neighbour list to an edge.
 #pragma once
 
 #include "kernels/neighbors/environment_matrix.h"
@@ -9,33 +10,34 @@ PORTABLE void write_edge(const NeighborSearch *search, int centre, int place) {
     const EdgeRule *rule = &search->rule;
     int atom = search->first_atom + centre;
     int edge = search->first[centre] + place;
-    int32_t pick = search->nlist[(size_t)centre * search->nlist_stride + place];
-    int own_type = cells->atom_type[atom];
-    const double *normalizer = rule->normalizers + (size_t)own_type * NORMALIZER_COLUMNS;
+    int32_t entry = search->nlist[(size_t)centre * search->nlist_stride + place];
+    int centre_type = cells->atom_type[atom];
+    const double *normalizer = rule->normalizers + (size_t)centre_type * NORMALIZER_COLUMNS;
 
+    // Empty slots have a row of zeros before it is normalised, and the centre as their neighbour.
     double vector[3] = {0, 0, 0};
-    double distance = 0, smooth = 0;
+    double distance = 0, switch_value = 0;
     EnvironmentRow row = {0, 0, 0};
-    int neighbor = atom, type = (-1 - pick) % PICK_TYPES, count = (-1 - pick) / PICK_TYPES;
-    if (pick >= 0) {
-        int home = cells->atom_point[atom];
-        vector[0] = cells->x[pick] - cells->x[home];
-        vector[1] = cells->y[pick] - cells->y[home];
-        vector[2] = cells->z[pick] - cells->z[home];
+    int neighbor = atom, type = empty_entry_type(entry), count = empty_entry_count(entry);
+    if (entry >= 0) {
+        int centre_point = cells->atom_point[atom];
+        vector[0] = cells->x[entry] - cells->x[centre_point];
+        vector[1] = cells->y[entry] - cells->y[centre_point];
+        vector[2] = cells->z[entry] - cells->z[centre_point];
         distance = sqrt(vector[0] * vector[0] + vector[1] * vector[1] + vector[2] * vector[2]);
-        smooth = rule->exponential_switch
-                     ? exponential_switch(distance, rule->smooth_from, rule->cutoff)
-                     : polynomial_switch(distance, rule->smooth_from, rule->cutoff);
-        row = environment_row(distance, smooth, rule->protection);
-        neighbor = cells->point_atom[pick];
+        switch_value = rule->exponential_switch
+                           ? exponential_switch(distance, rule->smooth_from, rule->cutoff)
+                           : polynomial_switch(distance, rule->smooth_from, rule->cutoff);
+        row = environment_row(distance, switch_value, rule->protection);
+        neighbor = cells->point_atom[entry];
         type = cells->atom_type[neighbor];
         count = 1;
     }
     double radial = (row.radial - normalizer[0]) * normalizer[1];
-    int pair = own_type * rule->type_count + type;
-    if (pick >= 0 && rule->exclusions && rule->exclusions[pair] == EXCLUDE_AS_BLANK)
+    int pair = centre_type * rule->type_count + type;
+    if (entry >= 0 && rule->exclusions && rule->exclusions[pair] == EXCLUDE_AS_BLANK)
         radial = 0;
-    double vector_scale = rule->unit_vectors ? 1 / (distance + 1e-6) : 1;
+    double vector_scale = rule->unit_vectors ? 1 / (distance + UNIT_VECTOR_EPSILON) : 1;
     float *out = matrix_row(search->geometry, edge);
     for (int axis = 0; axis < 3; axis++) {
         out[EDGE_ANGULAR + axis] = (float)(row.angular * vector[axis] * normalizer[2 + axis]);
@@ -43,10 +45,11 @@ PORTABLE void write_edge(const NeighborSearch *search, int centre, int place) {
     }
     out[EDGE_MOMENT] = (float)(radial * count);
     out[EDGE_RADIAL] = (float)radial;
-    double lack = 1 - rule->smooth_from * smooth * row.inverse;
-    out[EDGE_SWITCH] =
-        (float)(rule->switch_from_radial ? fmin(fmax(1 - lack * lack * lack, 0.0), 1.0) : smooth);
-    out[EDGE_REAL] = pick >= 0 ? 1.0F : 0.0F;
+    double complement = 1 - rule->smooth_from * switch_value * row.inverse;
+    out[EDGE_SWITCH] = (float)(rule->switch_from_radial
+                                   ? fmin(fmax(1 - complement * complement * complement, 0.0), 1.0)
+                                   : switch_value);
+    out[EDGE_REAL] = entry >= 0 ? 1.0F : 0.0F;
     out[EDGE_COUNT] = (float)count;
     out[EDGE_DISTANCE] = (float)distance;
     search->centre[edge] = centre;

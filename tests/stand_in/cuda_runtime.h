@@ -26,7 +26,7 @@ enum cudaError_t {
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum { cudaStreamNonBlocking = 1 };
 
-typedef struct Stream *cudaStream_t;
+typedef struct CUstream_st *cudaStream_t;
 
 struct cudaDeviceProp {
     char name[256];

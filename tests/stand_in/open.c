@@ -1,4 +1,4 @@
-// Takes the place of kernels/gpu.c, which loads the real module.
+// Takes the place of kernels/backends/gpu_open.c, which loads the real module.
 #include "base/util.h"
 #include "kernels/backend.h"
 

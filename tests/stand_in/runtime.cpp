@@ -2,7 +2,8 @@
 // touched only while that work runs, so a missing wait or a stray host access shows.
 //
 // STAND_IN_STATUS=absent or broken is the state of the card. STAND_IN_FAIL=N fails allocation
-// number N. STAND_IN_COUNT=1 prints the number of allocations and the peak bytes at the end.
+// number N, and aborts at the end if there was none. STAND_IN_COUNT=1 prints the number of
+// allocations and the peak bytes at the end.
 #include "cuda_runtime.h"
 
 #include <cstdio>
@@ -15,15 +16,16 @@
 #include <sys/mman.h>
 #include <vector>
 
-struct Stream {
+struct CUstream_st {
     std::vector<std::function<void()>> queue;
 };
 
 namespace {
 std::recursive_mutex lock;
 std::map<char *, size_t> blocks;
-std::set<Stream *> streams;
+std::set<CUstream_st *> streams;
 size_t allocated, allocations, peak;
+bool failure_injected;
 constexpr size_t CAPACITY = size_t{4} << 30;
 
 size_t setting(const char *name, size_t fallback) {
@@ -33,6 +35,8 @@ size_t setting(const char *name, size_t fallback) {
 
 struct Report {
     ~Report() {
+        stand_in_require(failure_injected || !setting("STAND_IN_FAIL", 0),
+                         "to fail the allocation that STAND_IN_FAIL names");
         if (setting("STAND_IN_COUNT", 0))
             fprintf(stderr, "%zu %zu\n", allocations, peak);
     }
@@ -109,7 +113,11 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 
 cudaError_t cudaMalloc(void **block, size_t bytes) {
     std::lock_guard guard(lock);
-    if (++allocations == setting("STAND_IN_FAIL", 0) || allocated + bytes > CAPACITY)
+    if (++allocations == setting("STAND_IN_FAIL", 0)) {
+        failure_injected = true;
+        return cudaErrorMemoryAllocation;
+    }
+    if (allocated + bytes > CAPACITY)
         return cudaErrorMemoryAllocation;
     *block = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     stand_in_require(*block != MAP_FAILED, "host memory");
@@ -121,7 +129,7 @@ cudaError_t cudaMalloc(void **block, size_t bytes) {
 
 cudaError_t cudaFree(void *block) {
     std::lock_guard guard(lock);
-    for (Stream *stream : streams)
+    for (CUstream_st *stream : streams)
         cudaStreamSynchronize(stream);
     auto found = blocks.find(static_cast<char *>(block));
     stand_in_require(found != blocks.end(), "a block from cudaMalloc");
@@ -133,7 +141,7 @@ cudaError_t cudaFree(void *block) {
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
     std::lock_guard guard(lock);
-    streams.insert(*stream = new Stream);
+    streams.insert(*stream = new CUstream_st);
     return cudaSuccess;
 }
 

@@ -1,4 +1,4 @@
-// Runs the threads of a kernel. In a block whose rows are warps, each stream is a fibre that yields
+// Runs the threads of a kernel. In a block whose rows are warps, each lane is a fibre that yields
 // at a shuffle; other kernels run thread after thread and may not shuffle.
 #include "cuda_runtime.h"
 
@@ -24,8 +24,8 @@ void run_warp(const std::function<void()> &thread) {
     thread_local context::pooled_fixedsize_stack stacks(size_t{64} * 1024);
     Warp own;
     warp = &own;
-    for (auto &stream : own.lanes)
-        stream = context::fiber(std::allocator_arg, stacks, [&](context::fiber &&scheduler) {
+    for (auto &lane : own.lanes)
+        lane = context::fiber(std::allocator_arg, stacks, [&](context::fiber &&scheduler) {
             own.scheduler = std::move(scheduler);
             thread();
             return std::move(own.scheduler);
@@ -33,9 +33,9 @@ void run_warp(const std::function<void()> &thread) {
     for (unsigned waiting = WARP; waiting > 0;) {
         waiting = 0;
         for (threadIdx.x = 0; threadIdx.x < WARP; threadIdx.x++) {
-            context::fiber &stream = own.lanes[threadIdx.x];
-            stream = std::move(stream).resume();
-            waiting += static_cast<bool>(stream);
+            context::fiber &lane = own.lanes[threadIdx.x];
+            lane = std::move(lane).resume();
+            waiting += static_cast<bool>(lane);
         }
         stand_in_require(waiting == 0 || waiting == WARP, "every lane to reach a shuffle");
         std::copy_n(own.offered, WARP, own.exchanged);

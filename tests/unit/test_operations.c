@@ -90,7 +90,10 @@ static Graph random_graph(Bench *bench, int longest) {
 
 static void dense_case(Bench *bench) {
     int rows = awkward_size(100), columns = awkward_size(300), inputs = awkward_size(300);
-    Dense op = {.activation = {(ActivationKind)random_below(ACTIVATION_COUNT), 0.5, 0.74, 0.31},
+    Dense op = {.activation = {.kind = (ActivationKind)random_below(ACTIVATION_COUNT),
+                               .threshold = 0.5,
+                               .slope = 0.74,
+                               .offset = 0.31},
                 .residual_weight = 0.7F};
     op.out = rows_of(result_matrix(bench, rows, columns));
     op.in = random_matrix(bench, rows, inputs);
@@ -129,7 +132,12 @@ static void lookup_case(Bench *bench) {
     Table tables[2];
     for (int i = 0; i < 2; i++)
         tables[i] = tabulate(&bench->stream, &bench->pool,
-                             &(TableFunction){wave, &width, width, -0.7, 2, 1 + i});
+                             &(TableFunction){.evaluate = wave,
+                                              .context = &width,
+                                              .width = width,
+                                              .low = -0.7,
+                                              .high = 2,
+                                              .scale = 1 + i});
     Lookup op = {.tables = stream_upload(&bench->stream, NULL, tables, 2, sizeof *tables)};
     op.key = random_flag() ? random_index(bench, rows, 0, 2) : NULL;
     op.x = random_matrix(bench, rows, 1);
@@ -156,8 +164,10 @@ static void segment_sum_case(Bench *bench) {
 static void fused_sum_case(Bench *bench) {
     Graph graph = random_graph(bench, 65);
     int width = awkward_size(100);
-    Table table =
-        tabulate(&bench->stream, &bench->pool, &(TableFunction){wave, &width, width, -1, 1, 1});
+    Table table = tabulate(
+        &bench->stream, &bench->pool,
+        &(TableFunction){
+            .evaluate = wave, .context = &width, .width = width, .low = -1, .high = 1, .scale = 1});
     Lookup lookup = {.tables = stream_upload(&bench->stream, NULL, &table, 1, sizeof table),
                      .x = graph_columns(&graph, EDGE_RADIAL, 1),
                      .out = matrix_shape(graph.edges, width)};
@@ -286,10 +296,10 @@ static void compare_backends(void **state) {
         Bench first, other;
         const float *expected = run_case(&first, &backends[0], make, seed);
         for (int i = 1; i < count; i++) {
-            const float *counts = run_case(&other, &backends[i], make, seed);
+            const float *found = run_case(&other, &backends[i], make, seed);
             for (int at = 0; at < first.whole.rows * first.whole.stride; at++)
-                if (!(fabsf(counts[at] - expected[at]) <= 1e-5F * (1 + fabsf(expected[at]))))
-                    fail_msg("backend %d, seed %d, value %d: %g, not %g", i, seed, at, counts[at],
+                if (!(fabsf(found[at] - expected[at]) <= 1e-5F * (1 + fabsf(expected[at]))))
+                    fail_msg("backend %d, seed %d, value %d: %g, not %g", i, seed, at, found[at],
                              expected[at]);
             close_bench(&other);
         }
@@ -310,17 +320,18 @@ static void activations_are_accurate_and_keep_nan(void **state) {
             stream_init(&stream, &backends[i], NULL);
             stream_enter(&stream);
             Matrix row = stream_upload_matrix(&stream, NULL, x, 1, POINTS + 1);
-            Activation activation = {kind, 3, 1.0881, 2.8577};
+            Activation activation = {
+                .kind = kind, .threshold = 3, .slope = 1.0881, .offset = 2.8577};
             run_dense(
                 &stream,
                 &(Dense){.addends = {rows_of(row)}, .activation = activation, .out = rows_of(row)});
-            const float *counts = stream_download(&stream, row.data, POINTS + 1, sizeof(float));
+            const float *found = stream_download(&stream, row.data, POINTS + 1, sizeof(float));
             assert_stream_ok(&stream);
             for (int at = 0; at < POINTS; at++) {
                 double expected = activate(&activation, x[at]);
-                assert_near(counts[at], expected, 3e-7 * fabs(expected) + 5e-8);
+                assert_near(found[at], expected, 3e-7 * fabs(expected) + 5e-8);
             }
-            assert_true(isnan(counts[POINTS]));
+            assert_true(isnan(found[POINTS]));
             stream_close(&stream);
         }
 }
@@ -336,8 +347,9 @@ static void a_table_follows_kinks_and_steps(void **state) {
     (void)state;
     stream_init(&bench.stream, &backend, NULL);
     pool_init(&bench.pool, &backend, NULL);
-    Table table =
-        tabulate(&bench.stream, &bench.pool, &(TableFunction){kinked, NULL, 1, -3, 1e6, 1});
+    Table table = tabulate(
+        &bench.stream, &bench.pool,
+        &(TableFunction){.evaluate = kinked, .width = 1, .low = -3, .high = 1e6, .scale = 1});
     assert_stream_ok(&bench.stream);
     random_seed(1);
     for (int i = 0; i < 100000; i++) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { MOST_ATOMS = 300, MOST_NEIGHBORS = 4000, IMAGES = 4 };
-#define REACH 4.0
+#define RADIUS 4.0
 
 typedef struct {
     int atoms;
@@ -15,7 +15,7 @@ typedef struct {
     bool periodic;
 } Crystal;
 
-// Clusters that lie far apart, so that the grid is folded.
+// Clusters that lie far apart, so that the grid wraps around.
 static void make_clusters(Crystal *crystal) {
     *crystal = (Crystal){.atoms = 1 + random_below(MOST_ATOMS)};
     double spread = pow(10, random_between(1, 5));
@@ -80,7 +80,7 @@ static int try_all(const Crystal *crystal, int centre, Neighbor *out) {
                     step += shift[vector] * crystal->tame_box[3 * vector + axis];
                 square += step * step;
             }
-            if (square > 0 && square <= REACH * REACH)
+            if (square > 0 && square <= RADIUS * RADIUS)
                 out[count++] = (Neighbor){sqrt(square), atom};
         }
     qsort(out, count, sizeof *out, by_distance);
@@ -98,18 +98,21 @@ static void check(Backend *backend, const Crystal *crystal, int limit) {
     stream_init(&stream, backend, NULL);
     pool_init(&pool, backend, NULL);
     stream_enter(&stream);
-    FrameGeometry frame = {crystal->atoms, TYPES, crystal->wild,
-                           crystal->periodic ? crystal->wild_box : NULL, numbers};
+    FrameGeometry frame = {.atoms = crystal->atoms,
+                           .types = TYPES,
+                           .coordinates = crystal->wild,
+                           .box = crystal->periodic ? crystal->wild_box : NULL,
+                           .number = numbers};
     int culprit = -1, too_close[2];
     bool truncated[MOST_ATOMS] = {0};
-    Cells cells = cells_build(&stream, &pool, &frame, 1, crystal->atoms, REACH, &culprit);
+    Cells cells = cells_build(&stream, &pool, &frame, 1, crystal->atoms, RADIUS, &culprit);
     const double normalizers[NORMALIZER_COLUMNS] = {0, 1, 1, 1, 1};
-    EdgeRule rule = {.search_radius = REACH,
+    EdgeRule rule = {.search_radius = RADIUS,
                      .max_neighbors = limit,
                      .slots = limit,
                      .type_count = 1,
                      .sorted = true,
-                     .cutoff = REACH,
+                     .cutoff = RADIUS,
                      .normalizers = stream_upload(&stream, NULL, normalizers, NORMALIZER_COLUMNS,
                                                   sizeof(double))};
     Graph graph =

@@ -1,5 +1,5 @@
 // Chooses among the variants of the CPU backend.
-#include "kernels/cpu_variants.h"
+#include "kernels/backends/cpu_variants.h"
 
 #include <stdio.h>
 

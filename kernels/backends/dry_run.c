@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HEADER_BYTES = 64 };
+enum { HEADER_BYTES = 64 }; // holds a block's size, and keeps it aligned to a cache line
 
 // Pages that are never touched cost nothing, so a plan may be larger than the machine.
 static void *reserve(size_t bytes) {
@@ -20,6 +20,7 @@ static void release(void *block) {
     munmap(start, *(size_t *)start);
 }
 
+// Stands for the scratch that the real operation takes and gives back.
 static void take_briefly(Stream *stream, size_t count, size_t size) {
     PoolMark mark = stream_mark(stream);
     stream_device(stream, NULL, count, size);
@@ -55,13 +56,27 @@ IDLE(normalize, Normalize)
 IDLE(attention, Attention)
 
 Backend dry_run_backend(const Backend *like) {
-    Backend dry_run = *like;
+    Backend backend = *like;
     Operations cpu = cpu_backend(cpu_best_level()).run;
-    dry_run.run = (Operations){cpu.enter,    cpu.leave,   cpu.wait,  cpu.copy_in, cpu.copy_out,
-                               choose_edges, write_edges, pairs,     dense,       lookup,
-                               segment_sum,  gram,        normalize, attention};
-    dry_run.dry_run = true;
-    dry_run.memory = (Budget){like->on_host ? "host" : "GPU", "", SIZE_MAX / 2, .allocate = reserve,
+    backend.run = (Operations){.enter = cpu.enter,
+                               .leave = cpu.leave,
+                               .wait = cpu.wait,
+                               .copy_in = cpu.copy_in,
+                               .copy_out = cpu.copy_out,
+                               .choose_edges = choose_edges,
+                               .write_edges = write_edges,
+                               .pairs = pairs,
+                               .dense = dense,
+                               .lookup = lookup,
+                               .segment_sum = segment_sum,
+                               .gram = gram,
+                               .normalize = normalize,
+                               .attention = attention};
+    backend.dry_run = true;
+    backend.memory = (Budget){.kind = like->on_host ? "host" : "GPU",
+                              .option = "",
+                              .limit = SIZE_MAX / 2,
+                              .allocate = reserve,
                               .release = release};
-    return dry_run;
+    return backend;
 }

@@ -1,3 +1,5 @@
+// Loads the CUDA backend. The tests link their own gpu_open in place of this file, so it must
+// define nothing else.
 #include "base/machine.h"
 #include "kernels/backend.h"
 
