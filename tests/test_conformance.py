@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+from subprocess import PIPE
 
 import pytest
 from programs import (
@@ -18,6 +20,10 @@ from programs import (
 )
 
 CASES = sorted(FIXTURES.glob("conformance/*.json")) + sorted(FIXTURES.glob("options/*.json"))
+
+# Their embedding nets run directly on little data, and take enough of the work for a table to show.
+WITH_OPTIONAL_TABLES = {"dpa1", "dpa1_11", "dpa2", "dpa2_branches", "dpa2_early", "se_e3_tebd_3", "se_e3_tebd_48"}
+assert WITH_OPTIONAL_TABLES.issubset(path.stem for path in CASES)
 
 
 @pytest.fixture(params=CASES, ids=lambda path: path.stem)
@@ -57,12 +63,23 @@ def test_a_pack_gives_what_its_tree_gives(case, tmp_path):
     assert_energies(from_pack, energies_of(from_tree), 1e-9)
 
 
+def multiply_adds(said: str) -> float:
+    return float(re.search(r"took (\S+) multiply-adds", said)[1])
+
+
 def test_tables_give_what_the_nets_give(case, tmp_path):
     """With enough data, nets that ran directly become tables."""
     reference, (systems, *model) = case
-    for copy in range(24):
-        shutil.copytree(systems, tmp_path / str(copy), copy_function=os.symlink)
-    _, rows = predict(tmp_path, *model, "--device", "cpu")
+    copies, words = 24, [*model, "--device", "cpu", "-v"]
+    for copy in range(copies):
+        shutil.copytree(systems, tmp_path / "data" / str(copy), copy_function=os.symlink)
+    with open(tmp_path / "said", "w") as said:
+        _, rows = predict(tmp_path / "data", *words, capture_output=False, stdout=PIPE, stderr=said)
+    if model[0].stem in WITH_OPTIONAL_TABLES:
+        direct = multiply_adds(run("dpstats", systems, *words).stderr)
+        tabulated = multiply_adds((tmp_path / "said").read_text()) / copies
+        # Other batches alone move attention's count by up to 1.5%. A tiny net costs less than a table.
+        assert tabulated != pytest.approx(direct, rel=0.03)
     last = {
         (name.removeprefix("9/"), frame): row
         for (name, frame), row in rows.items()

@@ -33,11 +33,18 @@ def test_wrong_arithmetic_stops_the_run(error, cause):
     assert cause in refusal(STAND_IN, *WORDS, env={"STAND_IN_ERROR": error})
 
 
+def count_allocations(*words) -> int:
+    return int(run(STAND_IN, *words, "-q", "-j", 1, env={"STAND_IN_COUNT": "1"}).stderr.split()[0])
+
+
 def test_any_allocation_may_fail():
+    """The stand-in aborts if the allocation that should fail is never made."""
     expected = energies_of(predict(*WORDS, "--device", "cpu")[1])
     for number in 1, 2:  # while the model loads
         assert "out of GPU memory" in refusal(STAND_IN, *WORDS, env={"STAND_IN_FAIL": str(number)})
-    for number in range(3, 12):
+    later = range(3, count_allocations(*WORDS) + 1)
+    assert later
+    for number in later:
         _, rows = predict(*WORDS, "-j", 1, program=STAND_IN, env={"STAND_IN_FAIL": str(number)})
         assert_energies(rows, expected, 1e-5)
 
@@ -52,8 +59,7 @@ def test_more_frames_take_no_more_allocations(tmp_path, rng):
     counts = []
     for frames in 4, 16:
         write_box(tmp_path / str(frames), rng, frames, 4)
-        words = [tmp_path / str(frames), CONFORMANCE / "dpa3.pt", "-q", "-j", 1]
-        counts.append(int(run(STAND_IN, *words, env={"STAND_IN_COUNT": "1"}).stderr.split()[0]))
+        counts.append(count_allocations(tmp_path / str(frames), CONFORMANCE / "dpa3.pt"))
     assert counts[1] <= counts[0] + 1
 
 
