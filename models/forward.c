@@ -165,8 +165,7 @@ static void shared_block_task(void *argument, int number, Worker *worker) {
     block_task(forward, &forward->worker_states[worker_index(worker)].stream, number);
 }
 
-// Finds the frame of a block's faulty atoms, and names two that are too close by their numbers in
-// it.
+// Finds the frame of a block's faulty atoms, and names two that are too close as that frame does.
 static void locate_fault(const Forward *forward, Stream *stream, const int atoms[2],
                          int *faulty_frame) {
     int found[2] = {-1, -1};

@@ -4,13 +4,12 @@
 // npj Comput. Mater. 10, 293 (2024).
 //
 // `repinit` is DPA-1 without attention (two_body.h), and with use_three_body also se_e3_tebd
-// (three_body.h) beside it. The repformer has a shorter cutoff, and rows (s_ij, h_ij) of R of its
-// own:
+// (three_body.h) beside it. The repformer has a shorter cutoff, and its own rows (s_ij, h_ij) of R:
 //
-//   stage 0       g1_i = act(transform(repinit_i)), with add_tebd_to_repinit_out also of i's type
-//   vector stage 1       g2_ij = act(g2_embedding(s_ij)),  h2_ij = h_ij stages 1...   one repformer
-//   layer each (repformer.c) updates g1, g2 and h2 D_i = the last g1_i, and then the type vector of
-//   i
+//   stage 0       g1_i = act(transform(repinit_i) + type_addends[type of i])
+//   stage 1       g2_ij = act(g2_embedding(s_ij)),  h2_ij = h_ij
+//   stages 1...   one repformer layer each (repformer.c) updates g1, g2 and h2
+//   D_i = the last g1_i, and then the type vector of i
 //
 // With direct_dist, the distance and the vector, both over rcut, stand for s and h. A layer is a
 // stage because it reads the g1 of neighbours, which other blocks write.

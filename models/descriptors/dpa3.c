@@ -111,18 +111,17 @@ static void init_angles(const Dpa3 *self, Stream *stream, AtomBlock *block, Repf
     edges->angle_graph = environment_graph(&self->angle_environment, stream, pool, block);
     const Graph *angle_graph = &edges->angle_graph;
     const Graph *all = &edges->graph;
-    int32_t *feature_columns =
-        stream_host(stream, NULL, angle_graph->edges, sizeof *feature_columns);
+    int32_t *edge_numbers = stream_host(stream, NULL, angle_graph->edges, sizeof *edge_numbers);
     int32_t *angle_edge_numbers = stream_host(stream, NULL, all->edges, sizeof *angle_edge_numbers);
     for (int centre = 0; angle_edge_numbers && centre < block->atoms; centre++)
         for (int i = 0; i < graph_degree(all, centre); i++) {
             const int edge = all->host_first[centre] + i, own = angle_graph->host_first[centre] + i;
             angle_edge_numbers[edge] = i < graph_degree(angle_graph, centre) ? own + 1 : 0;
             if (angle_edge_numbers[edge])
-                feature_columns[own] = edge;
+                edge_numbers[own] = edge;
         }
     edges->edge_of_angle_edge =
-        stream_upload(stream, pool, feature_columns, angle_graph->edges, sizeof *feature_columns);
+        stream_upload(stream, pool, edge_numbers, angle_graph->edges, sizeof *edge_numbers);
     edges->angle_edge_of_edge =
         stream_upload(stream, pool, angle_edge_numbers, all->edges, sizeof *angle_edge_numbers);
     edges->angles =

@@ -12,8 +12,7 @@ enum { MAX_DESCRIPTOR_NAMES = 4 };
 
 typedef struct {
     const char *names[MAX_DESCRIPTOR_NAMES]; // the name, then its aliases
-    // Reads its settings and tensors. After a failure, which is in the stream, the result is not
-    // used.
+    // Reads its settings and tensors. After a failure in the stream, the result is not used.
     Descriptor *(*load)(const Scope *scope);
     const DescriptorBlock *blocks;
     int block_count;

@@ -16,10 +16,11 @@
 //   sym(x) = the first `axes` rows of M'M / 3,  M = sum over j of sw_ij h_ij' x / sqrt(edge_norm)
 //   m_ij = sum over k of asw_ij asw_ik edge_angle1 [a_ijk, n_i, e_ik, e_ij] / sqrt(angle_norm)
 //
-// An edge beyond a_rcut has m_ij = 0 with smooth_edge_update, and otherwise m_ij = e_ij. "Updated
-// with" is a weighted sum of the old value and the terms; see layers/updates.h. All terms read the
-// values from before the layer. With sequential_update each reads the latest instead, in the order
-// edge_self, angle_self, edge_angle2, nodes.
+// An edge that forms no angles has m_ij = 0 with smooth_edge_update, and otherwise m_ij = e_ij.
+// "Updated with" is a weighted sum of the old value and the terms; see layers/updates.h. All terms
+// read the values from before the layer. With sequential_update each reads the latest instead, in
+// the order edge_self, angle_self, edge_angle2, nodes. With a_compress_rate, the n and e that go
+// into an angle are first made narrower.
 //
 // The code departs from this for speed:
 // - A layer on [x, y, z] is the sum of three products, so the part of n_i or n_j is computed once
@@ -153,8 +154,7 @@ Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowIniti
         updates_load(scope, shape->style, "n_residual", 2 + shape->heads, node, node);
     layer.edge_updates =
         updates_load(scope, shape->style, "e_residual", 1 + shape->with_angles, edge, edge);
-    // edge_angle2's results are added to the edges as they are, so it applies its update's scale
-    // itself.
+    // Its results are added to the edges as they are, so edge_angle2 applies its update's scale.
     if (shape->with_angles && !scope_failed(scope))
         layer.edge_angle2.timestep = layer.edge_updates.scales[1];
     return layer;
@@ -258,15 +258,14 @@ static Matrix sum_over_angles(RepflowRun *run, Stream *stream, const Graph *angl
     return sums;
 }
 
-// Updates the angles, and returns edge_angle2(m_ij) for each edge of the slice, whose e are
-// `edges`.
+// Updates the angles, and returns edge_angle2(m_ij) for the slice, whose e are `edges`.
 static IndexedRows angle_messages_to_edges(RepflowRun *run, Stream *stream, const Graph *slice,
                                            Matrix edges) {
     const Layer *layer = &run->layer->edge_angle2;
     Graph angle_graph = graph_slice(&run->edges->angle_graph, slice->start, slice->segments.count);
-    const int32_t *feature_columns = run->edges->edge_of_angle_edge + angle_graph.segments.base;
+    const int32_t *edge_numbers = run->edges->edge_of_angle_edge + angle_graph.segments.base;
     Matrix sums = sum_over_angles(run, stream, &angle_graph,
-                                  rows_indexed(edges, feature_columns, slice->segments.base));
+                                  rows_indexed(edges, edge_numbers, slice->segments.base));
     if (run->layer->shape->smooth_edge_update) {
         layer_run(
             stream, layer, sums,
@@ -277,7 +276,7 @@ static IndexedRows angle_messages_to_edges(RepflowRun *run, Stream *stream, cons
     // First m_ij = e_ij for all edges; those with angles are then overwritten.
     Matrix angle_messages = layer_apply(stream, layer, edges);
     Dense dense = layer_dense(layer, sums, angle_messages);
-    dense.out = rows_indexed(angle_messages, feature_columns, slice->segments.base);
+    dense.out = rows_indexed(angle_messages, edge_numbers, slice->segments.base);
     run_dense(stream, &dense);
     return rows_of(angle_messages);
 }

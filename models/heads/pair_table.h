@@ -1,5 +1,4 @@
-// A tabulated pair potential u, such as ZBL, that takes over from the network where atoms are
-// close.
+// A tabulated pair potential u, such as ZBL, that takes over from the network at short range.
 //
 // H. Wang, X. Guo, L. Zhang, H. Wang and J. Xue, "Deep learning inter-atomic potential model for
 // accurate irradiation damage simulations", Appl. Phys. Lett. 114, 244101 (2019).

@@ -135,20 +135,20 @@ typedef struct {
     const HostNet *net;
     int key;
     bool takes_number, takes_types, unordered;
-    double *scratch;
+    double *buffer;
 } Evaluation;
 
 static const double *evaluate_once(const Evaluation *evaluation, double x, int first, int second) {
     const EmbeddingSpec *spec = &evaluation->embedding->spec;
     const size_t width = spec->type_vectors.columns;
-    double *input = evaluation->scratch;
+    double *input = evaluation->buffer;
     if (evaluation->takes_number)
         *input++ = x;
     if (evaluation->takes_types)
         memcpy(input, spec->type_vectors.data + second * width, width * sizeof(double));
     if (evaluation->takes_types && spec->key != KEY_NEIGHBOR)
         memcpy(input + width, spec->type_vectors.data + first * width, width * sizeof(double));
-    return host_net_run(evaluation->net, evaluation->scratch);
+    return host_net_run(evaluation->net, evaluation->buffer);
 }
 
 // An unordered pair of different edges counts twice, so its value is the mean of both orders.
@@ -188,7 +188,7 @@ static void build_table(Embedding *embedding, Stream *stream, int key) {
         .takes_number = true,
         .takes_types = spec->mode == TYPES_AS_INPUT,
         .unordered = spec->key == KEY_ANGLE,
-        .scratch = stream_host(stream, NULL, 2 * (size_t)net->widest, sizeof(double))};
+        .buffer = stream_host(stream, NULL, 2 * (size_t)net->widest, sizeof(double))};
     TableFunction function = {.evaluate = evaluate,
                               .context = &evaluation,
                               .width = embedding->width,
@@ -217,7 +217,7 @@ static void build_row(Embedding *embedding, Stream *stream, int key) {
                              .takes_number = direct,
                              .takes_types = true,
                              .unordered = !direct && embedding->spec.key == KEY_ANGLE,
-                             .scratch =
+                             .buffer =
                                  stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof(double))};
     double *values = stream_host(stream, NULL, net.outputs, sizeof *values);
     float *row = stream_host(stream, NULL, net.outputs, sizeof *row);

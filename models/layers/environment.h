@@ -36,8 +36,7 @@ typedef struct Environment {
     double high_angular;            // and of the length of EDGE_ANGULAR
 } Environment;
 
-// Fills in `environment`, which must stay where it is. The scope has the block's section and
-// tensors.
+// Fills in `environment`, which must not move. The scope has the block's section and tensors.
 void environment_load(Environment *environment, const Scope *scope, const EnvironmentSpec *spec);
 
 // About the most neighbours that an atom of dense matter has.

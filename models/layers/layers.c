@@ -74,11 +74,11 @@ void host_layer_run(const HostLayer *layer, const double *restrict in, double *r
     }
 }
 
-const double *host_net_run(const HostNet *net, double *scratch) {
+const double *host_net_run(const HostNet *net, double *buffer) {
     size_t widest = net->widest;
     for (size_t i = 0; i < (size_t)net->count; i++)
-        host_layer_run(&net->layers[i], scratch + i % 2 * widest, scratch + (i + 1) % 2 * widest);
-    return scratch + net->count % 2 * widest;
+        host_layer_run(&net->layers[i], buffer + i % 2 * widest, buffer + (i + 1) % 2 * widest);
+    return buffer + net->count % 2 * widest;
 }
 
 Layer layer_upload(const Scope *scope, HostLayer layer) {

@@ -36,8 +36,8 @@ HostNet host_net_keep(const Scope *scope, HostNet net);
 
 // `in` and `out` must differ.
 void host_layer_run(const HostLayer *layer, const double *in, double *out);
-// `scratch` holds 2 * net->widest values, and starts with the input. The result lies in it.
-const double *host_net_run(const HostNet *net, double *scratch);
+// `buffer` holds 2 * net->widest values, and starts with the input. The result lies in it.
+const double *host_net_run(const HostNet *net, double *buffer);
 
 // In the backend.
 typedef struct {

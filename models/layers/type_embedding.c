@@ -11,11 +11,11 @@ static HostMatrix embed(const Scope *scope, const char *module, HostMatrix input
     Scope own = scope_module(scope, "%s.embedding.embedding_net", module);
     HostNet net = host_net_load(&own, inputs.columns, shape);
     HostMatrix out = host_matrix_filled(stream, inputs.rows, net.outputs, 0);
-    double *scratch = stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof *scratch);
-    for (size_t row = 0; scratch && row < (size_t)inputs.rows; row++) {
-        memcpy(scratch, inputs.data + row * inputs.columns, inputs.columns * sizeof *scratch);
-        memcpy(out.data + row * out.columns, host_net_run(&net, scratch),
-               out.columns * sizeof *scratch);
+    double *buffer = stream_host(stream, NULL, 2 * (size_t)net.widest, sizeof *buffer);
+    for (size_t row = 0; buffer && row < (size_t)inputs.rows; row++) {
+        memcpy(buffer, inputs.data + row * inputs.columns, inputs.columns * sizeof *buffer);
+        memcpy(out.data + row * out.columns, host_net_run(&net, buffer),
+               out.columns * sizeof *buffer);
     }
     return out;
 }

@@ -132,8 +132,7 @@ Activation setting_activation(const Scope *scope, const char *fallback) {
                  {"silut", ACTIVATION_SILUT},     {"custom_silu", ACTIVATION_SILUT},
                  {"linear", ACTIVATION_NONE},     {"none", ACTIVATION_NONE}};
     const char *text = setting_text(scope, KEY, fallback);
-    // SiLUT may be written "silut:THRESHOLD". Its tanh continues SiLU with the same value and
-    // slope.
+    // SiLUT may be "silut:THRESHOLD". Its tanh continues SiLU with the same value and slope.
     const double default_threshold = 3;
     size_t length = strcspn(text, ":");
     char *end = NULL;

@@ -18,6 +18,9 @@ enum {
 };
 enum { TYPE_FLOAT = 1, TYPE_DOUBLE = 2, TYPE_STRING = 7 };
 
+// A field's key is its number, and then three bits of its wire type.
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+
 typedef struct {
     uint64_t number, value;
     Blob bytes;
@@ -35,17 +38,17 @@ static bool take_varint(Blob *rest, uint64_t *value) {
     return false;
 }
 
-// False at the end, or at damage, which leaves `rest` as it was.
+// False at the end, or at damage, which leaves `message` as it was.
 static bool take_field(Blob *message, Field *field) {
     Blob rest = *message;
     uint64_t key = 0;
     *field = (Field){0};
     if (!take_varint(&rest, &key))
         return false;
-    uint64_t wire = key & 7, size = wire == 1 ? 8 : wire == 5 ? 4 : 0;
-    bool valid = wire == 0   ? take_varint(&rest, &field->value)
-                 : wire == 2 ? take_varint(&rest, &size)
-                             : size > 0;
+    uint64_t wire = key & 7, size = wire == WIRE_FIXED64 ? 8 : wire == WIRE_FIXED32 ? 4 : 0;
+    bool valid = wire == WIRE_VARINT  ? take_varint(&rest, &field->value)
+                 : wire == WIRE_BYTES ? take_varint(&rest, &size)
+                                      : size > 0;
     if (!valid || size > rest.size)
         return false;
     field->number = key >> 3;
@@ -75,7 +78,7 @@ static bool equals(Blob text, const char *other) {
 bool graph_def_starts(Blob start) {
     uint64_t key = 0, size = 0;
     Field name, op;
-    return take_varint(&start, &key) && key == (GRAPH_NODE << 3 | 2) &&
+    return take_varint(&start, &key) && key == (GRAPH_NODE << 3 | WIRE_BYTES) &&
            take_varint(&start, &size) && take_field(&start, &name) && name.number == NODE_NAME &&
            name.bytes.size > 0 && take_field(&start, &op) && op.number == NODE_OP &&
            (equals(op.bytes, "Const") || equals(op.bytes, "Placeholder"));

@@ -3,7 +3,6 @@
 
 #include "formats/model/common/model_contents.h"
 
-// Adds the tensors among `constants` (graph_def.h) to the file. `hidden_layers` is the fitting
-// net's.
+// Adds the tensors among `constants` (graph_def.h). `hidden_layers` is the fitting net's.
 bool graph_tensors_add(ModelFile *file, Node *constants, int types, int hidden_layers,
                        Error *error);

@@ -70,7 +70,7 @@ static bool read_storage(const View *view, Error *error) {
 }
 
 // Where value number `index`, in C order, lies in the storage.
-static int64_t place_of(const Tensor *tensor, int64_t index) {
+static int64_t storage_index(const Tensor *tensor, int64_t index) {
     const View *view = tensor->source;
     int64_t at = view->offset;
     for (int axis = tensor->rank - 1; axis >= 0; index /= tensor->shape[axis--])
@@ -90,7 +90,7 @@ static bool read_tensor(const Tensor *tensor, double *out, Error *error) {
     int last = tensor->rank - 1;
     int64_t run = last >= 0 && view->strides[last] == 1 ? tensor->shape[last] : 1;
     for (int64_t done = 0; done < tensor->count; done += run)
-        numbers_to_double(tensor->type, storage.data, place_of(tensor, done), run, out + done);
+        numbers_to_double(tensor->type, storage.data, storage_index(tensor, done), run, out + done);
     return true;
 }
 
@@ -150,7 +150,7 @@ static bool rebuild(void *context, const char *name, Node *arguments, Node **res
     TorchArchive *archive = context;
     // TorchScript wraps its typed lists and dictionaries in calls.
     if ((strcmp(name, "torch._utils _rebuild_parameter") == 0 ||
-         strncmp(name, "torch.jit._pickle ", 18) == 0) &&
+         strncmp(name, "torch.jit._pickle ", strlen("torch.jit._pickle ")) == 0) &&
         arguments->count > 0)
         *result = arguments->entries[0].value;
     if (strcmp(name, "torch._utils _rebuild_tensor_v2") != 0)
@@ -178,7 +178,7 @@ static bool read_root(TorchArchive *archive, Error *error) {
     Blob blob;
     if (!archive->folder)
         return false;
-    if (read_member(archive, "byteorder", KIB, &blob, error) && blob.size == 3)
+    if (read_member(archive, "byteorder", KIB, &blob, error) && blob.size == strlen("big"))
         return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
                        "it was saved on a big-endian machine, which is not implemented");
     if (!read_member(archive, "data.pkl", MAX_PICKLE_BYTES, &blob, error))
@@ -235,9 +235,9 @@ bool torch_archive_patch(const Tensor *tensor, const double *values, int copy, E
         return false;
     for (int64_t i = 0; i < tensor->count; i++)
         if (tensor->type == NUMBER_F64)
-            ((double *)changed)[place_of(tensor, i)] = values[i];
+            ((double *)changed)[storage_index(tensor, i)] = values[i];
         else
-            ((float *)changed)[place_of(tensor, i)] = (float)values[i];
+            ((float *)changed)[storage_index(tensor, i)] = (float)values[i];
     return zip_patch(copy, member, archive->cached, changed, error);
 }
 

@@ -1,4 +1,4 @@
-// Finds the settings and tensors in a checkpoint or frozen model of DeePMD-kit's PyTorch backend.
+// Finds the settings and tensors in a .pt or a frozen .pth file of DeePMD-kit's PyTorch backend.
 #pragma once
 
 #include "formats/model/common/model_contents.h"

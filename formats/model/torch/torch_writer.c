@@ -2,13 +2,14 @@
 
 #include "base/names.h"
 #include "base/util.h"
+#include "formats/model/torch/pickle_opcodes.h"
 #include "formats/model/torch/torch_archive.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <zip.h>
 
-enum { MAX_DEPTH = 40 };
+enum { MAX_DEPTH = 40, PROTOCOL = 2 };
 #define MAX_PICKLE_BYTES (64 * MIB)
 
 typedef struct {
@@ -19,15 +20,24 @@ typedef struct {
     Error *error;
 } Writer;
 
+static void put_byte(Writer *writer, int byte) {
+    fputc(byte, writer->pickle);
+}
+
+static void put_global(Writer *writer, const char *module, const char *name) {
+    fprintf(writer->pickle, "%c%s\n%s\n", OP_GLOBAL, module, name);
+}
+
 static void put_text(Writer *writer, const char *text) {
     uint32_t length = strlen(text);
-    fputc('X', writer->pickle);
+    put_byte(writer, OP_BINUNICODE);
     fwrite(&length, sizeof length, 1, writer->pickle);
     fputs(text, writer->pickle);
 }
 
 static void put_integer(Writer *writer, int64_t value) {
-    fputs("\x8a\x08", writer->pickle);
+    put_byte(writer, OP_LONG1);
+    put_byte(writer, sizeof value);
     fwrite(&value, sizeof value, 1, writer->pickle);
 }
 
@@ -35,7 +45,7 @@ static void put_float(Writer *writer, double value) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     bits = __builtin_bswap64(bits);
-    fputc('G', writer->pickle);
+    put_byte(writer, OP_BINFLOAT);
     fwrite(&bits, sizeof bits, 1, writer->pickle);
 }
 
@@ -64,6 +74,8 @@ static bool add_storage(Writer *writer, const Tensor *tensor, const char *key) {
     return add_member(writer, name, values, tensor->count * size);
 }
 
+// _rebuild_tensor_v2(storage, offset, shape, strides, requires_grad, backward_hooks), where the
+// storage is the persistent id ("storage", type, key, device, size).
 static bool put_tensor(Writer *writer, const Tensor *tensor) {
     char identity[400], key[16];
     int known = writer->views.count;
@@ -72,30 +84,36 @@ static bool put_tensor(Writer *writer, const Tensor *tensor) {
     snprintf(key, sizeof key, "%d", number);
     if (number < 0 || (number == known && !add_storage(writer, tensor, key)))
         return false;
-    fputs("ctorch._utils\n_rebuild_tensor_v2\n((", writer->pickle);
+    put_global(writer, "torch._utils", "_rebuild_tensor_v2");
+    put_byte(writer, OP_MARK); // of the arguments
+    put_byte(writer, OP_MARK); // of the id
     put_text(writer, "storage");
-    fprintf(writer->pickle, "ctorch\n%sStorage\n",
-            tensor->type == NUMBER_F64   ? "Double"
-            : tensor->type > NUMBER_BF16 ? "Long"
-                                         : "Float");
+    put_global(writer, "torch",
+               tensor->type == NUMBER_F64   ? "DoubleStorage"
+               : tensor->type > NUMBER_BF16 ? "LongStorage"
+                                            : "FloatStorage");
     put_text(writer, key);
     put_text(writer, "cpu");
     put_integer(writer, tensor->count);
-    fputs("tQ", writer->pickle);
+    put_byte(writer, OP_TUPLE);
+    put_byte(writer, OP_BINPERSID);
     put_integer(writer, 0);
     for (int strides = 0; strides < 2; strides++) {
-        fputc('(', writer->pickle);
+        put_byte(writer, OP_MARK);
         for (int axis = 0; axis < tensor->rank; axis++) {
             int64_t stride = 1;
             for (int later = axis + 1; tensor->count && later < tensor->rank; later++)
                 stride *= tensor->shape[later];
             put_integer(writer, strides ? stride : tensor->shape[axis]);
         }
-        fputc('t', writer->pickle);
+        put_byte(writer, OP_TUPLE);
     }
-    fputs("\x89"
-          "ccollections\nOrderedDict\n)RtR",
-          writer->pickle);
+    put_byte(writer, OP_NEWFALSE);
+    put_global(writer, "collections", "OrderedDict");
+    put_byte(writer, OP_EMPTY_TUPLE);
+    put_byte(writer, OP_REDUCE); // OrderedDict()
+    put_byte(writer, OP_TUPLE);
+    put_byte(writer, OP_REDUCE);
     return true;
 }
 
@@ -103,8 +121,8 @@ static bool put_node(Writer *writer, const Node *node, int depth) { // NOLINT(mi
     if (depth > MAX_DEPTH || (size_t)ftell(writer->pickle) > MAX_PICKLE_BYTES)
         return FAIL(writer->error, "the settings are too large or nested too deeply");
     switch (node->kind) {
-    case NODE_NULL: fputc('N', writer->pickle); return true;
-    case NODE_BOOL: fputc(node->number ? 0x88 : 0x89, writer->pickle); return true;
+    case NODE_NULL: put_byte(writer, OP_NONE); return true;
+    case NODE_BOOL: put_byte(writer, node->number ? OP_NEWTRUE : OP_NEWFALSE); return true;
     case NODE_TEXT: put_text(writer, node->text); return true;
     case NODE_TENSOR: return put_tensor(writer, node->tensor);
     case NODE_FOREIGN:
@@ -117,14 +135,15 @@ static bool put_node(Writer *writer, const Node *node, int depth) { // NOLINT(mi
         return true;
     default: break;
     }
-    fputs(node->kind == NODE_MAP ? "}(" : "](", writer->pickle);
+    put_byte(writer, node->kind == NODE_MAP ? OP_EMPTY_DICT : OP_EMPTY_LIST);
+    put_byte(writer, OP_MARK);
     for (const Entry *each = node->entries; each < node->entries + node->count; each++) {
         if (node->kind == NODE_MAP)
             put_text(writer, each->key);
         if (!put_node(writer, each->value, depth + 1))
             return false;
     }
-    fputc(node->kind == NODE_MAP ? 'u' : 'e', writer->pickle);
+    put_byte(writer, node->kind == NODE_MAP ? OP_SETITEMS : OP_APPENDS);
     return true;
 }
 
@@ -149,8 +168,9 @@ bool torch_write(const Node *root, Budget *budget, FILE *out, Error *error) {
     if (writer.zip)
         zip_source_keep(memory);
     bool ok = (writer.pickle && writer.zip) || FAIL(error, "out of host memory");
-    ok = ok && fputs("\x80\x02", writer.pickle) >= 0 && put_node(&writer, root, 0) &&
-         ((fputc('.', writer.pickle) > 0 && fflush(writer.pickle) == 0) ||
+    ok = ok && fprintf(writer.pickle, "%c%c", OP_PROTO, PROTOCOL) > 0 &&
+         put_node(&writer, root, 0) &&
+         ((fputc(OP_STOP, writer.pickle) > 0 && fflush(writer.pickle) == 0) ||
           FAIL(error, "out of host memory")) &&
          add_member(&writer, "model/data.pkl", pickle, size) &&
          add_member(&writer, "model/version", "3\n", 2) &&

@@ -11,7 +11,10 @@ typedef struct {
     size_t checksum, name_length, name;
 } Header;
 
-static const Header LOCAL = {"PK\3\4", 14, 26, 30}, CENTRAL = {"PK\1\2", 16, 28, 46};
+static const Header LOCAL = {.signature = "PK\3\4", .checksum = 14, .name_length = 26, .name = 30};
+static const Header CENTRAL = {
+    .signature = "PK\1\2", .checksum = 16, .name_length = 28, .name = 46};
+enum { LOCAL_FLAGS = 6, LOCAL_EXTRA_LENGTH = 28, FLAG_HAS_TRAILER = 8 };
 
 static size_t two_bytes(const char *at) {
     return (uint8_t)at[0] | (size_t)(uint8_t)at[1] << 8;
@@ -35,7 +38,7 @@ static bool patch(int file, const char *start, const char *end, const char *memb
     const uint32_t after = libdeflate_crc32(0, new, old.size);
     const char *local = find_header(start, end, &LOCAL, member);
     size_t offset = local ? (size_t)(local - start) + LOCAL.name + strlen(member) +
-                                two_bytes(local + LOCAL.name_length + 2)
+                                two_bytes(local + LOCAL_EXTRA_LENGTH)
                           : 0;
     bool stored = local && offset + old.size <= (size_t)(end - start) &&
                   memcmp(start + offset, old.data, old.size) == 0;
@@ -44,7 +47,7 @@ static bool patch(int file, const char *start, const char *end, const char *memb
     if (!central || memcmp(central + CENTRAL.checksum, &before, sizeof before) != 0)
         return FAIL(error, "%s is compressed, or not where PyTorch puts it", member);
 
-    bool has_trailer = local[6] & 8; // the checksum then follows the data
+    bool has_trailer = local[LOCAL_FLAGS] & FLAG_HAS_TRAILER; // the checksum then follows the data
     const char *own = !has_trailer ? local + LOCAL.checksum
                                    : trailer + (memcmp(trailer, "PK\7\10", 4) == 0 ? 4 : 0);
     return (pwrite(file, new, old.size, (off_t)offset) == (ssize_t)old.size &&

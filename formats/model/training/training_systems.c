@@ -40,30 +40,30 @@ typedef struct {
     int64_t count; // of the systems found; negative if that is not known
     bool refused;
     Error *error;
-} Walk;
+} SystemSearch;
 
 typedef struct {
-    Walk *walk;
+    SystemSearch *search;
     int depth;
     size_t end, link_end; // of its path, and of the link in that, if there is one
     bool has_types, has_names, has_sets;
 } Folder;
 
-static bool check_system(Walk *walk, const Folder *folder) {
+static bool check_system(SystemSearch *search, const Folder *folder) {
     if (folder->link_end && folder->link_end < folder->end)
-        return FAIL(walk->error,
+        return FAIL(search->error,
                     "%.*s: DeePMD-kit does not look for systems below a link; name the link in "
                     "systems, not the folder that holds it",
-                    (int)folder->link_end, walk->path);
+                    (int)folder->link_end, search->path);
     if (!folder->has_sets)
-        return FAIL(walk->error,
+        return FAIL(search->error,
                     "%s: DeePMD-kit needs set.* folders; dppack can pack raw text for it",
-                    walk->path);
-    walk->count++;
-    TrainingSystems *systems = walk->systems;
+                    search->path);
+    search->count++;
+    TrainingSystems *systems = search->systems;
     if (systems->unnamed || folder->has_names)
         return true;
-    systems->unnamed = arena_printf(systems->inputs.arena, walk->error, "%s", walk->path);
+    systems->unnamed = arena_printf(systems->inputs.arena, search->error, "%s", search->path);
     return systems->unnamed != NULL;
 }
 
@@ -77,39 +77,39 @@ static bool leads_back(const char *link, const char *root) {
     return strncmp(from, to, length) == 0 && (!next || next == '/' || length == 1);
 }
 
-static bool search(Folder folder);
+static bool search_folder(Folder folder);
 
 // DeePMD-kit takes a link to a system, but does not search below a link.
 static bool visit(void *context, char kind, const char *name, Error *error) {
     Folder *folder = context;
-    Walk *walk = folder->walk;
+    SystemSearch *search = folder->search;
     (void)error;
     folder->has_types |= strcmp(name, "type.raw") == 0;
     folder->has_names |= strcmp(name, "type_map.raw") == 0;
     folder->has_sets |= entry_is_set(kind, name);
     if (!entry_is_folder(kind) || entry_is_set(kind, name) || folder->depth == MAX_DEPTH ||
-        folder->end + strlen(name) + 2 > sizeof walk->path)
+        folder->end + strlen(name) + 2 > sizeof search->path)
         return true;
-    char *end = walk->path + folder->end;
-    const size_t length = stpcpy(stpcpy(end, end[-1] == '/' ? "" : "/"), name) - walk->path;
+    char *end = search->path + folder->end;
+    const size_t length = stpcpy(stpcpy(end, end[-1] == '/' ? "" : "/"), name) - search->path;
     const bool is_link = kind == ENTRY_FOLDER_LINK;
-    if (is_link && (folder->link_end || leads_back(walk->path, walk->root)))
-        walk->count = INT64_MIN;
+    if (is_link && (folder->link_end || leads_back(search->path, search->root)))
+        search->count = INT64_MIN;
     else
-        search((Folder){.walk = walk,
-                        .depth = folder->depth + 1,
-                        .end = length,
-                        .link_end = is_link ? length : folder->link_end});
+        search_folder((Folder){.search = search,
+                               .depth = folder->depth + 1,
+                               .end = length,
+                               .link_end = is_link ? length : folder->link_end});
     *end = '\0';
-    return !walk->refused;
+    return !search->refused;
 }
 
-static bool search(Folder folder) {
-    Walk *walk = folder.walk;
+static bool search_folder(Folder folder) {
+    SystemSearch *search = folder.search;
     Error ignored; // the reader names a folder that cannot be read
-    if (folder_read(walk->path, visit, &folder, &ignored) && folder.has_types)
-        walk->refused = !check_system(walk, &folder);
-    return !walk->refused;
+    if (folder_read(search->path, visit, &folder, &ignored) && folder.has_types)
+        search->refused = !check_system(search, &folder);
+    return !search->refused;
 }
 
 bool training_systems_are_lmdb(const Node *section) {
@@ -124,8 +124,8 @@ bool training_systems_are_lmdb(const Node *section) {
 }
 
 // NULL if DeePMD-kit reads it.
-static const char *objection(const TrainingTask *task, const Node *section, const char *word,
-                             const char *path, DataKind kind) {
+static const char *why_unreadable(const TrainingTask *task, const Node *section, const char *word,
+                                  const char *path, DataKind kind) {
     const char *mark = strchr(word, '#');
     if (kind == DATA_XYZ)
         return "DeePMD-kit cannot train from XYZ; pack it with dppack, and name the pack";
@@ -203,7 +203,7 @@ bool training_systems_check(const TrainingTask *task, const Node *section, Train
                             Error *error) {
     const InputList *inputs = &systems->inputs;
     const bool has_patterns = node_is(node_get(section, "rglob_patterns"), NODE_LIST);
-    Walk walk = {.systems = systems, .error = error};
+    SystemSearch search = {.systems = systems, .error = error};
     if (has_patterns && section == task->training)
         return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
                        "rglob_patterns: this option is not implemented");
@@ -213,18 +213,18 @@ bool training_systems_check(const TrainingTask *task, const Node *section, Train
         int64_t bytes = 0;
         if (!input_identify(path, inputs->subsets, &kind, &bytes, error))
             return false;
-        const char *why = objection(task, section, word, path, kind);
+        const char *why = why_unreadable(task, section, word, path, kind);
         if (why)
             return FAIL(error, "%s: %s", word, why);
-        walk.root = path;
-        snprintf(walk.path, sizeof walk.path, "%s", path);
+        search.root = path;
+        snprintf(search.path, sizeof search.path, "%s", path);
         if (kind != DATA_FOLDER || has_patterns)
-            walk.count = INT64_MIN;
-        else if (!search((Folder){.walk = &walk, .end = strlen(walk.path)}))
+            search.count = INT64_MIN;
+        else if (!search_folder((Folder){.search = &search, .end = strlen(search.path)}))
             return false;
     }
     return check_batch_rule(section, error) &&
-           (walk.count <= 0 || check_lengths(section, walk.count, error)) &&
+           (search.count <= 0 || check_lengths(section, search.count, error)) &&
            drop_repeated_folders(&systems->inputs, error);
 }
 
