@@ -22,7 +22,15 @@ from programs import (
 CASES = sorted(FIXTURES.glob("conformance/*.json")) + sorted(FIXTURES.glob("options/*.json"))
 
 # Their embedding nets run directly on little data, and take enough of the work for a table to show.
-WITH_OPTIONAL_TABLES = {"dpa1", "dpa1_11", "dpa2", "dpa2_branches", "dpa2_early", "se_e3_tebd_3", "se_e3_tebd_48"}
+WITH_OPTIONAL_TABLES = {
+    "dpa1",
+    "dpa1_11",
+    "dpa2",
+    "dpa2_branches",
+    "dpa2_early",
+    "se_e3_tebd_3",
+    "se_e3_tebd_48",
+}
 assert WITH_OPTIONAL_TABLES.issubset(path.stem for path in CASES)
 
 
