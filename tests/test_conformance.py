@@ -86,7 +86,7 @@ def test_tables_give_what_the_nets_give(case, tmp_path):
     if model[0].stem in WITH_OPTIONAL_TABLES:
         direct = multiply_adds(run("dpstats", systems, *words).stderr)
         tabulated = multiply_adds((tmp_path / "said").read_text()) / copies
-        # Other batches alone move attention's count by up to 1.5%. A tiny net costs less than a table.
+        # Other batches alone move the count by up to 1.5%. A tiny net costs less than its table.
         assert tabulated != pytest.approx(direct, rel=0.03)
     last = {
         (name.removeprefix("9/"), frame): row
