@@ -1,5 +1,7 @@
 """--plan against what the job then needs."""
 
+import json
+
 import numpy as np
 import pytest
 from programs import CONFORMANCE, run, stats
@@ -55,3 +57,28 @@ def test_a_plan_for_a_gpu_needs_no_card_and_writes_nothing(data, tmp_path):
     result = run("dpstats", *words, env={"CUDA_VISIBLE_DEVICES": ""})
     assert [line.split()[0] for line in result.stdout.splitlines()[1:3]] == ["host", "GPU"]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize(("part", "rcut"), [("small", 6), ("small", 40), ("large", 6)])
+def test_neighbors_runs_at_its_lowest_cap(data, part, rcut):
+    words = ["neighbors", data / part, "--rcut", rcut]
+    least = stats(*words, "--plan")["host"]["least_mib"]
+    expected = stats(*words)
+    for threads in 1, 64:
+        assert stats(*words, "--memory", f"{least}M", "-j", threads) == expected
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("part", ["small", "large"])
+def test_prepare_runs_at_its_lowest_cap(data, tmp_path, part):
+    model = {"type_map": list("OHC"), "descriptor": {"type": "se_e2_a", "sel": "auto"}}
+    training = {"numb_steps": 1, "training_data": {"systems": str(data / part)}}
+    settings = tmp_path / "input.json"
+    settings.write_text(json.dumps({"model": model | {"fitting_net": {}}, "training": training}))
+    words = ["prepare", settings, "--stat-file", tmp_path / "stat.h5", "-o", tmp_path / "new.json"]
+    least = run("dpstats", *words, "--plan").stdout.splitlines()[1].split()[1]
+    assert list(tmp_path.iterdir()) == [settings]
+    run("dpstats", "prepare", settings, "--plan")
+    capped = run("dpstats", *words, "--memory", f"{least}M", "-j", 64)
+    assert capped.stdout == run("dpstats", *words, "-f").stdout

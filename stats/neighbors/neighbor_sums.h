@@ -1,4 +1,5 @@
-// What a survey has found. Those of any shares of the frames add up to that of all.
+// The neighbour statistics of some frames. Those of any shares of the frames add up to those of
+// all.
 #pragma once
 
 #include "stats/engine/state/replay.h"
@@ -8,6 +9,13 @@ enum { CLOSEST_PAIRS = 5, PAIR_NAME_BYTES = 16384 };
 typedef struct {
     double radial, radial_squares, angular, angular_squares;
 } EnvironmentSums;
+
+static inline void environment_sums_add(EnvironmentSums *whole, EnvironmentSums part) {
+    whole->radial += part.radial;
+    whole->radial_squares += part.radial_squares;
+    whole->angular += part.angular;
+    whole->angular_squares += part.angular_squares;
+}
 
 typedef struct {
     int most, *most_of_type;
@@ -28,21 +36,21 @@ typedef struct {
     ClosePair closest[CLOSEST_PAIRS]; // within the largest cutoff
     int closest_count;
     char (*names)[PAIR_NAME_BYTES]; // one for each pair; NULL if the pairs borrow their names
-    CutoffResult shells[];
+    CutoffResult cutoffs[];
 } NeighborStat;
 
 // An empty one, in the arena; NULL on failure.
 NeighborStat *neighbor_stat_new(int type_count, int cutoff_count, Arena *arena, Error *error);
 
 // From here on it copies its pairs' names. One too long for that ends in "...".
-bool neighbor_stat_keep_names(NeighborStat *neighbor_stat, Arena *arena, Error *error);
+bool neighbor_stat_keep_names(NeighborStat *stat, Arena *arena, Error *error);
 
-void neighbor_stat_rank_pair(NeighborStat *neighbor_stat, const ClosePair *pair);
+void neighbor_stat_rank_pair(NeighborStat *stat, const ClosePair *pair);
 
 // `whole` must have room for the part's types.
 void neighbor_stat_add(NeighborStat *whole, const NeighborStat *part);
 
-// Writes it as one list, and adds such a list to a survey with room for all types, which
+// Writes it as one list, and adds such a list to a NeighborStat with room for all types, which
 // keeps its names.
-void neighbor_stat_save(const NeighborStat *neighbor_stat, RecordWriter *out);
-void neighbor_stat_restore(NeighborStat *neighbor_stat, Cursor *from, const SavedTypes *types);
+void neighbor_stat_save(const NeighborStat *stat, RecordWriter *out);
+void neighbor_stat_restore(NeighborStat *stat, Cursor *from, const SavedTypes *types);

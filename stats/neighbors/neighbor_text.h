@@ -1,4 +1,4 @@
-// A survey of neighbours as a table for people, and as JSON.
+// Neighbour statistics as a table for people, and as JSON.
 #pragma once
 
 #include "stats/neighbors/neighbor_stat.h"
@@ -6,10 +6,14 @@
 #include <jansson.h>
 #include <stdio.h>
 
-// `order` lists the numbers of the spec's types.
-void neighbor_stat_write_table(const NeighborStatSpec *spec, const NeighborStat *neighbor_stat,
-                               const int *order, FILE *out);
+typedef struct {
+    const NeighborStat *stat;
+    const Cutoff *cutoffs;
+    const Names *types;
+    const int *order; // of the types' numbers
+} NeighborReport;
+
+void neighbor_stat_write_table(const NeighborReport *report, FILE *out);
 
 // A new reference; NULL when memory runs out.
-json_t *neighbor_stat_json(const NeighborStatSpec *spec, const NeighborStat *neighbor_stat,
-                           const int *order);
+json_t *neighbor_stat_json(const NeighborReport *report);

@@ -1,52 +1,28 @@
 #include "stats/prepare/prepare.h"
 
-#include "base/text.h"
 #include "base/util.h"
-#include "stats/bias/result_text.h"
+#include "stats/bias/bias.h"
 #include "stats/prepare/prepare_checks.h"
 
-#include <inttypes.h>
+#include <math.h>
+
+enum { MAX_PARAMETERS = 8192 }; // as wide as a layer may be
 
 typedef struct {
     Prepared *prepared;
     const Node *default_frame; // default_fparam
     SystemRules rules;
-} Summing;
-
-static void add_value(double sums[3], double value) {
-    sums[0] += 1;
-    sums[1] += value;
-    sums[2] += value * value;
-}
-
-// As in DeePMD-kit, the rows of padding atoms count, and so do frames whose numb_copy is 0.
-static bool add_parameters(ParameterSums *to, const Span *span, int rows, const Node *fallback,
-                           Error *error) {
-    const Array *array = span_array(span, to->array);
-    int64_t width = (int64_t)rows * to->width;
-    bool has_default = node_is(fallback, NODE_LIST) && fallback->count == to->width;
-    if (array ? array->width != width : !has_default) {
-        error_set(error, "the model needs %s.npy with %" PRId64 " values a frame", to->array,
-                  width);
-        return span_prefix_error(span, 0, error);
-    }
-    for (int64_t i = 0; i < span->frames * width; i++) {
-        double value = array ? 0 : fallback->entries[i % to->width].value->number;
-        if (array)
-            numbers_to_double(array->type, array->data, i, 1, &value);
-        add_value(to->sums[i % to->width], isfinite(value) ? value : 0);
-    }
-    return true;
-}
+} ParameterReading;
 
 static bool take_parameters(void *context, BatchItem *item, Error *error) {
-    const Summing *summing = context;
-    ParameterSums *both = summing->prepared->parameters;
+    const ParameterReading *reading = context;
+    ParameterSums *both = reading->prepared->parameters;
     for (const Span *span = item->batch.spans; span < item->batch.spans + item->batch.span_count;
          span++)
-        if (!prepare_check_system(&summing->rules, span, error) ||
-            (both[0].width && !add_parameters(&both[0], span, 1, summing->default_frame, error)) ||
-            (both[1].width && !add_parameters(&both[1], span, span->atoms, NULL, error)))
+        if (!prepare_check_system(&reading->rules, span, error) ||
+            (both[0].width &&
+             !parameter_sums_add(&both[0], span, 1, reading->default_frame, error)) ||
+            (both[1].width && !parameter_sums_add(&both[1], span, span->atoms, NULL, error)))
             return false;
     return true;
 }
@@ -63,9 +39,10 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
     ParameterSums *both = prepared->parameters;
     for (int i = 0; i < 2; i++) {
         const Node *count = node_get(fitting, KEYS[i][0]);
-        if (count && !node_is_integer(count, 0, 8192))
-            return FAIL(error, "%s: expected a whole number from 0 to 8192", KEYS[i][0]);
-        both[i] = (ParameterSums){KEYS[i][1], count ? (int)count->number : 0, NULL};
+        if (count && !node_is_integer(count, 0, MAX_PARAMETERS))
+            return FAIL(error, "%s: expected a whole number from 0 to %d", KEYS[i][0],
+                        MAX_PARAMETERS);
+        both[i] = (ParameterSums){.array = KEYS[i][1], .width = count ? (int)count->number : 0};
     }
     both[0].sums = arena_zeroed(arena, both[0].width + both[1].width, sizeof(double[3]), error);
     if (!both[0].sums)
@@ -76,13 +53,13 @@ static bool read_model(const TrainingTask *task, Prepared *prepared, Arena *aren
            prepare_check_model(prepared, error);
 }
 
-bool prepare_blame(const TrainingTask *task, Error *error) {
+bool prepare_prefix_error(const TrainingTask *task, Error *error) {
     return task->name && FAIL_IN(error, "branch %s", task->name);
 }
 
-Prepared *prepare_start(const TrainingInput *input, const EngineInput *source, Arena *arena,
+Prepared *prepare_start(const TrainingInput *input, const EngineSpec *how, Arena *arena,
                         Error *error) {
-    const bool merges = journal_merges(source->journal);
+    const bool merges = journal_merges(how->journal);
     Prepared *all = ARENA_ZEROED(arena, Prepared, input->task_count, error);
     if (!all || (!merges && !training_input_check_branches(input, error)))
         return NULL;
@@ -90,8 +67,8 @@ Prepared *prepare_start(const TrainingInput *input, const EngineInput *source, A
         const TrainingTask *task = &input->tasks[i];
         if (!read_model(task, &all[i], arena, error) ||
             !training_systems_read(task->training, arena, &all[i].training, error) ||
-            (!merges && !prepare_check_data(task, source, &all[i], arena, error))) {
-            prepare_blame(task, error);
+            (!merges && !prepare_check_data(task, how, &all[i], arena, error))) {
+            prepare_prefix_error(task, error);
             return NULL;
         }
     }
@@ -102,43 +79,49 @@ static void say_nothing(void *context, const char *message) {
     (void)context, (void)message;
 }
 
-static bool read_data(const TrainingTask *task, Prepared *prepared, const PrepareSpec *spec,
-                      const InputList *everything, Arena *arena, Error *error) {
-    EngineInput source = spec->source;
-    Numbering numbering;
-    if (!numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
-        return false;
-    prepare_aim_reader(&source.data, &prepared->training, &prepared->model);
-    source.data.command_inputs = everything->paths;
-    source.data.command_input_count = everything->count;
-    source.data.subsets = everything->subsets;
-    source.data.min_distance = MAX(source.data.min_distance, training_task_min_distance(task));
-    const SystemRules rules = prepare_training_rules(task, &prepared->model);
-    source.data.arrays =
-        (const char *const[]){"coord", "box", "fparam", "aparam", rules.needed_array, NULL};
-    source.numbering = &numbering;
-    Cutoff shells[MAX_CUTOFFS];
+static bool read_neighbors(const TrainingTask *task, Prepared *prepared, const EngineSpec *how,
+                           Arena *arena, Error *error) {
+    Cutoff cutoffs[MAX_CUTOFFS];
     for (int i = 0; i < prepared->block_count; i++)
-        shells[i] = prepared->blocks[i].shell;
-    Summing summing = {.prepared = prepared,
-                       .default_frame =
-                           node_get(node_get(task->model, "fitting_net"), "default_fparam"),
-                       .rules = rules};
+        cutoffs[i] = prepared->blocks[i].shell;
+    ParameterReading reading = {
+        .prepared = prepared,
+        .default_frame = node_get(node_get(task->model, "fitting_net"), "default_fparam"),
+        .rules = prepare_training_rules(task, &prepared->model)};
+    const char *const arrays[] = {"fparam", "aparam", reading.rules.needed_array, NULL};
     const ParameterSums *both = prepared->parameters;
-    prepared->neighbor_stat = neighbor_stat_run(
-        &(NeighborStatSpec){source, shells, prepared->block_count, take_parameters, &summing,
-                            (double *)both->sums, 3 * (both[0].width + both[1].width)},
-        arena, error);
+    const NeighborStatSpec spec = {.cutoffs = cutoffs,
+                                   .cutoff_count = prepared->block_count,
+                                   .model_types = &prepared->model.types,
+                                   .extra = {.arrays = arrays,
+                                             .take = take_parameters,
+                                             .context = &reading,
+                                             .values = (double *)both->sums,
+                                             .count = 3 * (both[0].width + both[1].width)}};
+    Numbering numbering; // the model's
+    prepared->neighbors = neighbor_stat_run(&spec, how, &numbering, arena, error);
+    return prepared->neighbors != NULL;
+}
+
+// Reads the task's data twice: for the neighbours, and for the bias.
+static bool read_task(const TrainingTask *task, Prepared *prepared, const PrepareSpec *spec,
+                      EngineSpec how, Arena *arena, Error *error) {
+    const InputSubset *subsets = how.data.subsets; // of all tasks
+    prepare_aim_reader(&how.data, &prepared->training, &prepared->model);
+    how.data.subsets = subsets;
+    how.data.min_distance = MAX(how.data.min_distance, training_task_min_distance(task));
+    if (!read_neighbors(task, prepared, &how, arena, error))
+        return false;
 
     // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
     // The fitting net's rcond does not reach that fit either.
-    source.data.skipped = say_nothing;
-    BiasSpec job = {.fold = {.source = source, .mode = MODE_SET},
-                    .model = &prepared->model,
-                    .rcond = NAN,
-                    .outliers = spec->outliers,
-                    .outlier_list = spec->outlier_list};
-    return prepared->neighbor_stat && bias_run(&job, arena, &prepared->result, error);
+    const BiasSpec fit = {.mode = MODE_SET,
+                          .model = &prepared->model,
+                          .rcond = NAN,
+                          .outliers = spec->outliers,
+                          .outlier_list = spec->outlier_list};
+    how.data.skipped = say_nothing;
+    return bias_run(&fit, &how, arena, &prepared->result, error);
 }
 
 // Tasks that share a descriptor get slots enough for all their data.
@@ -146,7 +129,7 @@ static bool resolve(Prepared *all, int count, InputBlock *block, Arena *arena, E
     for (const Prepared *task = all; task < all + count; task++)
         for (int i = 0; i < task->block_count; i++) {
             const InputBlock *other = &task->blocks[i];
-            const CutoffResult *found = &task->neighbor_stat->shells[i];
+            const CutoffResult *found = &task->neighbors->cutoffs[i];
             bool same = other->section == block->section && other->slots_key == block->slots_key;
             for (int type = 0; same && type < block->slot_count; type++)
                 block->slots[type] = MAX(
@@ -182,44 +165,21 @@ static bool gather_inputs(const Prepared *all, int count, InputList *everything,
     return true;
 }
 
-bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, Prepared *all, Arena *arena,
-                 Error *error) {
+bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, const EngineSpec *how,
+                 Prepared *all, Arena *arena, Error *error) {
     const int count = input->task_count;
     InputList everything = {.arena = arena};
     if (!gather_inputs(all, count, &everything, error))
         return false;
+    EngineSpec each = *how;
+    each.data.command_inputs = everything.paths;
+    each.data.command_input_count = everything.count;
+    each.data.subsets = everything.subsets;
     for (int i = 0; i < count; i++)
-        if (!read_data(&input->tasks[i], &all[i], spec, &everything, arena, error))
-            return prepare_blame(&input->tasks[i], error);
-    for (int i = 0; !journal_saves_part(spec->source.journal) && i < count; i++)
+        if (!read_task(&input->tasks[i], &all[i], spec, each, arena, error))
+            return prepare_prefix_error(&input->tasks[i], error);
+    for (int i = 0; !how->plan && !journal_saves_part(how->journal) && i < count; i++)
         if (!finish_task(all, count, &all[i], arena, error))
-            return prepare_blame(&input->tasks[i], error);
+            return prepare_prefix_error(&input->tasks[i], error);
     return true;
-}
-
-void prepared_write_text(const TrainingTask *task, const Prepared *prepared, bool all_types,
-                         FILE *out) {
-    if (task->name) {
-        fputs("\nBranch ", out);
-        text_write_printable(out, task->name);
-        fputc('\n', out);
-    }
-    for (int i = 0; i < prepared->block_count; i++) {
-        const InputBlock *block = &prepared->blocks[i];
-        const CutoffResult *found = &prepared->neighbor_stat->shells[i];
-        bool enough = block->ratio >= 1 || block->shell.slots >= found->most;
-        fprintf(out, "Within %g Å: at most %d neighbours; %s", block->shell.cutoff, found->most,
-                block->slots_key);
-        for (int type = 0; type < block->slot_count; type++) {
-            fprintf(out, " %d", block->slots[type]);
-            enough &= !block->by_type || block->slots[type] >= found->most_of_type[type];
-        }
-        fputs(enough ? "\n" : ", which is too few for some atoms\n", out);
-    }
-    Result result = prepared->result;
-    for (int i = 0; i < result.type_count; i++) // there is no model yet
-        result.types[i].old_bias = NAN;
-    result.rmse_before = NAN;
-    fputc('\n', out);
-    result_write_table(&result, all_types, out);
 }

@@ -116,34 +116,34 @@ static void say_nothing(void *context, const char *message) {
 }
 
 // Reads the systems' types and the shapes of their arrays, but no values.
-static bool check_validation(const TrainingTask *task, const EngineInput *given, Prepared *prepared,
+static bool check_validation(const TrainingTask *task, const EngineSpec *given, Prepared *prepared,
                              Arena *arena, Error *error) {
-    Numbering numbering;
     if (!training_systems_read(task->validation, arena, &prepared->validation, error) ||
-        !training_systems_check(task, task->validation, &prepared->validation, error) ||
-        !numbering_start(&numbering, &prepared->model.types, NULL, arena, error))
+        !training_systems_check(task, task->validation, &prepared->validation, error))
         return false;
     if (node_is(node_get(task->validation, "rglob_patterns"), NODE_LIST))
         return true;
-    EngineInput source = {.data = {.arrays = (const char *const[]){NULL},
-                                   .threads = given->data.threads,
-                                   .budget = given->data.budget,
-                                   .skipped = say_nothing,
-                                   .broken = given->data.broken,
-                                   .warn = say_nothing,
-                                   .context = given->data.context},
-                          .numbering = &numbering,
-                          .progress = given->progress};
+    EngineSpec how = {.data = {.threads = given->data.threads,
+                               .budget = given->data.budget,
+                               .skipped = say_nothing,
+                               .broken = given->data.broken,
+                               .warn = say_nothing,
+                               .context = given->data.context},
+
+                      .progress = given->progress};
     SystemRules rules = {.types = &prepared->model.types,
                          .most_atoms = INT_MAX,
                          .is_lmdb = training_systems_are_lmdb(task->validation)};
-    prepare_aim_reader(&source.data, &prepared->validation, &prepared->model);
-    return engine_run(&source, &(Reduction){.context = &rules, .take = take_validation}, error);
+    prepare_aim_reader(&how.data, &prepared->validation, &prepared->model);
+    const Computation checks = {.model_types = &prepared->model.types,
+                                .reduction = {.context = &rules, .take = take_validation}};
+    Engine engine;
+    return engine_run(&engine, &how, &checks, arena, error);
 }
 
-bool prepare_check_data(const TrainingTask *task, const EngineInput *source, Prepared *prepared,
+bool prepare_check_data(const TrainingTask *task, const EngineSpec *how, Prepared *prepared,
                         Arena *arena, Error *error) {
-    const Names *given = source->data.type_map;
+    const Names *given = how->data.type_map;
     for (int i = 0; i < given->count; i++)
         if (names_find(&prepared->model.types, given->names[i].text) != i)
             return FAIL(error,
@@ -153,6 +153,6 @@ bool prepare_check_data(const TrainingTask *task, const EngineInput *source, Pre
     if (table && access(table->text, R_OK) != 0)
         return FAIL(error, "use_srtab: %s: %m", table->text);
     return training_systems_check(task, task->training, &prepared->training, error) &&
-           (!task->validation || check_validation(task, source, prepared, arena, error) ||
+           (!task->validation || check_validation(task, how, prepared, arena, error) ||
             FAIL_IN(error, "validation_data"));
 }

@@ -2,13 +2,13 @@
 // the statistics in a way that is not implemented.
 #pragma once
 
-#include "stats/prepare/prepare.h"
+#include "stats/prepare/prepared.h"
 
 // Once the model and its blocks are read.
 bool prepare_check_model(const Prepared *prepared, Error *error);
 
 // Checks where the training systems lie, and finds and checks the validation systems.
-bool prepare_check_data(const TrainingTask *task, const EngineInput *source, Prepared *prepared,
+bool prepare_check_data(const TrainingTask *task, const EngineSpec *how, Prepared *prepared,
                         Arena *arena, Error *error);
 
 typedef struct {

@@ -39,8 +39,8 @@ static bool write_block(Writer *writer, const Prepared *prepared, int number, bo
         slots += block->slots[i];
     ok = h5_make_group(&writer->file, group, writer->error);
     for (int type = 0; ok && type < types; type++) {
-        const EnvironmentSums *sums = &prepared->neighbor_stat->shells[number].sums[type];
-        double count = slots * (double)prepared->neighbor_stat->type_atoms[type];
+        const EnvironmentSums *sums = &prepared->neighbors->cutoffs[number].sums[type];
+        double count = slots * (double)prepared->neighbors->type_atoms[type];
         const double radial[] = {count, sums->radial, sums->radial_squares};
         const double angular[] = {3 * count, sums->angular, sums->angular_squares};
         ok = write_values(writer, PATH(writer, "%s/r_%d", name, type), radial, 3, 0) &&
@@ -58,7 +58,7 @@ static bool write_types(Writer *writer, const Prepared *prepared) {
     for (int i = 0; i < result->type_count; i++) {
         bias[i] = result->types[i].bias;
         std[i] = result->types[i].std;
-        if (prepared->neighbor_stat->type_atoms[i])
+        if (prepared->neighbors->type_atoms[i])
             names[observed++] = result->types[i].name;
     }
     elements_sort(names, observed);

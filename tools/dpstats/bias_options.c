@@ -7,9 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static BiasOptions given = {
-    .job = {.fold.atomic_labels = true, .presets = given.presets, .rcond = NAN}};
-static uint64_t sample_frames;
+static BiasOptions given = {.job = {.atomic_labels = true, .presets = given.presets, .rcond = NAN}};
 static bool no_outliers;
 
 static void parse_presets(const Option *option, char *text) {
@@ -56,19 +54,19 @@ Option BIAS_OPTIONS[] = {
      .argument = "N",
      .help = "use only N frames of each system",
      .parse = option_integer,
-     .value = &sample_frames,
+     .value = &given.sample_frames,
      .least = 1,
      .most = INT64_MAX},
     {.name = "seed",
      .argument = "N",
      .help = "chooses those frames (default: 0)",
      .parse = option_integer,
-     .value = &given.job.seed,
+     .value = &given.seed,
      .most = INT64_MAX},
     {.name = "forces",
      .help = "also give each type's force RMS",
      .parse = option_flag,
-     .value = &given.job.fold.forces},
+     .value = &given.job.forces},
     {.name = "output",
      .letter = 'o',
      .argument = "FILE",
@@ -120,10 +118,6 @@ Option BIAS_OPTIONS[] = {
      .help = "cap on GPU memory",
      .parse = option_size,
      .value = &given.device.gpu_memory},
-    {.name = "plan",
-     .help = "say how much memory the job needs, and do not run it",
-     .parse = option_flag,
-     .value = &given.plan},
     {0}};
 
 // The model is known by its content, wherever it stands among the arguments.
@@ -139,35 +133,31 @@ static int take_model(BiasOptions *options, char **words, int count) {
     return inputs;
 }
 
-static void check_outputs(const BiasOptions *options) {
-    const Parts *parts = options->parts;
+static void check_outputs(const BiasOptions *options, const Parts *parts) {
     if (options->single_task && !options->output)
         cli_usage_error("--single-task needs -o");
     if (!options->job.outliers && (options->outliers || options->report))
         cli_usage_error("--no-outliers does not go with --outliers or --report");
-    if (parts->merging && options->plan)
-        cli_usage_error("merge does not take --plan");
     parts_leave_to_merge(parts, "-o", options->output);
     parts_leave_to_merge(parts, "--report", options->report);
     parts_leave_to_merge(parts, "--outliers", options->outliers);
 }
 
-BiasOptions *bias_options_finish(Words operands, Parts *parts, Error *error) {
+BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error) {
     BiasOptions *options = &given;
-    options->parts = parts;
+    const Parts *parts = &run->parts;
     options->has_seed = options_find(BIAS_OPTIONS, "seed")->given;
-    options->job.sample_frames = (int64_t)sample_frames;
     options->job.outliers = !no_outliers;
     operands.count = take_model(options, operands.items, operands.count);
-    options->job.fold.source.data = data_options_for_reader(operands);
-    if (options->job.fold.source.data.input_count == 0 && !parts->merging)
+    run->how.data = data_options_for_reader(operands);
+    if (run->how.data.input_count == 0 && !parts->merging)
         cli_usage_error("name at least one pack or folder of systems");
     const char *mode = options->mode ? options->mode : options->model ? "change" : "set";
     bool change = strcmp(mode, "change") == 0 || strcmp(mode, "change-by-statistic") == 0;
     if (!change && strcmp(mode, "set") != 0 && strcmp(mode, "set-by-statistic") != 0)
         cli_usage_error("--mode takes change or set, not '%s'", mode);
-    check_outputs(options);
-    options->job.fold.mode = change ? MODE_CHANGE : MODE_SET;
+    check_outputs(options, parts);
+    options->job.mode = change ? MODE_CHANGE : MODE_SET;
     options->job.plots = options->report != NULL;
     change &= !parts->merging; // the parts hold the predictions
     if (options->model || !(change || options->branch || options->output))

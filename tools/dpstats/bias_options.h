@@ -6,17 +6,18 @@
 #include "tools/dpstats/device.h"
 
 typedef struct {
-    BiasSpec job; // all but the model, the backend and the outputs
+    BiasSpec job; // all but the model and the outputs
     const char *model, *branch, *mode;
+    uint64_t sample_frames, seed;
     bool has_seed;
     const char *output, *json, *energies, *outliers, *report;
-    bool single_task, plan;
+    bool single_task;
     DeviceChoice device;
-    Parts *parts;
     Preset presets[MAX_TYPES];
 } BiasOptions;
 
 extern Option BIAS_OPTIONS[];
 
-// What those options and the operands say. Exits on wrong usage; NULL if an operand names nothing.
-BiasOptions *bias_options_finish(Words operands, Parts *parts, Error *error);
+// What those options and the operands say; it also sets run->how.data. Exits on wrong usage; NULL
+// if an operand names nothing.
+BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error);

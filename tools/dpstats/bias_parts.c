@@ -18,6 +18,10 @@ static json_t *model_json(const Model *model) {
     return types;
 }
 
+static json_t *detail(const Parts *parts, const char *key) {
+    return json_object_get(parts_details(parts), key);
+}
+
 static double number_or_nan(const json_t *value) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
@@ -46,19 +50,18 @@ static bool adopt_model(const json_t *types, Model *model, Arena *arena, Error *
     return true;
 }
 
-static void adopt_options(BiasOptions *options) {
-    const Parts *parts = options->parts;
+static void adopt_options(BiasOptions *options, const Parts *parts) {
     BiasSpec *job = &options->job;
     const char *mode = json_string_value(parts_option(parts, "--mode"));
     const json_t *presets = job->preset_count ? NULL : parts_option(parts, "--preset");
     if (!options->mode)
-        job->fold.mode = mode && strcmp(mode, "change") == 0 ? MODE_CHANGE : MODE_SET;
+        job->mode = mode && strcmp(mode, "change") == 0 ? MODE_CHANGE : MODE_SET;
     if (!options->branch)
         options->branch = json_string_value(parts_option(parts, "--model-branch"));
-    if (!job->sample_frames)
-        job->sample_frames = json_integer_value(parts_option(parts, "--frames"));
+    if (!options->sample_frames)
+        options->sample_frames = json_integer_value(parts_option(parts, "--frames"));
     if (!options->has_seed)
-        job->seed = json_integer_value(parts_option(parts, "--seed"));
+        options->seed = json_integer_value(parts_option(parts, "--seed"));
     if (isnan(job->rcond))
         job->rcond = number_or_nan(parts_option(parts, "--rcond"));
     for (size_t i = 0; i < MIN(json_array_size(presets), MAX_TYPES); i++) {
@@ -68,11 +71,10 @@ static void adopt_options(BiasOptions *options) {
     }
 }
 
-bool bias_parts_open(BiasOptions *options, Model *model, Arena *arena, Error *error) {
-    if (!parts_open(options->parts, &options->job.fold.source.data, error))
-        return false;
-    adopt_options(options);
-    const json_t *types = parts_detail(options->parts, "types");
+bool bias_parts_adopt(BiasOptions *options, const Parts *parts, Model *model, Arena *arena,
+                      Error *error) {
+    adopt_options(options, parts);
+    const json_t *types = detail(parts, "types");
     if (options->model || !json_is_array(types))
         return true;
     options->job.model = model;
@@ -84,45 +86,40 @@ static json_t *true_or_null(bool value) {
 }
 
 // A state holds no fit, so presets and rcond count only in parts, which hand them to the merge.
-static json_t *options_json(const BiasOptions *options, const json_t *run) {
+static json_t *options_json(const BiasOptions *options, const Parts *parts, const json_t *record) {
     const BiasSpec *job = &options->job;
-    const bool is_part = options->parts->save, sampled = job->sample_frames > 0;
+    const bool is_part = parts->save, sampled = options->sample_frames > 0;
     // Whether --energies makes the network run on frames that it would not without.
-    bool predicts_more = job->model && options->energies &&
-                         (job->fold.mode == MODE_SET || !(options->parts->merging || is_part));
-    return json_pack("{sO sO ss so so sO? sO? sO? sO?}", "model",
-                     json_object_get(run, "model_hash"), "--model-branch",
-                     json_object_get(run, "branch"), "--mode", result_mode_name(job->fold.mode),
-                     "--forces", true_or_null(job->fold.forces), "--energies",
-                     true_or_null(predicts_more), "--frames",
-                     sampled ? json_object_get(run, "frames_per_system") : NULL, "--seed",
-                     sampled ? json_object_get(run, "seed") : NULL, "--preset",
-                     job->preset_count && is_part ? json_object_get(run, "presets") : NULL,
-                     "--rcond", is_part ? json_object_get(run, "rcond") : NULL);
+    bool predicts_more =
+        job->model && options->energies && (job->mode == MODE_SET || !(parts->merging || is_part));
+    return json_pack(
+        "{sO sO ss so so sO? sO? sO? sO?}", "model", json_object_get(record, "model_hash"),
+        "--model-branch", json_object_get(record, "branch"), "--mode", result_mode_name(job->mode),
+        "--forces", true_or_null(job->forces), "--energies", true_or_null(predicts_more),
+        "--frames", sampled ? json_object_get(record, "frames_per_system") : NULL, "--seed",
+        sampled ? json_object_get(record, "seed") : NULL, "--preset",
+        job->preset_count && is_part ? json_object_get(record, "presets") : NULL, "--rcond",
+        is_part ? json_object_get(record, "rcond") : NULL);
 }
 
-static bool complete_run(const Parts *parts, json_t *run, Error *error) {
+bool bias_parts_complete_record(const Parts *parts, json_t *record, Error *error) {
     static const char *const KEYS[] = {"inputs", "input_count", "model", "model_hash", "branch"};
     int failed =
-        json_object_set(run, "parts", json_object_get(journal_job(parts->journal), "parts"));
+        json_object_set(record, "parts", json_object_get(journal_job(parts->journal), "parts"));
     for (int i = 0; i < COUNT_OF(KEYS); i++)
-        failed |=
-            json_object_set(run, KEYS[i], json_object_get(parts_detail(parts, "run"), KEYS[i]));
+        failed |= json_object_set(record, KEYS[i], json_object_get(detail(parts, "run"), KEYS[i]));
     return !failed || FAIL(error, "%s does not say what run made it", parts->first_part);
 }
 
-bool bias_parts_start(BiasOptions *options, json_t *run, Error *error) {
-    BiasSpec *job = &options->job;
-    Parts *parts = options->parts;
-    json_t *details = json_pack("{ss sO so}", "device", job->backend ? job->backend->name : "cpu",
-                                "run", run, "types", model_json(job->model));
-    if (!parts_start(parts, options_json(options, run), details, error))
-        return false;
-    job->fold.source.journal = parts->journal;
-    return !parts->merging || complete_run(parts, run, error);
+void bias_parts_describe(const BiasOptions *options, const CommandRun *run, json_t *record,
+                         json_t **shared, json_t **details) {
+    const Backend *backend = run->how.backend;
+    *shared = options_json(options, &run->parts, record);
+    *details = json_pack("{ss sO so}", "device", backend ? backend->name : "cpu", "run", record,
+                         "types", model_json(options->job.model));
 }
 
-const char *bias_parts_device(const BiasOptions *options) {
-    const char *device = json_string_value(parts_detail(options->parts, "device"));
+const char *bias_parts_device(const Parts *parts) {
+    const char *device = json_string_value(detail(parts, "device"));
     return device ? device : "cpu";
 }

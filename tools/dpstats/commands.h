@@ -1,7 +1,7 @@
 // The commands of dpstats. Each is a file of this folder, and is listed in main.c.
 #pragma once
 
-#include "tools/dpstats/parts.h"
+#include "tools/dpstats/run.h"
 
 // A bit of Option.commands: the help of merge lists the option.
 enum { FOR_MERGE = 1 };
@@ -10,8 +10,7 @@ typedef struct {
     const char *name; // on the command line, and in state files
     const char *usage, *description;
     Option *options;
-    // Returns the exit status. In a merge, the operands are parts in place of data.
-    int (*run)(Words operands, Parts *parts);
+    RunSteps steps;
 } Command;
 
 extern const Command BIAS_COMMAND, NEIGHBORS_COMMAND, PREPARE_COMMAND;

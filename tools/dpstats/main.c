@@ -63,11 +63,11 @@ int main(int argc, char **argv) {
     CommandLine line = {.usage = named ? command->usage : all_usages(),
                         .description = command->description,
                         .options = command->options,
-                        .more_options = PART_OPTIONS};
+                        .more_options = RUN_OPTIONS};
     if (merging)
         merge_describe(COMMANDS, &line);
     Words operands = cli_parse(&line, argc - named, argv + named);
-    int status = command->run(operands, parts_from_options(command->name, merging));
+    int status = run_command(command->name, &command->steps, merging, operands);
     json_decref(arguments);
     return status;
 }

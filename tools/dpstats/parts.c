@@ -1,6 +1,5 @@
 #include "tools/dpstats/parts.h"
 
-#include "base/text.h"
 #include "base/trees/json.h"
 #include "formats/data/xyz/xyz_units.h"
 #include "stats/engine/state/state_job.h"
@@ -9,57 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEFAULT_SAVE_SECONDS = 60 };
-
 static const WarningLog WARNINGS = {.at = cli_warning_at, .add = cli_repeat_warning};
-
-static Parts given = {.save_seconds = DEFAULT_SAVE_SECONDS};
-
-static void parse_seconds(const Option *option, char *text) {
-    double *seconds = option->value;
-    if (!text_to_number(text, seconds) || *seconds < 0)
-        option_refuse(option, text, "seconds from 0 up");
-}
-
-Option PART_OPTIONS[] = {{.name = "part",
-                          .argument = "I/N",
-                          .help = "work on share I of N, from 1",
-                          .parse = option_part,
-                          .value = &given.part,
-                          .most = MAX_PARTITION_PARTS},
-                         {.name = "save",
-                          .argument = "FILE",
-                          .help = "write the state, for dpstats merge, in place of the result",
-                          .parse = option_text,
-                          .value = &given.save},
-                         {.name = "checkpoint",
-                          .argument = "FILE",
-                          .help = "save the state now and then and on SIGTERM; a rerun continues",
-                          .parse = option_text,
-                          .value = &given.checkpoint},
-                         {.name = "checkpoint-every",
-                          .argument = "SECONDS",
-                          .help = "how often (default: 60)",
-                          .parse = parse_seconds,
-                          .value = &given.save_seconds},
-                         {0}};
-
-Parts *parts_from_options(const char *command, bool merging) {
-    if (merging && (given.part.count || given.save || given.checkpoint))
-        cli_usage_error("merge does not take --part, --save or --checkpoint");
-    if (given.part.count && !given.save)
-        cli_usage_error("--part needs --save FILE");
-    if (options_find(PART_OPTIONS, "checkpoint-every")->given && !given.checkpoint)
-        cli_usage_error("--checkpoint-every needs --checkpoint FILE");
-    if (given.checkpoint && (strcmp(given.checkpoint, "-") == 0 ||
-                             (given.save && strcmp(given.checkpoint, given.save) == 0)))
-        cli_usage_error("--checkpoint needs a file of its own");
-    if (!given.part.count)
-        given.part = (PartNumber){.number = 1, .count = 1};
-    given.command = command;
-    given.merging = merging;
-    return &given;
-}
 
 void parts_leave_to_merge(const Parts *parts, const char *option, bool is_given) {
     if (parts->save && is_given)
@@ -85,8 +34,8 @@ json_t *parts_option(const Parts *parts, const char *key) {
     return json_object_get(json_object_get(journal_job(parts->journal), "options"), key);
 }
 
-json_t *parts_detail(const Parts *parts, const char *key) {
-    return json_object_get(json_object_get(journal_job(parts->journal), "details"), key);
+json_t *parts_details(const Parts *parts) {
+    return json_object_get(journal_job(parts->journal), "details");
 }
 
 json_t *parts_hash_json(uint64_t hash) {
@@ -171,20 +120,6 @@ bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error) {
 bool parts_finish(Parts *parts, Error *error) {
     cli_conclude_reading();
     return !parts->journal || journal_finish(parts->journal, error);
-}
-
-bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE *json,
-                         bool with_text, Error *error) {
-    if (with_text && json != stdout && strcmp(parts->save, "-") != 0 &&
-        strcmp(parts->save, "/dev/stdout") != 0)
-        printf("Part %d of %d. Frames: %" PRId64 "; atoms: %" PRId64 "\n", parts->part.number,
-               parts->part.count, frames, atoms);
-    return !json ||
-           json_write(
-               cli_with_warnings(json_pack("{si si si sI sI}", "version", 1, "part",
-                                           parts->part.number, "parts", parts->part.count, "frames",
-                                           (json_int_t)frames, "atoms", (json_int_t)atoms)),
-               json, error);
 }
 
 void parts_close(Parts *parts, bool done) {

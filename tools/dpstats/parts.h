@@ -1,4 +1,4 @@
-// What all commands of dpstats share: --part, --save and --checkpoint, and being run as a merge.
+// A run's state files: those of --save and --checkpoint, or the parts of a merge.
 #pragma once
 
 #include "stats/engine/state/journal.h"
@@ -14,11 +14,6 @@ typedef struct {
     Journal *journal;       // NULL for a plain run
 } Parts;
 
-extern Option PART_OPTIONS[];
-
-// What those options say. Exits on wrong usage.
-Parts *parts_from_options(const char *command, bool merging);
-
 // Exits on wrong usage if the option is given, and this run only saves a part.
 void parts_leave_to_merge(const Parts *parts, const char *option, bool is_given);
 
@@ -30,9 +25,9 @@ static inline bool parts_keep_state(const Parts *parts) {
 // For a merge, before the next two: opens the parts, which stand where the inputs would.
 bool parts_open(Parts *parts, const ReaderOptions *files, Error *error);
 
-// What the parts were made with. NULL if there is no such key; else it belongs to the parts.
+// What the parts were made with. NULL if there is no such thing; else it belongs to the parts.
 json_t *parts_option(const Parts *parts, const char *key);
-json_t *parts_detail(const Parts *parts, const char *key);
+json_t *parts_details(const Parts *parts);
 
 // Opens the journal, or for a merge checks the options that are not null. Both objects are as for
 // state_job_new, and are taken over. The options that choose and name the data are added.
@@ -40,10 +35,6 @@ bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error);
 
 // Call this after the work and before the results are written.
 bool parts_finish(Parts *parts, Error *error);
-
-// The result of a run that saves a part. `json` may be NULL.
-bool parts_write_summary(const Parts *parts, int64_t frames, int64_t atoms, FILE *json,
-                         bool with_text, Error *error);
 
 // Always call it. `done` says that the outputs are committed, so that the checkpoint can go.
 void parts_close(Parts *parts, bool done);

@@ -1,97 +1,68 @@
+#include "stats/prepare/prepare.h"
 #include "base/trees/json_tree.h"
 #include "stats/bias/outliers/outliers.h"
+#include "stats/prepare/input_record.h"
 #include "stats/prepare/stat_file.h"
-#include "tools/cli/progress_bar.h"
 #include "tools/dpstats/commands.h"
-#include "tools/dpstats/parts.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
-typedef struct {
+static struct {
     const char *path, *stat_name, *ready_name, *outliers_name;
     bool no_outliers;
-    Output *ready, *outliers;
-    Arena arena;
-    TrainingInput input;
-    Output **stat_files; // of each task
-    Parts *parts;
-} PrepareRun;
+} given;
 
-static Node *text_node(PrepareRun *command, const char *text, Error *error) {
-    return node_text(&command->arena, text, strlen(text), error);
+static struct {
+    Output *ready, *outliers;
+    bool ready_is_stdout;
+    Output **stat_files; // of each task
+    TrainingInput input;
+    Prepared *tasks;
+} job;
+
+static Node *text_node(CommandRun *run, const char *text, Error *error) {
+    return node_text(&run->arena, text, strlen(text), error);
 }
 
-static bool open_stat_files(PrepareRun *command, Error *error) {
-    const char *ending = strrchr(command->stat_name, '.');
-    command->stat_files = ARENA_ARRAY(&command->arena, Output *, command->input.task_count, error);
-    for (int i = 0; command->stat_files && i < command->input.task_count; i++) {
-        const TrainingTask *task = &command->input.tasks[i];
+static bool open_stat_files(CommandRun *run, Error *error) {
+    const char *ending = strrchr(given.stat_name, '.');
+    job.stat_files = ARENA_ARRAY(&run->arena, Output *, job.input.task_count, error);
+    for (int i = 0; job.stat_files && i < job.input.task_count; i++) {
+        const TrainingTask *task = &job.input.tasks[i];
         if (task->name && strchr(task->name, '/'))
-            return FAIL(error, "%s: the branch %s cannot be part of a file's name", command->path,
+            return FAIL(error, "%s: the branch %s cannot be part of a file's name", given.path,
                         task->name);
         const char *name = arena_printf(
-            &cli.arena, error, "%.*s%s%s%s", (int)(ending - command->stat_name), command->stat_name,
+            &cli.arena, error, "%.*s%s%s%s", (int)(ending - given.stat_name), given.stat_name,
             task->name ? "." : "", task->name ? task->name : "", ending);
-        if (!name || !(command->stat_files[i] = cli_open_output(name, OUTPUT_STATISTICS, error)) ||
-            !node_set(&command->arena, task->data, "stat_file", text_node(command, name, error),
-                      error) ||
-            !node_set(&command->arena, task->data, "stat_file_mode",
-                      text_node(command, "read", error), error))
+        if (!name || !(job.stat_files[i] = cli_open_output(name, OUTPUT_STATISTICS, error)) ||
+            !node_set(&run->arena, task->data, "stat_file", text_node(run, name, error), error) ||
+            !node_set(&run->arena, task->data, "stat_file_mode", text_node(run, "read", error),
+                      error))
             return false;
     }
-    return command->stat_files != NULL;
+    return job.stat_files != NULL;
 }
 
-static bool write_ready(PrepareRun *command, FILE *out, Error *error) {
-    if (!command->parts->merging &&
-        !training_systems_list_shards(&command->input, &command->arena, error))
-        return FAIL_IN(error, "%s", command->path);
-    json_tree_write(command->input.root, out);
+static bool write_ready(CommandRun *run, FILE *out, Error *error) {
+    if (!run->parts.merging && !training_systems_list_shards(&job.input, &run->arena, error))
+        return FAIL_IN(error, "%s", given.path);
+    json_tree_write(job.input.root, out);
     return true;
 }
 
-static void say_what_comes_next(const PrepareRun *command) {
+static bool say_what_comes_next(CommandRun *run, Error *error) {
+    (void)run, (void)error;
+    if (!given.ready_name || job.ready_is_stdout)
+        return true;
     char folder[PATH_MAX], name[PATH_MAX + 2];
-    bool plugin = command->input.needs_zstd && cli_plugin_folder(folder);
+    bool plugin = job.input.needs_zstd && cli_plugin_folder(folder);
     // DeePMD-kit would take a leading dash for an option.
-    snprintf(name, sizeof name, "%s%s", *command->ready_name == '-' ? "./" : "",
-             command->ready_name);
+    snprintf(name, sizeof name, "%s%s", *given.ready_name == '-' ? "./" : "", given.ready_name);
     cli_say("next: %s%s%sdp --pt train %s --skip-neighbor-stat", plugin ? "HDF5_PLUGIN_PATH=" : "",
             plugin ? cli_quoted(folder) : "", plugin ? " " : "", cli_quoted(name));
-}
-
-// NULL on failure.
-static json_t *as_text(const Node *root) {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    if (out)
-        json_tree_write(root, out);
-    json_t *value = out && fclose(out) == 0 ? json_string(text) : NULL;
-    free(text);
-    return value;
-}
-
-// The parts keep the input with its shards listed, so that a merge needs no other file.
-static json_t *details_for_merge(PrepareRun *command, Error *error) {
-    TrainingInput listed;
-    bool exact = true;
-    Node *copy = node_copy(&command->arena, command->input.root, INT64_MAX, error);
-    if (!copy || !training_input_adopt(copy, command->path, &command->arena, &listed, error) ||
-        !training_systems_list_shards(&listed, &command->arena, error))
-        return NULL;
-    json_t *ready = json_tree_value(copy, &exact, error);
-    json_t *details = ready ? json_pack("{so sb}", "input", exact ? ready : as_text(copy),
-                                        "needs_zstd", listed.needs_zstd)
-                            : NULL;
-    if (!exact)
-        json_decref(ready);
-    if (ready && !details)
-        error_set(error, "out of host memory");
-    return details;
+    return true;
 }
 
 static bool has_min_pair_dist(const TrainingInput *input) {
@@ -102,70 +73,53 @@ static bool has_min_pair_dist(const TrainingInput *input) {
 }
 
 // The option min_pair_dist tells these states from those of the first release, which ignored it.
-static bool start_parts(PrepareRun *command, Error *error) {
-    json_t *hash = json_null(), *details = json_null();
-    if (command->path) {
-        bool exact = true;
-        json_t *input = json_tree_value(command->input.root, &exact, error);
-        char *text = input ? json_dumps(input, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
-        details = input && command->parts->save ? details_for_merge(command, error) : details;
-        json_decref(input);
-        hash = text && details ? parts_hash_json(XXH3_64bits(text, strlen(text))) : NULL;
-        free(text);
-        if (!input || !details)
-            return FAIL_IN(error, "%s", command->path);
-    }
-    json_t *filters = has_min_pair_dist(&command->input) ? json_true() : NULL;
-    return parts_start(command->parts,
-                       json_pack("{so so*}", "training input", hash, "min_pair_dist", filters),
-                       details, error);
+static bool describe(CommandRun *run, json_t **options, json_t **details, Error *error) {
+    uint64_t hash = 0;
+    *details = json_null();
+    if (given.path && (!input_record_hash(&job.input, &hash, error) ||
+                       (run->parts.save && !(*details = input_record_new(&job.input, given.path,
+                                                                         &run->arena, error)))))
+        return FAIL_IN(error, "%s", given.path);
+    *options =
+        json_pack("{so so*}", "training input", given.path ? parts_hash_json(hash) : json_null(),
+                  "min_pair_dist", has_min_pair_dist(&job.input) ? json_true() : NULL);
+    return true;
 }
 
-static bool adopt_input_of_parts(PrepareRun *command, Error *error) {
-    json_t *input = parts_detail(command->parts, "input");
-    command->path = command->parts->first_part;
-    Node *root = json_is_string(input)
-                     ? json_tree_parse(json_string_value(input), json_string_length(input),
-                                       &command->arena, error)
-                     : json_tree_from(input, &command->arena, error);
-    if (!root)
-        return FAIL_IN(error, "%s", command->path);
-    if (!training_input_adopt(root, command->path, &command->arena, &command->input, error))
+// An input that is given to a merge has only been checked.
+static bool adopt_input_of_parts(CommandRun *run, Error *error) {
+    given.path = run->parts.first_part;
+    if (!input_record_read(parts_details(&run->parts), given.path, &run->arena, &job.input, error))
         return false;
-    command->input.needs_zstd = json_is_true(parts_detail(command->parts, "needs_zstd"));
-    return !has_min_pair_dist(&command->input) ||
-           json_is_true(parts_option(command->parts, "min_pair_dist")) ||
+    return !has_min_pair_dist(&job.input) ||
+           json_is_true(parts_option(&run->parts, "min_pair_dist")) ||
            FAIL(error, "%s was made by a release that ignored min_pair_dist; make the parts again",
-                command->path);
+                given.path);
 }
 
-// An input that is given to a merge is only checked.
-static bool read_input(PrepareRun *command, const ReaderOptions *files, Error *error) {
-    Parts *parts = command->parts;
-    return (!parts->merging || parts_open(parts, files, error)) &&
-           (!command->path ||
-            (cli_protect_input(command->path, error) &&
-             training_input_read(command->path, &command->arena, &command->input, error))) &&
-           (!parts_keep_state(parts) || start_parts(command, error)) &&
-           (!parts->merging || adopt_input_of_parts(command, error));
+static bool open_files(CommandRun *run, Error *error) {
+    return (job.ready = run_open_output(run, given.ready_name, OUTPUT_TRAINING_INPUT, error)) &&
+           (job.outliers = run_open_output(run, given.outliers_name, OUTPUT_RESULT, error)) &&
+           (!given.path || (cli_protect_input(given.path, error) &&
+                            training_input_read(given.path, &run->arena, &job.input, error)));
 }
 
-static bool protect_systems(PrepareRun *command, const Node *section, Error *error) {
+static bool protect_systems(CommandRun *run, const Node *section, Error *error) {
     TrainingSystems systems = {0};
-    bool ok = !section || training_systems_read(section, &command->arena, &systems, error);
+    bool ok = !section || training_systems_read(section, &run->arena, &systems, error);
     for (int i = 0; ok && i < systems.inputs.count; i++)
         ok = cli_protect_input(systems.inputs.paths[i], error);
     return ok;
 }
 
-static bool protect_data(PrepareRun *command, Error *error) {
-    for (int i = 0; i < command->input.task_count; i++) {
-        const TrainingTask *task = &command->input.tasks[i];
+static bool protect_data(CommandRun *run, Error *error) {
+    for (int i = 0; i < job.input.task_count; i++) {
+        const TrainingTask *task = &job.input.tasks[i];
         const Node *table = node_get(task->model, "use_srtab");
-        if (!protect_systems(command, task->training, error) ||
-            !protect_systems(command, task->validation, error) ||
+        if (!protect_systems(run, task->training, error) ||
+            !protect_systems(run, task->validation, error) ||
             (table && !cli_protect_input(table->text, error)))
-            return FAIL_IN(error, "%s", command->path);
+            return FAIL_IN(error, "%s", given.path);
     }
     return true;
 }
@@ -186,7 +140,7 @@ static void warn_of_options(const TrainingInput *input) {
 static void warn_of_task(const TrainingTask *task, const Prepared *prepared, const char *branch) {
     bool lacks_types = false;
     for (int type = 0; type < prepared->model.types.count; type++)
-        lacks_types |= prepared->neighbor_stat->type_atoms[type] == 0;
+        lacks_types |= prepared->neighbors->type_atoms[type] == 0;
     if (prepared->training.unnamed && lacks_types)
         cli_warn("%s has no type_map.raw, so DeePMD-kit numbers its types as the input's type_map "
                  "does: type 0 is %s",
@@ -206,15 +160,15 @@ static void warn_of_task(const TrainingTask *task, const Prepared *prepared, con
 }
 
 // The list of outliers is kept even where they stop the run, since the message points to it.
-static bool check_fits(PrepareRun *command, const Prepared *all, Error *error) {
-    for (int i = 0; i < command->input.task_count; i++) {
-        const TrainingTask *task = &command->input.tasks[i];
+static bool check_fits(CommandRun *run, const Prepared *all, Error *error) {
+    for (int i = 0; i < job.input.task_count; i++) {
+        const TrainingTask *task = &job.input.tasks[i];
         const char *branch =
-            task->name ? arena_printf(&command->arena, error, "branch %s: ", task->name) : "";
+            task->name ? arena_printf(&run->arena, error, "branch %s: ", task->name) : "";
         if (!branch)
             return false;
         if (!outliers_check_fit(&all[i].result, error))
-            return output_commit(command->outliers, error) && prepare_blame(task, error);
+            return output_commit(job.outliers, error) && prepare_prefix_error(task, error);
         char text[sizeof error->message];
         if (outliers_warning(&all[i].result, text, sizeof text))
             cli_warn("%s%s", branch, text);
@@ -223,57 +177,38 @@ static bool check_fits(PrepareRun *command, const Prepared *all, Error *error) {
     return true;
 }
 
-static bool write_summary(const PrepareRun *command, const Prepared *all, Error *error) {
-    int64_t frames = 0, atoms = 0;
-    for (int i = 0; i < command->input.task_count; i++) {
-        frames += all[i].neighbor_stat->frames;
-        atoms += all[i].neighbor_stat->atoms;
+static bool compute(CommandRun *run, Error *error) {
+    const Parts *parts = &run->parts;
+    if ((parts->merging && !adopt_input_of_parts(run, error)) || !protect_data(run, error) ||
+        (!parts->save && !run->is_plan && !open_stat_files(run, error)))
+        return false;
+    run->how.data = data_options_for_reader((Words){0}); // a merge has changed them
+    const PrepareSpec spec = {.outliers = !given.no_outliers, .outlier_list = job.outliers->stream};
+    job.tasks = prepare_start(&job.input, &run->how, &run->arena, error);
+    if (job.tasks)
+        warn_of_options(&job.input);
+    if (!job.tasks || !prepare_run(&job.input, &spec, &run->how, job.tasks, &run->arena, error))
+        return parts->merging ? false : FAIL_IN(error, "%s", given.path);
+    if (run->is_plan)
+        plan_add_step(run->how.plan, &cli.budget, STAT_FILE_BYTES);
+    for (int i = 0; i < job.input.task_count; i++) {
+        run->frames += job.tasks[i].neighbors->frames;
+        run->atoms += job.tasks[i].neighbors->atoms;
     }
-    return parts_write_summary(command->parts, frames, atoms, NULL, true, error);
-}
-
-static bool write_result(PrepareRun *command, const Prepared *all, Error *error) {
-    FILE *ready = command->ready->stream;
-    if (!check_fits(command, all, error))
-        return false;
-    for (int i = 0; i < command->input.task_count; i++)
-        if (!stat_file_write(&all[i], command->stat_files[i], error))
-            return false;
-    if (ready && !write_ready(command, ready, error))
-        return false;
-    const bool with_text = ready != stdout && command->outliers->stream != stdout;
-    for (int i = 0; with_text && i < command->input.task_count; i++)
-        prepared_write_text(&command->input.tasks[i], &all[i], cli.verbose, stdout);
     return true;
 }
 
-static bool run(PrepareRun *command, const ReaderOptions *files, Error *error) {
-    Parts *parts = command->parts;
-    if (!cli_start_budget(error) ||
-        !(command->ready = cli_open_output(command->ready_name, OUTPUT_TRAINING_INPUT, error)) ||
-        !(command->outliers = cli_open_output(command->outliers_name, OUTPUT_RESULT, error)) ||
-        !read_input(command, files, error) || !protect_data(command, error) ||
-        (!parts->save && !open_stat_files(command, error)))
+static bool write_result(CommandRun *run, Error *error) {
+    if (!check_fits(run, job.tasks, error))
         return false;
-    const PrepareSpec spec = {.source = {.data = data_options_for_reader((Words){0}),
-                                         .journal = parts->journal,
-                                         .progress = progress_bar_start(cli.program, cli.quiet)},
-                              .outliers = !command->no_outliers,
-                              .outlier_list = command->outliers->stream};
-    const bool is_ready_file = command->ready->stream && command->ready->stream != stdout;
-    Prepared *all = prepare_start(&command->input, &spec.source, &command->arena, error);
-    if (all)
-        warn_of_options(&command->input);
-    if (!all || !prepare_run(&command->input, &spec, all, &command->arena, error))
-        return parts->merging ? false : FAIL_IN(error, "%s", command->path);
-    progress_bar_clear();
-    if (!parts_finish(parts, error) ||
-        !(parts->save ? write_summary(command, all, error) : write_result(command, all, error)) ||
-        !cli_commit_outputs(error))
+    for (int i = 0; i < job.input.task_count; i++)
+        if (!stat_file_write(&job.tasks[i], job.stat_files[i], error))
+            return false;
+    job.ready_is_stdout = job.ready->stream == stdout;
+    if (job.ready->stream && !write_ready(run, job.ready->stream, error))
         return false;
-    if (is_ready_file)
-        say_what_comes_next(command);
-    cli_say("done in %s", cli_cost());
+    for (int i = 0; run->prints_text && i < job.input.task_count; i++)
+        prepared_write_text(&job.input.tasks[i], &job.tasks[i], cli.verbose, stdout);
     return true;
 }
 
@@ -283,67 +218,62 @@ static bool ends_in(const char *name, const char *ending) {
 }
 
 // Among the parts of a merge, the input may stand where a model would.
-static int take_input(PrepareRun *command, char **words, int count) {
+static int take_input(CommandRun *run, char **words, int count) {
     int left = 0;
     for (int i = 0; i < count; i++) {
-        bool is_input = !command->parts->merging ||
-                        ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
-                          ends_in(words[i], ".yml")) &&
-                         !state_file_probe(words[i]));
-        if (is_input && !command->path)
-            command->path = words[i];
+        bool is_input =
+            !run->parts.merging || ((ends_in(words[i], ".json") || ends_in(words[i], ".yaml") ||
+                                     ends_in(words[i], ".yml")) &&
+                                    !state_file_probe(words[i]));
+        if (is_input && !given.path)
+            given.path = words[i];
         else
             words[left++] = words[i];
     }
     return left;
 }
 
-static PrepareRun prepare = {.arena.budget = &cli.budget};
-
 static Option OPTIONS[] = {
     {.name = "stat-file",
      .argument = "FILE",
      .help = "ends in .hdf5 or .h5; each branch of a multi-task input gets its own",
      .parse = option_text,
-     .value = &prepare.stat_name,
+     .value = &given.stat_name,
      .commands = FOR_MERGE},
     {.name = "output",
      .letter = 'o',
      .argument = "FILE",
      .help = "write the input, as JSON, ready to run",
      .parse = option_text,
-     .value = &prepare.ready_name},
+     .value = &given.ready_name},
     {.name = "outliers",
      .argument = "FILE",
      .help = "list the systems and frames that stand apart",
      .parse = option_text,
-     .value = &prepare.outliers_name},
+     .value = &given.outliers_name},
     {.name = "no-outliers",
      .help = "do not look for them, and write the statistics whatever they are",
      .parse = option_flag,
-     .value = &prepare.no_outliers},
+     .value = &given.no_outliers},
     {0}};
 
-static int run_command(Words operands, Parts *parts) {
-    prepare.parts = parts;
-    if (prepare.no_outliers && prepare.outliers_name)
+static bool take_operands(CommandRun *run, Words operands, Error *error) {
+    (void)error;
+    const Parts *parts = &run->parts;
+    if (given.no_outliers && given.outliers_name)
         cli_usage_error("--no-outliers does not go with --outliers");
-    parts_leave_to_merge(parts, "--outliers", prepare.outliers_name);
-    parts_leave_to_merge(parts, "--stat-file", prepare.stat_name);
-    parts_leave_to_merge(parts, "-o", prepare.ready_name);
-    const int left = operands.count = take_input(&prepare, operands.items, operands.count);
-    if ((!parts->merging && (left || !prepare.path)) ||
-        (!parts->save && !ends_in(prepare.stat_name, ".hdf5") &&
-         !ends_in(prepare.stat_name, ".h5")))
+    parts_leave_to_merge(parts, "--outliers", given.outliers_name);
+    parts_leave_to_merge(parts, "--stat-file", given.stat_name);
+    parts_leave_to_merge(parts, "-o", given.ready_name);
+    const int left = operands.count = take_input(run, operands.items, operands.count);
+    if ((!parts->merging && (left || !given.path)) ||
+        (!parts->save && !run->is_plan && !ends_in(given.stat_name, ".hdf5") &&
+         !ends_in(given.stat_name, ".h5")))
         cli_usage_error("%s, and a --stat-file that ends in .hdf5 or .h5",
                         parts->merging ? "this merge takes the parts of prepare"
                                        : "prepare takes one training input");
-    ReaderOptions files = data_options_for_reader(operands);
-    Error error;
-    bool ok = run(&prepare, &files, &error);
-    parts_close(parts, ok);
-    arena_free(&prepare.arena);
-    return cli_finish(ok, &error);
+    run->how.data = data_options_for_reader(operands);
+    return true;
 }
 
 const Command PREPARE_COMMAND = {
@@ -353,4 +283,9 @@ const Command PREPARE_COMMAND = {
         "Reads a DeePMD-kit training input, in JSON or YAML, and writes the statistics that\n"
         "DeePMD-kit would compute before it trains, from every frame.\n",
     .options = OPTIONS,
-    .run = run_command};
+    .steps = {.take_operands = take_operands,
+              .open = open_files,
+              .describe = describe,
+              .compute = compute,
+              .write = write_result,
+              .conclude = say_what_comes_next}};

@@ -18,6 +18,12 @@ typedef struct {
 bool fit_solve(const FitSpec *spec, const FitSums *sums, Arena *arena, Result *result,
                Error *error);
 
+// Of the decomposition's three matrices. They are in the arena, and while fit_solve runs, LAPACKE
+// has transposed copies in memory of its own.
+static inline size_t fit_decomposition_bytes(int types) {
+    return 3 * qr_factor_bytes(types);
+}
+
 // What the fit takes from a target, for each atom of a type that is not excluded.
 static inline double fit_shift(const FitSpec *spec, const TypeResult *type) {
     return type->bias - (spec->mode == MODE_CHANGE ? type->old_bias : 0);

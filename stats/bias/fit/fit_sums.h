@@ -68,6 +68,12 @@ typedef struct {
     Moments targets;
 } FitSums;
 
+// The most that the arena takes. The two factors double as types are met, and leave their smaller
+// copies behind.
+static inline size_t fit_sums_bytes(int types) {
+    return 3 * qr_factor_bytes(2 * types);
+}
+
 // `types` has one for each atom, or is negative for padding; `numbering` translates the others.
 void composition_count(Composition *composition, const int32_t *types, int atoms,
                        const int32_t *numbering);

@@ -24,6 +24,12 @@ static inline double *qr_factor_row(const QrFactor *factor, int row) {
     return factor->matrix + (size_t)row * (factor->capacity + 2);
 }
 
+// The memory of a matrix with so many columns of counts, and of the workspace that goes with it.
+static inline size_t qr_factor_bytes(int columns) {
+    enum { WORKSPACE_COLUMNS = 64 };
+    return (size_t)(columns + 2) * (columns + WORKSPACE_COLUMNS) * sizeof(double);
+}
+
 // Zero is a factor that must be widened before use. Its memory belongs to the arena.
 bool qr_factor_widen(QrFactor *factor, int columns, Arena *arena, Error *error);
 

@@ -19,84 +19,79 @@ void frame_inputs_list_arrays(const Network *network, const char *arrays[MAX_INP
     *arrays = NULL;
 }
 
-static const double *read_row(WorkerState *worker_state, const Array *array, int frame) {
-    double *values =
-        stream_host(&worker_state->stream, &worker_state->pass, array->width, sizeof *values);
+static const double *read_row(WorkerState *state, const Array *array, int frame) {
+    double *values = stream_host(&state->stream, &state->pass, array->width, sizeof *values);
     if (values)
         numbers_to_double(array->type, array->data, frame * array->width, array->width, values);
     return values;
 }
 
-static const double *read_input(WorkerState *worker_state, const Span *span, int frame,
-                                NetworkInput input, int64_t width) {
+static const double *read_input(WorkerState *state, const Span *span, int frame, NetworkInput input,
+                                int64_t width) {
     const Array *array = span_array(span, input.array);
     if (!array && !input.fallback)
-        STREAM_FAIL(&worker_state->stream, "the model needs %s.npy", input.array);
+        STREAM_FAIL(&state->stream, "the model needs %s.npy", input.array);
     if (array && array->width != width)
-        STREAM_FAIL(&worker_state->stream,
+        STREAM_FAIL(&state->stream,
                     "the model needs %" PRId64 " values of %s a frame; found %" PRId64, width,
                     input.array, array->width);
-    return array ? read_row(worker_state, array, frame) : input.fallback;
+    return array ? read_row(state, array, frame) : input.fallback;
 }
 
 // An older pack, or a tree that came from one, has only the keys.
-static const double *read_charge_spin(WorkerState *worker_state, const Span *span, int frame,
+static const double *read_charge_spin(WorkerState *state, const Span *span, int frame,
                                       NetworkInput input) {
     if (span_array(span, input.array) || !span_has_charge_or_spin(span))
-        return read_input(worker_state, span, frame, input, input.width);
-    double *values =
-        stream_host(&worker_state->stream, &worker_state->pass, input.width, sizeof *values);
+        return read_input(state, span, frame, input, input.width);
+    double *values = stream_host(&state->stream, &state->pass, input.width, sizeof *values);
     Error error;
     if (values && !frame_charge_spin(span, frame, values, &error))
-        STREAM_FAIL(&worker_state->stream, "the model needs a charge and a spin, but %s",
-                    error.message);
+        STREAM_FAIL(&state->stream, "the model needs a charge and a spin, but %s", error.message);
     return values;
 }
 
 // Data without fparam can give its first two values as it would to any other model.
-static const double *read_fparam_with_charge_spin(const Network *network, WorkerState *worker_state,
+static const double *read_fparam_with_charge_spin(const Network *network, WorkerState *state,
                                                   const Span *span, int frame) {
     NetworkInput input = network_input(network, INPUT_FRAME);
     NetworkInput own = network_input(network, INPUT_CHARGE_SPIN);
     if (span_array(span, input.array) || (input.width > own.width && !input.fallback) ||
         (!span_array(span, own.array) && !span_has_charge_or_spin(span)))
-        return read_input(worker_state, span, frame, input, input.width);
-    const double *given = read_charge_spin(worker_state, span, frame, own);
-    double *values =
-        stream_host(&worker_state->stream, &worker_state->pass, input.width, sizeof *values);
-    for (int i = 0; values && !worker_state->stream.failed && i < input.width; i++)
+        return read_input(state, span, frame, input, input.width);
+    const double *given = read_charge_spin(state, span, frame, own);
+    double *values = stream_host(&state->stream, &state->pass, input.width, sizeof *values);
+    for (int i = 0; values && !state->stream.failed && i < input.width; i++)
         values[i] = i < own.width ? given[i] : input.fallback[i];
     return values;
 }
 
-static const double *read_kind(const Network *network, WorkerState *worker_state, const Span *span,
+static const double *read_kind(const Network *network, WorkerState *state, const Span *span,
                                int frame, InputKind kind) {
     NetworkInput input = network_input(network, kind);
     if (!input.width)
         return NULL;
     if (kind == INPUT_ATOM)
-        return read_input(worker_state, span, frame, input, (int64_t)input.width * span->atoms);
+        return read_input(state, span, frame, input, (int64_t)input.width * span->atoms);
     if (network_has_charge_spin_in_fparam(network))
-        return read_fparam_with_charge_spin(network, worker_state, span, frame);
-    return kind == INPUT_FRAME ? read_input(worker_state, span, frame, input, input.width)
-                               : read_charge_spin(worker_state, span, frame, input);
+        return read_fparam_with_charge_spin(network, state, span, frame);
+    return kind == INPUT_FRAME ? read_input(state, span, frame, input, input.width)
+                               : read_charge_spin(state, span, frame, input);
 }
 
-NetworkFrame frame_inputs_read(const Network *network, WorkerState *worker_state, const Span *span,
+NetworkFrame frame_inputs_read(const Network *network, WorkerState *state, const Span *span,
                                int number, const int32_t *numbering) {
     const int32_t *own = span_types(span, number);
-    int32_t *types =
-        stream_host(&worker_state->stream, &worker_state->pass, span->atoms, sizeof *types);
+    int32_t *types = stream_host(&state->stream, &state->pass, span->atoms, sizeof *types);
     for (int i = 0; types && i < span->atoms; i++)
         types[i] = own[i] < 0 ? PADDING_TYPE : numbering[own[i]];
     NetworkFrame frame = {.atoms = span->atoms,
                           .types = types,
-                          .coordinates = read_input(worker_state, span, number,
-                                                    (NetworkInput){.array = "coord"},
-                                                    3 * (int64_t)span->atoms)};
+                          .coordinates =
+                              read_input(state, span, number, (NetworkInput){.array = "coord"},
+                                         3 * (int64_t)span->atoms)};
     if (span->periodic)
-        frame.box = read_input(worker_state, span, number, (NetworkInput){.array = "box"}, 9);
+        frame.box = read_input(state, span, number, (NetworkInput){.array = "box"}, 9);
     for (int kind = 0; kind < INPUT_COUNT; kind++)
-        frame.inputs[kind] = read_kind(network, worker_state, span, number, kind);
+        frame.inputs[kind] = read_kind(network, state, span, number, kind);
     return frame;
 }

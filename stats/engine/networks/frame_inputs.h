@@ -11,5 +11,5 @@ void frame_inputs_list_arrays(const Network *network, const char *arrays[MAX_INP
 
 // All of a frame but its outputs, in the worker's `pass`. `numbering` goes from the span's types to
 // the model's. A failure is left in the worker's stream.
-NetworkFrame frame_inputs_read(const Network *network, WorkerState *worker_state, const Span *span,
+NetworkFrame frame_inputs_read(const Network *network, WorkerState *state, const Span *span,
                                int number, const int32_t *numbering);

@@ -15,24 +15,23 @@ static bool take(void *context, BatchItem *item, Error *error) {
         span_system(item->batch.spans, use->first_system, sizeof use->first_system);
     use->used_types = item->position.seen_count;
     return (!(item->position.naming & TYPES_NAMED) && use->used_types < use->model_types) ||
-           FAIL(error, "it is settled");
+           FAIL_AS(error, ERROR_ENOUGH, "the guess is safe, or not needed");
 }
 
-bool numbered_types_check(const EngineInput *source, Error *error) {
-    const Numbering *numbering = source->numbering;
-    if (!numbering->closed || source->data.type_map->count || journal_merges(source->journal))
+bool numbered_types_check(const ReadingSpec *spec, Error *error) {
+    const Numbering *numbering = spec->numbering;
+    if (!numbering->closed || spec->data.type_map->count || journal_merges(spec->journal))
         return true;
-    EngineInput types = {
-        .data = source->data, .numbering = source->numbering, .progress = source->progress};
-    types.data.arrays = (const char *const[]){NULL};
+    ReadingSpec types = {
+        .data = spec->data, .numbering = spec->numbering, .progress = spec->progress};
+    types.data.arrays = NO_ARRAYS;
     types.data.batch_atoms = BATCH_ATOMS;
     types.data.threads = 1;
     types.data.min_distance = 0;
     types.data.skipped = types.data.broken = types.data.warn = NULL;
     TypeUse use = {.model_types = numbering->types.count};
-    Error settled;
-    if (!engine_run(&types, &(Reduction){.context = &use, .take = take}, &settled) ||
-        !use.used_types)
+    Error stop; // ERROR_ENOUGH, or a fault that the reading proper will report
+    if (!reading_run(&types, &(Reduction){.context = &use, .take = take}, &stop) || !use.used_types)
         return true;
     char names[200];
     return FAIL(error,

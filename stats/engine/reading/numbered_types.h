@@ -6,4 +6,4 @@
 
 // Fails if the guess is not safe. It reads types only until that is settled, which for data with
 // names is at once, and leaves any fault for the reading proper to report.
-bool numbered_types_check(const EngineInput *source, Error *error);
+bool numbered_types_check(const ReadingSpec *spec, Error *error);

@@ -6,4 +6,4 @@
 #include "stats/engine/reading/reading.h"
 
 // Reads the types of the first frames. It stops at a fault, which the reading proper will report.
-DataSize prescan_data_size(const EngineInput *source);
+DataSize prescan_data_size(const ReadingSpec *spec);

@@ -5,55 +5,57 @@
 #include <stdlib.h>
 
 #define BATCH_BYTES (512 * KIB)
-#define BLOCK_BYTES (256 * KIB)
+#define BLOCK_BYTES (256 * KIB) // of the arena of a batch
+
+const char *const NO_ARRAYS[] = {NULL};
 
 typedef struct {
-    const EngineInput *source;
+    const ReadingSpec *spec;
     const Reduction *reduction;
     Reader *reader;
-    Partition share;       // only with a journal
+    Partition partition;   // only with a journal
     ReadPosition position; // of the batches that are translated
     int32_t seen[MAX_TYPES];
     bool is_seen[MAX_TYPES];
-} EngineRun;
+} Reading;
 
 static Next produce(void *context, void *pointer, size_t *bytes, Error *error) {
-    EngineRun *engine = context;
+    Reading *reading = context;
     Batch *batch = &((BatchItem *)pointer)->batch;
-    Next next = reader_next(engine->reader, batch, error);
-    ((BatchItem *)pointer)->position.mark = engine->share.mark;
+    Next next = reader_next(reading->reader, batch, error);
+    ((BatchItem *)pointer)->position.mark = reading->partition.mark;
     size_t atom_bytes =
-        engine->reduction->atom_bytes + (engine->source->data.min_distance ? SEARCH_ATOM_BYTES : 0);
+        reading->reduction->atom_bytes + (reading->spec->data.min_distance ? SEARCH_ATOM_BYTES : 0);
     *bytes = batch->bytes + batch->atoms * atom_bytes;
     return next;
 }
 
 static bool load(void *context, void *item, Worker *worker, Error *error) {
-    Sample *sample = ((EngineRun *)context)->source->sample;
+    Sample *sample = ((Reading *)context)->spec->sample;
     Batch *batch = &((BatchItem *)item)->batch;
     (void)worker;
     return reader_load(batch, error) && (!sample || sample_thin(sample, batch, error));
 }
 
-static void see_type(EngineRun *engine, int type) {
-    if (!engine->is_seen[type])
-        engine->seen[engine->position.seen_count++] = type;
-    engine->is_seen[type] = true;
+static void see_type(Reading *reading, int type) {
+    if (!reading->is_seen[type])
+        reading->seen[reading->position.seen_count++] = type;
+    reading->is_seen[type] = true;
 }
 
 // Both lists only grow, so what this points to stays as it is while later batches are translated.
-static ReadPosition position_at(const EngineRun *engine, DataMark mark) {
-    ReadPosition position = engine->position;
+static ReadPosition position_at(const Reading *reading, DataMark mark) {
+    ReadPosition position = reading->position;
     position.mark = mark;
-    position.names = engine->source->numbering->types.names;
-    position.name_count = engine->source->numbering->types.count;
-    position.seen = engine->seen;
+    position.names = reading->spec->numbering->types.names;
+    position.name_count = reading->spec->numbering->types.count;
+    position.seen = reading->seen;
     return position;
 }
 
 static bool translate(void *context, void *pointer, Worker *worker, Error *error) {
-    EngineRun *engine = context;
-    Numbering *numbering = engine->source->numbering;
+    Reading *reading = context;
+    Numbering *numbering = reading->spec->numbering;
     BatchItem *item = pointer;
     Batch *batch = &item->batch;
     (void)worker;
@@ -64,24 +66,24 @@ static bool translate(void *context, void *pointer, Worker *worker, Error *error
         if (!item->numbers[i])
             return false;
         const Span *span = &batch->spans[i];
-        engine->position.atoms += (int64_t)span->frames * span->atoms;
-        engine->position.naming |= span->type_names ? TYPES_NAMED : TYPES_UNNAMED;
+        reading->position.atoms += (int64_t)span->frames * span->atoms;
+        reading->position.naming |= span->type_names ? TYPES_NAMED : TYPES_UNNAMED;
         for (int at = 0; at < span->present_count; at++)
-            see_type(engine, item->numbers[i][span->present[at]]);
+            see_type(reading, item->numbers[i][span->present[at]]);
     }
-    item->position = position_at(engine, item->position.mark);
+    item->position = position_at(reading, item->position.mark);
     // The reader refuses such a mix too, but does not see what a checkpoint has done.
-    return item->numbers && replay_check_naming(engine->position.naming, error);
+    return item->numbers && replay_check_naming(reading->position.naming, error);
 }
 
 static bool work(void *context, void *item, Worker *worker, Error *error) {
-    const Reduction *reduction = ((EngineRun *)context)->reduction;
+    const Reduction *reduction = ((Reading *)context)->reduction;
     return reduction->work(reduction->context, item, worker, error);
 }
 
-static bool take(const EngineRun *engine, BatchItem *item, Error *error) {
-    const Reduction *reduction = engine->reduction;
-    Journal *journal = engine->source->journal;
+static bool take(const Reading *reading, BatchItem *item, Error *error) {
+    const Reduction *reduction = reading->reduction;
+    Journal *journal = reading->spec->journal;
     if (journal)
         journal_enter(journal);
     bool ok = !reduction->take || reduction->take(reduction->context, item, error);
@@ -94,28 +96,28 @@ static double fraction_done(Reader *reader, int64_t work, int64_t earlier_work) 
     return now < 0 || before >= 1 ? now : (now - before) / (1 - before);
 }
 
-static bool take_all(EngineRun *engine, Pipeline *pipeline, Error *error) {
-    const Progress *progress = &engine->source->progress;
+static bool take_all(Reading *reading, Pipeline *pipeline, Error *error) {
+    const Progress *progress = &reading->spec->progress;
     int64_t frames = 0, done = 0, earlier = 0;
     for (void *taken;;) {
         Next next = pipeline_take(pipeline, &taken, error);
         if (next != NEXT_READY)
             return next == NEXT_END;
         BatchItem *item = taken;
-        if (!take(engine, item, error))
+        if (!take(reading, item, error))
             return false;
         done += item->batch.work;
-        if (frames == 0 && engine->share.done.frames > 0)
+        if (frames == 0 && reading->partition.done.frames > 0)
             earlier = done;
         frames += item->batch.frames;
         batch_clear(&item->batch);
         if (progress->due(progress->context))
             progress->report(progress->context, frames,
-                             fraction_done(engine->reader, done, earlier));
+                             fraction_done(reading->reader, done, earlier));
     }
 }
 
-static bool run(EngineRun *engine, const ReaderOptions *data, Error *error) {
+static bool run(Reading *reading, const ReaderOptions *data, Error *error) {
     static const Step STEPS[] = {{.run = load}, {.run = translate, .ordered = true}, {.run = work}};
     size_t capacity = budget_share(data->budget->limit);
     int slots = (int)CLAMP(capacity / BATCH_BYTES, 2, 2 * (size_t)data->threads + 1);
@@ -125,10 +127,10 @@ static bool run(EngineRun *engine, const ReaderOptions *data, Error *error) {
     for (int i = 0; i < slots; i++)
         items[i].batch.arena = (Arena){.budget = data->budget, .block_bytes = BLOCK_BYTES};
     Pipeline *pipeline =
-        pipeline_start(&(PipelineSpec){.context = engine,
+        pipeline_start(&(PipelineSpec){.context = reading,
                                        .produce = produce,
                                        .steps = STEPS,
-                                       .step_count = COUNT_OF(STEPS) - !engine->reduction->work,
+                                       .step_count = COUNT_OF(STEPS) - !reading->reduction->work,
                                        .items = items,
                                        .item_size = sizeof *items,
                                        .slots = slots,
@@ -136,7 +138,7 @@ static bool run(EngineRun *engine, const ReaderOptions *data, Error *error) {
                                        .capacity = capacity,
                                        .arena = &items->batch.arena},
                        error);
-    bool ok = pipeline && take_all(engine, pipeline, error);
+    bool ok = pipeline && take_all(reading, pipeline, error);
     pipeline_stop(pipeline);
     for (int i = 0; i < slots; i++)
         arena_free(&items[i].batch.arena);
@@ -144,43 +146,43 @@ static bool run(EngineRun *engine, const ReaderOptions *data, Error *error) {
     return ok;
 }
 
-static bool read_all(EngineRun *engine, Error *error) {
-    ReaderOptions data = engine->source->data;
+static bool read_all(Reading *reading, Error *error) {
+    ReaderOptions data = reading->spec->data;
     data.batch_atoms = data.batch_atoms ? data.batch_atoms : INT32_MAX;
     data.batch_bytes = BATCH_BYTES;
-    data.partition = engine->source->journal ? &engine->share : NULL;
-    engine->reader = reader_open(&data, error);
-    bool ok = engine->reader && run(engine, &data, error);
-    reader_close(engine->reader);
+    data.partition = reading->spec->journal ? &reading->partition : NULL;
+    reading->reader = reader_open(&data, error);
+    bool ok = reading->reader && run(reading, &data, error);
+    reader_close(reading->reader);
     return ok;
 }
 
-static int64_t count_sampled(const void *source, const Span *span) {
-    return sample_count(((const EngineInput *)source)->sample, span);
+static int64_t count_sampled(const void *spec, const Span *span) {
+    return sample_count(((const ReadingSpec *)spec)->sample, span);
 }
 
 // The network chooses its tables by the position, so a run that continues must have the same.
-static bool read_the_rest(EngineRun *engine, const ReadPosition *before, Error *error) {
-    const EngineInput *source = engine->source;
-    engine->position = (ReadPosition){.atoms = before->atoms, .naming = before->naming};
+static bool read_the_rest(Reading *reading, const ReadPosition *before, Error *error) {
+    const ReadingSpec *spec = reading->spec;
+    reading->position = (ReadPosition){.atoms = before->atoms, .naming = before->naming};
     for (int i = 0; i < before->seen_count; i++)
-        see_type(engine, before->seen[i]);
-    engine->share.kept_frames = source->sample ? count_sampled : NULL;
-    engine->share.context = source;
-    bool ok = read_all(engine, error) && (!source->sample || sample_check(source->sample, error));
-    ReadPosition position = position_at(engine, engine->share.mark);
-    return journal_end(source->journal, ok ? &position : NULL, error);
+        see_type(reading, before->seen[i]);
+    reading->partition.kept_frames = spec->sample ? count_sampled : NULL;
+    reading->partition.context = spec;
+    bool ok = read_all(reading, error) && (!spec->sample || sample_check(spec->sample, error));
+    ReadPosition position = position_at(reading, reading->partition.mark);
+    return journal_end(spec->journal, ok ? &position : NULL, error);
 }
 
-bool engine_run(const EngineInput *source, const Reduction *reduction, Error *error) {
-    EngineRun engine = {.source = source, .reduction = reduction};
-    if (!source->journal)
-        return read_all(&engine, error);
-    Arena arena = {.budget = source->data.budget};
-    Replay replay = {&reduction->codec, source->numbering, &arena};
+bool reading_run(const ReadingSpec *spec, const Reduction *reduction, Error *error) {
+    Reading reading = {.spec = spec, .reduction = reduction};
+    if (!spec->journal)
+        return read_all(&reading, error);
+    Arena arena = {.budget = spec->data.budget};
+    Replay replay = {.codec = &reduction->codec, .numbering = spec->numbering, .arena = &arena};
     ReadPosition before;
-    bool ok = journal_begin(source->journal, &replay, &engine.share, &before, error) &&
-              (journal_merges(source->journal) || read_the_rest(&engine, &before, error));
+    bool ok = journal_begin(spec->journal, &replay, &reading.partition, &before, error) &&
+              (journal_merges(spec->journal) || read_the_rest(&reading, &before, error));
     arena_free(&arena);
     return ok;
 }

@@ -1,5 +1,5 @@
-// Streams data through a pipeline: batches are loaded and worked on in parallel, and taken in
-// order.
+// One reading of the data, through a pipeline: batches are loaded and worked on in parallel, and
+// taken in order.
 #pragma once
 
 #include "base/progress.h"
@@ -10,11 +10,14 @@
 
 enum { SEARCH_ATOM_BYTES = 128 }; // about what a search for neighbours takes
 
+// For ReaderOptions.arrays, to read only types.
+extern const char *const NO_ARRAYS[];
+
 typedef struct {
     Batch batch;
     const int32_t **numbers; // for each span, from its types to the numbering's
     ReadPosition position;   // with this batch and those before it
-    void *own;               // for the work to hand to the taker
+    void *own;               // what `work` hands to `take`
 } BatchItem;
 
 typedef struct {
@@ -23,15 +26,17 @@ typedef struct {
     Sample *sample;   // NULL for all frames
     Journal *journal; // may be NULL
     Progress progress;
-} EngineInput;
+} ReadingSpec;
 
 typedef struct {
     void *context;
     size_t atom_bytes; // that the work takes while it has the batch
-    // Either may be NULL.
+    // Either may be NULL. Many threads work at once; the caller of reading_run takes, in order.
+    // To end the reading early, `take` fails with ERROR_ENOUGH.
     bool (*work)(void *context, BatchItem *item, Worker *worker, Error *error);
     bool (*take)(void *context, BatchItem *item, Error *error);
     StateCodec codec; // of what `take` adds up; needed only with a journal
 } Reduction;
 
-bool engine_run(const EngineInput *source, const Reduction *reduction, Error *error);
+// With a journal, it first replays what that holds, and reads only the rest.
+bool reading_run(const ReadingSpec *spec, const Reduction *reduction, Error *error);

@@ -224,8 +224,8 @@ bool journal_save_and_stop(Journal *journal, Error *error) {
     return !journal->unsaved || save(journal, RECORD_SUMS, error);
 }
 
-bool journal_begin(Journal *journal, const Replay *replay, Partition *share, ReadPosition *position,
-                   Error *error) {
+bool journal_begin(Journal *journal, const Replay *replay, Partition *partition,
+                   ReadPosition *position, Error *error) {
     Warn *warn = journal->spec.warnings.add;
     if (journal->parts)
         return replay_parts(replay, warn, journal->parts, journal->part_count, error);
@@ -237,12 +237,12 @@ bool journal_begin(Journal *journal, const Replay *replay, Partition *share, Rea
         return false;
     if (position->mark.own_frames && journal->spec.resumed)
         journal->spec.resumed(position->mark.own_frames);
-    share->number = (int)json_integer_value(json_object_get(journal->spec.job, "part"));
-    share->count = (int)json_integer_value(json_object_get(journal->spec.job, "parts"));
-    share->done = position->mark;
-    share->done_is_end = journal->had_ended;
-    share->checkpoint = journal->spec.checkpoint;
-    return partition_start(share, replay->arena, error);
+    partition->number = (int)json_integer_value(json_object_get(journal->spec.job, "part"));
+    partition->count = (int)json_integer_value(json_object_get(journal->spec.job, "parts"));
+    partition->done = position->mark;
+    partition->done_is_end = journal->had_ended;
+    partition->checkpoint = journal->spec.checkpoint;
+    return partition_start(partition, replay->arena, error);
 }
 
 void journal_enter(Journal *journal) {

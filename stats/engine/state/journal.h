@@ -50,10 +50,10 @@ bool journal_save_and_stop(Journal *journal, Error *error);
 
 // The rest is for one reading.
 
-// Replays what is there. Unless this is a merge, it also fills in the caller's part of the share,
-// and how far the reading had come. What is passed must last until journal_end.
-bool journal_begin(Journal *journal, const Replay *replay, Partition *share, ReadPosition *position,
-                   Error *error);
+// Replays what is there. Unless this is a merge, it also fills in the caller's part of the
+// partition, and how far the reading had come. What is passed must last until journal_end.
+bool journal_begin(Journal *journal, const Replay *replay, Partition *partition,
+                   ReadPosition *position, Error *error);
 
 // The codec's sums may change, and frames be added, only between these two. `position` is NULL if
 // that failed, and the result is then false.

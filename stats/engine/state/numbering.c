@@ -7,10 +7,11 @@
 bool numbering_start(Numbering *numbering, const Names *model, const Names *given, Arena *arena,
                      Error *error) {
     const Names *first = model ? model : given;
-    *numbering = (Numbering){{.arena = arena}, model != NULL};
+    *numbering = (Numbering){.types.arena = arena, .closed = model != NULL};
     for (int i = 0; first && i < first->count; i++)
         if (names_add(&numbering->types, first->names[i].text, error) < 0)
             return false;
+    numbering->initial_count = numbering->types.count;
     return true;
 }
 
@@ -67,8 +68,9 @@ static int compare_names(const void *a, const void *b, void *names) {
     return strverscmp(((Name *)names)[*(const int *)a].text, ((Name *)names)[*(const int *)b].text);
 }
 
-const int *numbering_order(const Numbering *numbering, int fixed, Error *error) {
+const int *numbering_order(const Numbering *numbering, Error *error) {
     const Names *types = &numbering->types;
+    const int fixed = numbering->initial_count;
     int *order = ARENA_ARRAY(types->arena, int, types->count, error);
     for (int i = 0; order && i < types->count; i++)
         order[i] = i;

@@ -6,7 +6,8 @@
 
 typedef struct {
     Names types;
-    bool closed; // by a model
+    int initial_count; // of the types that it started with
+    bool closed;       // by a model
 } Numbering;
 
 // Starts with the model's types, or else with those `given`, which may be NULL.
@@ -20,6 +21,6 @@ int numbering_add(Numbering *numbering, const char *name, Error *error);
 const int32_t *numbering_translate(Numbering *numbering, const Span *span, Arena *arena,
                                    Error *error);
 
-// The numbers in the order for results: the first `fixed` as they are, and the others by name, so
+// The numbers in the order for results: the initial ones as they are, and the others by name, so
 // that the order does not depend on that of the data. In the numbering's arena; NULL on failure.
-const int *numbering_order(const Numbering *numbering, int fixed, Error *error);
+const int *numbering_order(const Numbering *numbering, Error *error);
