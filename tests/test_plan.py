@@ -69,8 +69,16 @@ def test_neighbors_runs_at_its_lowest_cap(data, part, rcut):
         assert stats(*words, "--memory", f"{least}M", "-j", threads) == expected
 
 
+def test_the_plan_of_neighbors_counts_a_large_frame_only_where_it_is_worked_on(tmp_path, rng):
+    write_box(tmp_path / "box", rng, 4, 50)
+    words = ["neighbors", tmp_path / "box", "--rcut", 4]
+    least = stats(*words, "--plan")["host"]["least_mib"]
+    assert least <= 200
+    run("dpstats", *words, "--memory", f"{least}M", "-j", 256)
+
+
 @pytest.mark.plain
-@pytest.mark.parametrize("part", ["small", "large"])
+@pytest.mark.parametrize("part", ["small/box", "large"])
 def test_prepare_runs_at_its_lowest_cap(data, tmp_path, part):
     model = {"type_map": list("OHC"), "descriptor": {"type": "se_e2_a", "sel": "auto"}}
     training = {"numb_steps": 1, "training_data": {"systems": str(data / part)}}

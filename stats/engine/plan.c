@@ -28,7 +28,7 @@ static size_t workspace_bytes(const StepMemory *step, size_t limit) {
     const size_t threads = CLAMP(limit / THREAD_BYTES, 1, MOST_PLANNED_THREADS);
     const size_t batches = LEAST_BATCHES + budget_share(limit) / MAX(step->batch_bytes, 1);
     const size_t frames = MIN(MIN(threads, batches), (size_t)use->frames);
-    return frames * use->frame_bytes + threads * use->scratch_bytes;
+    return frames * use->frame_bytes + threads * use->task_bytes;
 }
 
 // Raises the plan to the lowest limit that leaves what is needed beside all that is optional under

@@ -3,16 +3,23 @@
 #include "base/util.h"
 
 #define MOST_KEPT_BYTES (4 * MIB)
+#define SPARE_BYTES (128 * KIB) // about what the blocks of a scratch have beyond what is used
 
 static size_t held_by(const MemoryPool *pool) {
     return arena_held(&pool->host) + arena_held(&pool->device);
 }
 
+void workspace_end_task(FrameWorkspace *workspace, PoolMark mark) {
+    const PoolMark end = stream_mark(&workspace->stream);
+    const size_t used = end.host.total - mark.host.total + end.device.total - mark.device.total;
+    workspace->task_bytes = MAX(workspace->task_bytes, used + SPARE_BYTES);
+    stream_rewind(&workspace->stream, mark);
+}
+
 void workspace_end_frame(FrameWorkspace *workspace) {
-    const size_t frame = held_by(&workspace->frame), scratch = held_by(&workspace->stream.scratch);
+    const size_t held = held_by(&workspace->frame) + held_by(&workspace->stream.scratch);
     workspace->frames++;
-    workspace->frame_peak = MAX(workspace->frame_peak, frame);
-    workspace->scratch_peak = MAX(workspace->scratch_peak, scratch);
+    workspace->frame_bytes = MAX(workspace->frame_bytes, held);
     pool_recycle(&workspace->frame, workspace->kept_bytes);
     pool_recycle(&workspace->stream.scratch, workspace->kept_bytes);
 }
@@ -50,10 +57,9 @@ WorkspaceUse workspaces_use(const Workspaces *all) {
     WorkspaceUse use = {0};
     for (int i = 0; i < all->count; i++) {
         const FrameWorkspace *workspace = &all->items[i];
-        const size_t scratch = held_by(&workspace->stream.scratch); // of one that only helped
         use.frames += workspace->frames;
-        use.frame_bytes = MAX(use.frame_bytes, workspace->frame_peak);
-        use.scratch_bytes = MAX(use.scratch_bytes, MAX(workspace->scratch_peak, scratch));
+        use.frame_bytes = MAX(use.frame_bytes, workspace->frame_bytes);
+        use.task_bytes = MAX(use.task_bytes, workspace->task_bytes);
     }
     return use;
 }

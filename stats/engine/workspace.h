@@ -11,10 +11,14 @@ typedef struct {
     void *own;        // the command's; it starts as zero
 
     size_t kept_bytes; // from frame to frame
-    // For a plan: the frames that it has ended, and the most that each pool has held.
+    // For a plan: as in WorkspaceUse.
     int64_t frames;
-    size_t frame_peak, scratch_peak;
+    size_t frame_bytes, task_bytes;
 } FrameWorkspace;
+
+// Call this after each task that a frame has shared among the threads, with the stream_mark from
+// before it. It rewinds the scratch.
+void workspace_end_task(FrameWorkspace *workspace, PoolMark mark);
 
 // Call this after each frame, on the thread that began it.
 void workspace_end_frame(FrameWorkspace *workspace);
@@ -36,8 +40,8 @@ void workspaces_close(Workspaces *all);
 // What they have been used for so far.
 typedef struct {
     int64_t frames;
-    size_t frame_bytes;   // the most that a thread took for a frame
-    size_t scratch_bytes; // and for its share of one
+    size_t frame_bytes; // the most that a thread took for a frame
+    size_t task_bytes;  // and for a task of one
 } WorkspaceUse;
 
 WorkspaceUse workspaces_use(const Workspaces *all);

@@ -151,7 +151,7 @@ static void add_block(void *argument, int block, Worker *worker) {
         }
         add_atom(workspace->own, work->block_stats[block], work, atom, all, found.edges);
     }
-    stream_rewind(stream, mark);
+    workspace_end_task(workspace, mark);
     if (!stream->failed)
         return;
     pthread_mutex_lock(&work->lock);
