@@ -38,10 +38,10 @@ static bool read_slots(InputBlock *block, int fallback, int types, Arena *arena,
         const Node *item = is_list ? node->entries[i].value : node;
         valid = (!node || node_is_integer(item, 0, MAX_SLOTS)) && i < MAX_TYPES &&
                 (!block->by_type || (is_list && node->count == types));
-        block->shell.slots += block->slots[i] = !valid ? 0 : node ? (int)item->number : fallback;
+        block->within.slots += block->slots[i] = !valid ? 0 : node ? (int)item->number : fallback;
     }
-    block->shell.type_slots = block->by_type && !block->ratio ? block->slots : NULL;
-    return (valid && (block->ratio || block->shell.slots > 0)) ||
+    block->within.type_slots = block->by_type && !block->ratio ? block->slots : NULL;
+    return (valid && (block->ratio || block->within.slots > 0)) ||
            FAIL(error, "%s: expected \"auto\", \"auto:RATIO\" or %s", block->slots_key,
                 block->by_type ? "a number for each type" : "a number");
 }
@@ -86,20 +86,22 @@ static bool read_descriptor(const Node *model, Node *descriptor, int types, Aren
                               .section = layout->section ? node_get(descriptor, layout->section)
                                                          : descriptor,
                               .slots_key = layout->sel_key,
-                              .shell = {.with_sums = layout->role != ROLE_ANGLES,
-                                        .protection = protection,
-                                        .excluded = excluded},
+                              .within = {.with_sums = layout->role != ROLE_ANGLES,
+                                         .protection = protection,
+                                         .excluded = excluded},
                               .by_type = layout->by_type,
                               .radial = layout->radial};
-        Cutoff *shell = &block->shell;
-        if (!read_length(block->section, layout->rcut_key, defaults->rcut, &shell->cutoff, error) ||
+        Cutoff *within = &block->within;
+        if (!read_length(block->section, layout->rcut_key, defaults->rcut, &within->cutoff,
+                         error) ||
             !read_length(block->section, layout->rcut_smth_key, defaults->rcut_smth,
-                         &shell->smooth_from, error) ||
+                         &within->smooth_from, error) ||
             !read_slots(block, defaults->sel, types, arena, error))
             return false;
         block->needs_sums = needs_sums(block);
-        shell->with_sums &= block->needs_sums || block->role != ROLE_THREE_BODY;
-        if (shell->smooth_from >= shell->cutoff && (shell->with_sums || block->role == ROLE_ANGLES))
+        within->with_sums &= block->needs_sums || block->role != ROLE_THREE_BODY;
+        if (within->smooth_from >= within->cutoff &&
+            (within->with_sums || block->role == ROLE_ANGLES))
             return FAIL(error, "%s: expected less than %s", layout->rcut_smth_key,
                         layout->rcut_key);
     }
@@ -130,7 +132,7 @@ static int total_slots(const InputBlock *block) {
 
 // Whether the outer block reaches as far, and has as many slots; if `strictly`, more of both.
 static bool encloses(const InputBlock *outer, const InputBlock *inner, bool strictly) {
-    const double further = outer->shell.cutoff - inner->shell.cutoff;
+    const double further = outer->within.cutoff - inner->within.cutoff;
     return (strictly ? further > 0 : further >= 0) &&
            (!total_slots(outer) || total_slots(outer) >= total_slots(inner) + strictly);
 }
@@ -139,8 +141,8 @@ static bool refuse_order(const InputBlock *a, const InputBlock *b, const char *r
     char slots[80] = "";
     if (total_slots(a) && total_slots(b))
         snprintf(slots, sizeof slots, ", with %d and %d slots", total_slots(a), total_slots(b));
-    return FAIL(error, "DeePMD-kit needs %s; the cutoffs are %g and %g%s", rule, a->shell.cutoff,
-                b->shell.cutoff, slots);
+    return FAIL(error, "DeePMD-kit needs %s; the cutoffs are %g and %g%s", rule, a->within.cutoff,
+                b->within.cutoff, slots);
 }
 
 static bool check_order(const InputBlock *block, Error *error) {
@@ -166,7 +168,7 @@ bool input_blocks_check(const InputBlock *blocks, int count, Error *error) {
 }
 
 static bool collide(const InputBlock *a, const InputBlock *b, int types) {
-    const Cutoff *first = &a->shell, *second = &b->shell;
+    const Cutoff *first = &a->within, *second = &b->within;
     const bool alike = first->cutoff == second->cutoff &&
                        first->smooth_from == second->smooth_from &&
                        first->protection == second->protection &&
@@ -210,9 +212,9 @@ bool input_block_name(const InputBlock *block, int types, bool whole, char name[
         return FAIL(error, "out of host memory");
     fprintf(out, "{\"type\": \"%s\", \"ntypes\": %d, \"rcut\": ", block->radial ? "se_r" : "se_a",
             types);
-    write_rounded(out, block->shell.cutoff, false);
+    write_rounded(out, block->within.cutoff, false);
     fputs(", \"rcut_smth\": ", out);
-    write_rounded(out, block->shell.smooth_from, whole);
+    write_rounded(out, block->within.smooth_from, whole);
     fprintf(out, ", \"nsel\": %d, \"sel\": [", total_slots(block));
     for (int i = 0; i < block->slot_count; i++)
         fprintf(out, "%s%d", i ? ", " : "", block->slots[i]);

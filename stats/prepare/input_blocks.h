@@ -11,7 +11,7 @@ typedef struct {
     bool needs_sums; // DeePMD-kit will ask for them
     Node *section;
     const char *slots_key;
-    Cutoff shell;
+    Cutoff within;
     double ratio; // of "auto"; 0 where the slots are given
     bool by_type, radial;
     int *slots; // one for each type, or however many were given; set for "auto" by the caller

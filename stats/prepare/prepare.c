@@ -83,7 +83,7 @@ static bool read_neighbors(const TrainingTask *task, Prepared *prepared, const E
                            Arena *arena, Error *error) {
     Cutoff cutoffs[MAX_CUTOFFS];
     for (int i = 0; i < prepared->block_count; i++)
-        cutoffs[i] = prepared->blocks[i].shell;
+        cutoffs[i] = prepared->blocks[i].within;
     ParameterReading reading = {
         .prepared = prepared,
         .default_frame = node_get(node_get(task->model, "fitting_net"), "default_fparam"),

@@ -15,8 +15,8 @@ void prepared_write_text(const TrainingTask *task, const Prepared *prepared, boo
     for (int i = 0; i < prepared->block_count; i++) {
         const InputBlock *block = &prepared->blocks[i];
         const CutoffResult *found = &prepared->neighbors->cutoffs[i];
-        bool enough = block->ratio >= 1 || block->shell.slots >= found->most;
-        fprintf(out, "Within %g Å: at most %d neighbours; %s", block->shell.cutoff, found->most,
+        bool enough = block->ratio >= 1 || block->within.slots >= found->most;
+        fprintf(out, "Within %g Å: at most %d neighbours; %s", block->within.cutoff, found->most,
                 block->slots_key);
         for (int type = 0; type < block->slot_count; type++) {
             fprintf(out, " %d", block->slots[type]);

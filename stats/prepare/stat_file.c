@@ -85,10 +85,10 @@ static bool write_all(Writer *writer, const Prepared *prepared) {
     // Of blocks with the same name the first is written, so those that are needed go first.
     for (int needed = 1; needed >= 0; needed--)
         for (int i = 0; ok && i < prepared->block_count; i++) {
-            const Cutoff *shell = &prepared->blocks[i].shell;
-            ok = !shell->with_sums || prepared->blocks[i].needs_sums != needed ||
+            const Cutoff *within = &prepared->blocks[i].within;
+            ok = !within->with_sums || prepared->blocks[i].needs_sums != needed ||
                  (write_block(writer, prepared, i, false) &&
-                  (shell->smooth_from != floor(shell->smooth_from) ||
+                  (within->smooth_from != floor(within->smooth_from) ||
                    write_block(writer, prepared, i, true)));
         }
     for (const ParameterSums *each = prepared->parameters; ok && each < prepared->parameters + 2;

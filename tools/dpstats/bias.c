@@ -40,7 +40,7 @@ static bool open_outputs(CommandRun *run, Error *error) {
 }
 
 static bool open_model(CommandRun *run, Error *error) {
-    BiasSpec *spec = &options->job;
+    BiasSpec *spec = &options->spec;
     ModelFile *file = &job.file;
     if (!model_file_open(file, options->model, options->branch, &cli.budget, error))
         return false;
@@ -65,7 +65,7 @@ static bool open_model(CommandRun *run, Error *error) {
 }
 
 static bool record_run(const CommandRun *run, Error *error) {
-    const BiasSpec *spec = &options->job;
+    const BiasSpec *spec = &options->spec;
     const ReaderOptions *data = &run->how.data;
     uint64_t hash = 0;
     if (options->model && !model_file_hash(&job.file, &hash, error))
@@ -145,12 +145,12 @@ static bool describe(CommandRun *run, json_t **shared, json_t **details, Error *
 }
 
 static bool compute(CommandRun *run, Error *error) {
-    options->job.energies = job.energies->stream;
-    options->job.outlier_list = job.outliers->stream;
+    options->spec.energies = job.energies->stream;
+    options->spec.outlier_list = job.outliers->stream;
     run->how.sample_frames = (int64_t)options->sample_frames;
     run->how.seed = options->seed;
     if ((run->parts.merging && !bias_parts_complete_record(&run->parts, job.record, error)) ||
-        !bias_run(&options->job, &run->how, &run->arena, &job.result, error))
+        !bias_run(&options->spec, &run->how, &run->arena, &job.result, error))
         return false;
     run->frames = job.result.frames;
     run->atoms = job.result.atoms;

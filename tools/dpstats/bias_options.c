@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static BiasOptions given = {.job = {.atomic_labels = true, .presets = given.presets, .rcond = NAN}};
+static BiasOptions given = {
+    .spec = {.atomic_labels = true, .presets = given.presets, .rcond = NAN}};
 static bool no_outliers;
 
 static void parse_presets(const Option *option, char *text) {
@@ -16,13 +17,13 @@ static void parse_presets(const Option *option, char *text) {
         Preset preset = {item + strspn(item, " "), 0};
         char *equals = strrchr(item, '=');
         if (!equals || !text_to_number(equals + 1, &preset.bias) ||
-            options->job.preset_count == MAX_TYPES)
+            options->spec.preset_count == MAX_TYPES)
             option_refuse(option, item, "a type and its bias in eV, such as H=-13.6");
         item[MIN((size_t)(equals - item), preset.type - item + strcspn(preset.type, " "))] = '\0';
-        for (int i = 0; i < options->job.preset_count; i++)
+        for (int i = 0; i < options->spec.preset_count; i++)
             if (strcmp(options->presets[i].type, preset.type) == 0)
                 cli_usage_error("--preset names %s twice", preset.type);
-        options->presets[options->job.preset_count++] = preset;
+        options->presets[options->spec.preset_count++] = preset;
     }
 }
 
@@ -47,7 +48,7 @@ Option BIAS_OPTIONS[] = {
      .argument = "X",
      .help = "singular values below this share of the largest count as zero",
      .parse = option_fraction,
-     .value = &given.job.rcond,
+     .value = &given.spec.rcond,
      .commands = FOR_MERGE},
     {.name = "frames",
      .letter = 'n',
@@ -66,7 +67,7 @@ Option BIAS_OPTIONS[] = {
     {.name = "forces",
      .help = "also give each type's force RMS",
      .parse = option_flag,
-     .value = &given.job.forces},
+     .value = &given.spec.forces},
     {.name = "output",
      .letter = 'o',
      .argument = "FILE",
@@ -136,7 +137,7 @@ static int take_model(BiasOptions *options, char **words, int count) {
 static void check_outputs(const BiasOptions *options, const Parts *parts) {
     if (options->single_task && !options->output)
         cli_usage_error("--single-task needs -o");
-    if (!options->job.outliers && (options->outliers || options->report))
+    if (!options->spec.outliers && (options->outliers || options->report))
         cli_usage_error("--no-outliers does not go with --outliers or --report");
     parts_leave_to_merge(parts, "-o", options->output);
     parts_leave_to_merge(parts, "--report", options->report);
@@ -147,7 +148,7 @@ BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error) 
     BiasOptions *options = &given;
     const Parts *parts = &run->parts;
     options->has_seed = options_find(BIAS_OPTIONS, "seed")->given;
-    options->job.outliers = !no_outliers;
+    options->spec.outliers = !no_outliers;
     operands.count = take_model(options, operands.items, operands.count);
     run->how.data = data_options_for_reader(operands);
     if (run->how.data.input_count == 0 && !parts->merging)
@@ -157,8 +158,8 @@ BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error) 
     if (!change && strcmp(mode, "set") != 0 && strcmp(mode, "set-by-statistic") != 0)
         cli_usage_error("--mode takes change or set, not '%s'", mode);
     check_outputs(options, parts);
-    options->job.mode = change ? MODE_CHANGE : MODE_SET;
-    options->job.plots = options->report != NULL;
+    options->spec.mode = change ? MODE_CHANGE : MODE_SET;
+    options->spec.plots = options->report != NULL;
     change &= !parts->merging; // the parts hold the predictions
     if (options->model || !(change || options->branch || options->output))
         return options;

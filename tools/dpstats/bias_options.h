@@ -6,7 +6,7 @@
 #include "tools/dpstats/device.h"
 
 typedef struct {
-    BiasSpec job; // all but the model and the outputs
+    BiasSpec spec; // all but the model and the outputs
     const char *model, *branch, *mode;
     uint64_t sample_frames, seed;
     bool has_seed;

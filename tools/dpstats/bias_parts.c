@@ -51,22 +51,22 @@ static bool adopt_model(const json_t *types, Model *model, Arena *arena, Error *
 }
 
 static void adopt_options(BiasOptions *options, const Parts *parts) {
-    BiasSpec *job = &options->job;
+    BiasSpec *spec = &options->spec;
     const char *mode = json_string_value(parts_option(parts, "--mode"));
-    const json_t *presets = job->preset_count ? NULL : parts_option(parts, "--preset");
+    const json_t *presets = spec->preset_count ? NULL : parts_option(parts, "--preset");
     if (!options->mode)
-        job->mode = mode && strcmp(mode, "change") == 0 ? MODE_CHANGE : MODE_SET;
+        spec->mode = mode && strcmp(mode, "change") == 0 ? MODE_CHANGE : MODE_SET;
     if (!options->branch)
         options->branch = json_string_value(parts_option(parts, "--model-branch"));
     if (!options->sample_frames)
         options->sample_frames = json_integer_value(parts_option(parts, "--frames"));
     if (!options->has_seed)
         options->seed = json_integer_value(parts_option(parts, "--seed"));
-    if (isnan(job->rcond))
-        job->rcond = number_or_nan(parts_option(parts, "--rcond"));
+    if (isnan(spec->rcond))
+        spec->rcond = number_or_nan(parts_option(parts, "--rcond"));
     for (size_t i = 0; i < MIN(json_array_size(presets), MAX_TYPES); i++) {
         const json_t *preset = json_array_get(presets, i);
-        options->presets[job->preset_count++] =
+        options->presets[spec->preset_count++] =
             (Preset){name_of(preset), number_or_nan(json_object_get(preset, "bias"))};
     }
 }
@@ -77,7 +77,7 @@ bool bias_parts_adopt(BiasOptions *options, const Parts *parts, Model *model, Ar
     const json_t *types = detail(parts, "types");
     if (options->model || !json_is_array(types))
         return true;
-    options->job.model = model;
+    options->spec.model = model;
     return adopt_model(types, model, arena, error);
 }
 
@@ -87,18 +87,18 @@ static json_t *true_or_null(bool value) {
 
 // A state holds no fit, so presets and rcond count only in parts, which hand them to the merge.
 static json_t *options_json(const BiasOptions *options, const Parts *parts, const json_t *record) {
-    const BiasSpec *job = &options->job;
+    const BiasSpec *spec = &options->spec;
     const bool is_part = parts->save, sampled = options->sample_frames > 0;
     // Whether --energies makes the network run on frames that it would not without.
-    bool predicts_more =
-        job->model && options->energies && (job->mode == MODE_SET || !(parts->merging || is_part));
+    bool predicts_more = spec->model && options->energies &&
+                         (spec->mode == MODE_SET || !(parts->merging || is_part));
     return json_pack(
         "{sO sO ss so so sO? sO? sO? sO?}", "model", json_object_get(record, "model_hash"),
-        "--model-branch", json_object_get(record, "branch"), "--mode", result_mode_name(job->mode),
-        "--forces", true_or_null(job->forces), "--energies", true_or_null(predicts_more),
+        "--model-branch", json_object_get(record, "branch"), "--mode", result_mode_name(spec->mode),
+        "--forces", true_or_null(spec->forces), "--energies", true_or_null(predicts_more),
         "--frames", sampled ? json_object_get(record, "frames_per_system") : NULL, "--seed",
         sampled ? json_object_get(record, "seed") : NULL, "--preset",
-        job->preset_count && is_part ? json_object_get(record, "presets") : NULL, "--rcond",
+        spec->preset_count && is_part ? json_object_get(record, "presets") : NULL, "--rcond",
         is_part ? json_object_get(record, "rcond") : NULL);
 }
 
@@ -116,7 +116,7 @@ void bias_parts_describe(const BiasOptions *options, const CommandRun *run, json
     const Backend *backend = run->how.backend;
     *shared = options_json(options, &run->parts, record);
     *details = json_pack("{ss sO so}", "device", backend ? backend->name : "cpu", "run", record,
-                         "types", model_json(options->job.model));
+                         "types", model_json(options->spec.model));
 }
 
 const char *bias_parts_device(const Parts *parts) {

@@ -31,7 +31,7 @@ typedef struct {
     int kept_count, freedom;
     double squares; // of the kept residuals
     // Systems of one formula can agree far better than different formulas do. So a formula that no
-    // kept summary has is judged by the number of formulas, not of summaries.
+    // kept summary has is tested by the number of formulas, not of summaries.
     Tolerance known, unknown;
 } SubsetFit;
 
