@@ -36,13 +36,12 @@ void cpu_pairs(Stream *stream, const Pairs *pairs) {
         return;
     cpu_transpose(op.vectors, matrix_rows(columns, 0, 3));
     cpu_transpose(op.switches, matrix_rows(columns, 3, 1));
-    for (int segment = 0; segment < op.segments.count; segment++) {
-        const int end = segment_end(op.segments, segment);
-        for (int j = segment_start(op.segments, segment); j < end; j++) {
-            const PairRow row = pair_row(&op, segment, j);
+    for (int segment = 0; segment < op.segments.count; segment++)
+        for (PairRow row = pair_row(&op, segment, segment_start(op.segments, segment));
+             row.j < row.end; row = next_pair_row(&op, row)) {
+            op.row_first[row.j] = row.first_pair;
             write_row(&op, columns, row);
-            write_row_first(&op, row);
         }
-    }
+    op.row_first[op.vectors.rows] = op.dots.rows;
     stream_rewind(stream, mark);
 }

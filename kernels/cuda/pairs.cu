@@ -7,7 +7,9 @@ static __global__ void pairs_kernel(Pairs op, size_t threads) {
         const int j = (int)(thread / WARP), lane = (int)(thread % WARP);
         const PairRow row = pair_row(&op, op.owner[j] - op.owner_base, j);
         if (lane == 0)
-            write_row_first(&op, row);
+            op.row_first[j] = row.first_pair;
+        if (thread == 0)
+            op.row_first[op.vectors.rows] = op.dots.rows;
         const float *a = matrix_row(op.vectors, j);
         for (int k = row.start + lane; k < row.end; k += WARP) {
             const float *b = matrix_row(op.vectors, k);

@@ -24,10 +24,12 @@ PORTABLE PairRow pair_row(const Pairs *op, int segment, int j) {
     return row;
 }
 
-PORTABLE void write_row_first(const Pairs *op, PairRow row) {
-    op->row_first[row.j] = row.first_pair;
-    if (row.j == op->vectors.rows - 1)
-        op->row_first[row.j + 1] = row.first_pair + (row.end - row.start);
+// The same as pair_row for the next j of the segment, in fewer steps.
+PORTABLE PairRow next_pair_row(const Pairs *op, PairRow row) {
+    row.first_pair += row.end - row.start;
+    row.start += op->unordered;
+    row.j++;
+    return row;
 }
 
 // The key of two types, of which `second` is the one that comes second. A macro, since the CPU
