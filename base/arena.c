@@ -61,7 +61,7 @@ static ArenaBlock *new_block(const Arena *arena, size_t bytes, Error *error) {
         arena->gate->pass(arena->gate, bytes);
     ArenaBlock *block = calloc(1, sizeof *block);
     if (!block) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     if (!(arena->is_optional ? budget_charge_optional : budget_charge)(budget, bytes, error)) {

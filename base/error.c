@@ -11,6 +11,11 @@ void error_set(Error *error, const char *format, ...) {
     error->code = ERROR_OTHER;
 }
 
+void error_no_memory(Error *error) {
+    error_set(error, "out of host memory");
+    error->code = ERROR_OUT_OF_MEMORY;
+}
+
 void error_prefix(Error *error, const char *format, ...) {
     Error context;
     Error cause = *error;

@@ -240,7 +240,7 @@ Pipeline *pipeline_start(const PipelineSpec *spec, Error *error) {
         free(pipeline);
         free(slots);
         free(workers);
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     *pipeline = (Pipeline){.spec = *spec,

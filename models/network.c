@@ -50,7 +50,7 @@ static void load_parts(Network *network, Loader *loader) {
 Network *network_load(const Model *model, Backend *backend, Budget *budget, Error *error) {
     Network *network = calloc(1, sizeof *network);
     if (!network) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     *network = (Network){.model = model, .backend = backend};

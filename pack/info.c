@@ -176,7 +176,7 @@ bool pack_info_write_json(const PackFile *pack, json_t *more, FILE *out, Error *
     json_decref(head);
     json_decref(more);
     if (!text)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     fprintf(out, "%.*s,\n \"groups\": [", (int)(strlen(text) - strlen("\n}")), text);
     free(text);
     for (int shard = 0; shard < pack->shard_count; shard++)
@@ -184,7 +184,7 @@ bool pack_info_write_json(const PackFile *pack, json_t *more, FILE *out, Error *
             const GroupInfo group = summary_group(&pack->shards[shard].summary, i);
             json_t *value = group_json(&group, shard, i);
             if (!value)
-                return FAIL(error, "out of host memory");
+                return FAIL_NO_MEMORY(error);
             fputs(shard || i ? ",\n  " : "\n  ", out);
             json_dumpf(value, out, 0);
             json_decref(value);

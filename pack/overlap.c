@@ -138,7 +138,7 @@ static bool write_text(Overlap *overlap, FILE *out, Error *error) {
 static bool write_value(json_t *value, const char *before, FILE *out, Error *error) {
     fputs(before, out);
     if (!value)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     json_dumpf(value, out, 0);
     json_decref(value);
     return true;

@@ -270,7 +270,7 @@ bool pack_systems(const PackOptions *options, Output *output, PackTotals *totals
     Budget *budget = options->data.budget;
     Packing *packing = calloc(1, sizeof *packing);
     if (!packing)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
 
     size_t room = budget_left(budget);
     packing->options = options;

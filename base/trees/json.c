@@ -32,7 +32,7 @@ json_t *json_appended(json_t *list, json_t *item) {
 
 bool json_write(json_t *value, FILE *out, Error *error) {
     if (!value)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     json_dumpf(value, out, JSON_INDENT(1)); // the stream keeps any error
     fputc('\n', out);
     json_decref(value);

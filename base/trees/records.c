@@ -48,7 +48,7 @@ void put_path(RecordWriter *writer, const char *path) {
 bool record_writer_take(RecordWriter *writer, Arena *arena, Blob *out, Error *error) {
     out->size = writer->buffer.size;
     out->data = arena_copy(arena, writer->buffer.data, out->size, error);
-    bool ok = out->data && (!writer->failed || FAIL(error, "out of host memory"));
+    bool ok = out->data && (!writer->failed || FAIL_NO_MEMORY(error));
     record_writer_free(writer);
     return ok;
 }

@@ -232,7 +232,7 @@ Node *yaml_tree_read(FILE *file, const char *tensor_key, Arena *arena, Error *er
                      .numbers.budget = arena->budget,
                      .anchors.arena = arena,
                      .error = error};
-    bool ok = yaml_parser_initialize(&parser.parser) || FAIL(error, "out of host memory");
+    bool ok = yaml_parser_initialize(&parser.parser) || FAIL_NO_MEMORY(error);
     if (!ok)
         return NULL;
     yaml_parser_set_input_file(&parser.parser, file);

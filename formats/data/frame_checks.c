@@ -139,7 +139,7 @@ bool frame_checks_run(FrameChecks *checks, Batch *batch, int64_t number, const c
     const ReaderOptions *options = checks->options;
     BatchWarnings *warnings = malloc(sizeof *warnings);
     if (!warnings)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     *warnings =
         (BatchWarnings){.number = number, .arena.budget = options->budget, .counts.file = file};
     bool ok = !options->min_distance || drop_close_frames(options, batch, warnings, error);

@@ -89,7 +89,7 @@ bool chunk_encode(Encoder *encoder, Blob values, size_t value_size, Arena *arena
                           : compress_gzip(encoder, planes, values.size, out, capacity);
         arena_rewind(arena, mark);
         if (!size)
-            return FAIL(error, "out of host memory while compressing");
+            return FAIL_NO_MEMORY(error);
         chunk->stored = (Blob){out, size};
     }
     chunk->hash = XXH3_64bits(chunk->stored.data, chunk->stored.size);

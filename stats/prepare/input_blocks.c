@@ -209,7 +209,7 @@ bool input_block_name(const InputBlock *block, int types, bool whole, char name[
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
     if (!out)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     fprintf(out, "{\"type\": \"%s\", \"ntypes\": %d, \"rcut\": ", block->radial ? "se_r" : "se_a",
             types);
     write_rounded(out, block->within.cutoff, false);
@@ -219,7 +219,7 @@ bool input_block_name(const InputBlock *block, int types, bool whole, char name[
     for (int i = 0; i < block->slot_count; i++)
         fprintf(out, "%s%d", i ? ", " : "", block->slots[i]);
     fprintf(out, "], \"mixed_types\": %s}", block->by_type ? "false" : "true");
-    bool ok = fclose(out) == 0 || FAIL(error, "out of host memory");
+    bool ok = fclose(out) == 0 || FAIL_NO_MEMORY(error);
     if (ok)
         SHA1Data((const uint8_t *)text, length, name);
     free(text);

@@ -14,7 +14,7 @@ bool input_record_hash(const TrainingInput *input, uint64_t *hash, Error *error)
     char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
     json_decref(value);
     if (!text)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     *hash = XXH3_64bits(text, strlen(text));
     free(text);
     return true;
@@ -46,7 +46,7 @@ json_t *input_record_new(const TrainingInput *input, const char *path, Arena *ar
     if (!exact)
         json_decref(ready);
     if (ready && !record)
-        error_set(error, "out of host memory");
+        error_no_memory(error);
     return record;
 }
 

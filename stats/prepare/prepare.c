@@ -155,8 +155,8 @@ static bool gather_inputs(const Prepared *all, int count, InputList *everything,
             if (!ARENA_PUSH(everything->arena, everything->paths, everything->count, own->paths[i],
                             error))
                 return false;
-        for (const InputSubset *part = own->subsets; part; part = part->next) {
-            InputSubset copy = *part;
+        for (const InputSubset *subset = own->subsets; subset; subset = subset->next) {
+            InputSubset copy = *subset;
             copy.next = everything->subsets;
             if (!(everything->subsets = arena_copy(everything->arena, &copy, sizeof copy, error)))
                 return false;

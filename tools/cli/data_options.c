@@ -146,11 +146,11 @@ static bool gather_inputs(char **words, int count, InputList *all, Error *error)
                 : !inputs_add(all, words[i], error))
             return false;
     for (int i = 0; i < all->count; i++) {
-        const InputSubset *part = input_subset(all->subsets, all->paths[i]);
-        const int members = part ? part->member_count : 0;
+        const InputSubset *subset = input_subset(all->subsets, all->paths[i]);
+        const int members = subset ? subset->member_count : 0;
         for (int member = 0; member < MAX(members, 1); member++) {
             const char *path =
-                members ? origin_join(all->paths[i], part->members[member], all->arena, error)
+                members ? origin_join(all->paths[i], subset->members[member], all->arena, error)
                         : all->paths[i];
             if (!path || !cli_protect_input(path, error))
                 return false;

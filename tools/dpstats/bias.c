@@ -84,7 +84,7 @@ static bool record_run(const CommandRun *run, Error *error) {
                            job.file.branch ? json_text(job.file.branch) : json_null(), "presets",
                            presets, "rcond", json_number_or_null(spec->rcond), "frames_per_system",
                            (json_int_t)options->sample_frames, "seed", (json_int_t)options->seed);
-    return job.record || FAIL(error, "out of host memory");
+    return job.record || FAIL_NO_MEMORY(error);
 }
 
 static bool write_model(const Result *result, Error *error) {

@@ -106,7 +106,7 @@ static bool open_journal(Parts *parts, json_t *job, Error *error) {
 bool parts_start(Parts *parts, json_t *options, json_t *details, Error *error) {
     json_t *job =
         state_job_new(parts->command, parts->part.number, parts->part.count, options, details);
-    bool ok = (job && add_data_options(options)) || FAIL(error, "out of host memory");
+    bool ok = (job && add_data_options(options)) || FAIL_NO_MEMORY(error);
     if (ok && parts->merging)
         ok =
             state_job_check_given(journal_job(parts->journal), parts->first_part, options, error) &&

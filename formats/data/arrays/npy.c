@@ -147,7 +147,7 @@ static bool read_transposed(const NpyFile *file, int descriptor, int64_t first, 
     int64_t rows = DIVIDE_UP(first + count, width) - first_row;
     int64_t step = MAX(WINDOW_BYTES / (height * size), 1);
     char *window = malloc(((step - 1) * height + rows) * size);
-    bool ok = window || FAIL(error, "out of host memory");
+    bool ok = window || FAIL_NO_MEMORY(error);
     for (int64_t start = 0; ok && start < width; start += step) {
         int64_t columns = MIN(step, width - start);
         ok = file_read(descriptor, file->path, window, ((columns - 1) * height + rows) * size,

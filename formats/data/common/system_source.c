@@ -237,7 +237,7 @@ DataSource *system_source_open(SystemFinder *finder, Error *error) {
     SystemSource *source = calloc(1, sizeof *source);
     if (!source) {
         finder->close(finder, false);
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     source->source = (DataSource){.next = next_batch, .close = close_source};

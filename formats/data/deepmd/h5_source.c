@@ -111,7 +111,7 @@ static bool read_range(const NpyFile *file, int64_t first, int64_t count, void *
         return FAIL(error, "%s: a row may have up to %zu MiB", file->path, MAX_FRAME_BYTES / MIB);
     char *whole = malloc(rows * width * size);
     if (!whole)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     bool ok = h5_read_rows(&h5->file, path, row, rows, file->type, whole, error);
     if (ok)
         memcpy(out, whole + (first - row * width) * size, count * size);
@@ -286,7 +286,7 @@ static void close_finder(SystemFinder *base, bool complete) {
 DataSource *h5_source_open(const ReaderOptions *options, int input, Error *error) {
     H5Finder *finder = calloc(1, sizeof *finder);
     if (!finder) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     const char *path = options->inputs[input];

@@ -120,7 +120,7 @@ static void close_tree(SystemFinder *finder, bool complete) {
 DataSource *tree_source_open(const ReaderOptions *options, int first, int end, Error *error) {
     TreeFinder *tree = calloc(1, sizeof *tree);
     if (!tree) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     tree->finder = (SystemFinder){

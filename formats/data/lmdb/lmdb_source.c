@@ -88,7 +88,7 @@ static bool check_frame_count(LmdbFinder *lmdb, Error *error) {
 DataSource *lmdb_source_open(const ReaderOptions *options, int input, Error *error) {
     LmdbFinder *lmdb = calloc(1, sizeof *lmdb);
     if (!lmdb) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     lmdb->finder = (FrameFinder){.base = {.options = options, .close = close_lmdb},

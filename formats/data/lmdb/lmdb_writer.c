@@ -62,7 +62,7 @@ static char *reserve(LmdbWriter *writer, const char *key_text, size_t bytes, Err
     MDB_val key = {strlen(key_text), (void *)key_text}, value = {bytes, NULL};
     MDB_dbi table = 0;
     bool ok =
-        (!writer->frame.failed || FAIL(error, "out of host memory")) &&
+        (!writer->frame.failed || FAIL_NO_MEMORY(error)) &&
         (writer->uncommitted_bytes < TRANSACTION_BYTES ||
          (commit(writer, error) && open_environment(writer, error))) &&
         (writer->transaction ||

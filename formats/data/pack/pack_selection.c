@@ -81,7 +81,7 @@ bool pack_selection_drop_records(PackSelection *pack, Batch *batch, Error *error
         bool selected = pack_selection_has(pack, 0, take_text(&record));
         msgpack_unpacked_destroy(&unpacked);
         if (failed)
-            return FAIL(error, "out of host memory");
+            return FAIL_NO_MEMORY(error);
         int64_t dropped = pack_selection_dropped(pack, pack->record_count) + !selected;
         disk_array_set(&pack->dropped, pack->record_count++, &dropped);
         if (selected)

@@ -222,7 +222,7 @@ DataSource *pack_source_open(const ReaderOptions *options, int input,
                              const PackSelection *selection, Error *error) {
     PackSource *source = calloc(1, sizeof *source);
     if (!source) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     source->options = options;

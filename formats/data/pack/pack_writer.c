@@ -117,7 +117,7 @@ static bool encode_slice(const PackSummary *summary, int slice, Arena *arena, Bl
 static bool write_summary(H5File *file, const PackSummary *summary, uint64_t *hash, Error *error) {
     XXH3_state_t *state = XXH3_createState();
     if (!state)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     XXH3_64bits_reset(state);
     const int slices = summary_slice_count(summary);
     Arena arena = {0};

@@ -31,7 +31,7 @@ bool record_stream_open(RecordStream *stream, H5File *file, const char *path, Bu
         .file = file, .path = path, .arena.budget = budget, .hash = XXH3_createState()};
     msgpack_unpacked_init(&stream->unpacked);
     if (!stream->hash)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     XXH3_64bits_reset(stream->hash);
     H5Array array;
     if (!h5_describe(file, path, &array, error))

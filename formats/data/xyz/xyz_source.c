@@ -103,7 +103,7 @@ static bool read_unit_options(XyzFile *file, Error *error) {
 DataSource *xyz_source_open(const ReaderOptions *options, int input, Error *error) {
     XyzFinder *xyz = calloc(1, sizeof *xyz);
     if (!xyz) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     xyz->finder = (FrameFinder){.base = {.options = options, .close = close_xyz},

@@ -167,11 +167,11 @@ bool torch_write(const Node *root, Budget *budget, FILE *out, Error *error) {
     writer.views.arena = &writer.arena;
     if (writer.zip)
         zip_source_keep(memory);
-    bool ok = (writer.pickle && writer.zip) || FAIL(error, "out of host memory");
+    bool ok = (writer.pickle && writer.zip) || FAIL_NO_MEMORY(error);
     ok = ok && fprintf(writer.pickle, "%c%c", OP_PROTO, PROTOCOL) > 0 &&
          put_node(&writer, root, 0) &&
          ((fputc(OP_STOP, writer.pickle) > 0 && fflush(writer.pickle) == 0) ||
-          FAIL(error, "out of host memory")) &&
+          FAIL_NO_MEMORY(error)) &&
          add_member(&writer, "model/data.pkl", pickle, size) &&
          add_member(&writer, "model/version", "3\n", 2) &&
          (zip_close(writer.zip) == 0 || FAIL(error, "%s", zip_strerror(writer.zip)));

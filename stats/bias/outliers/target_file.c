@@ -22,10 +22,8 @@ typedef struct {
 
 bool target_file_open(TargetFile *file, Error *error) {
     file->run.system = -1;
-    Error cause;
-    return (file->stream = temporary_file_open(&cause)) ||
-           FAIL(error, "%s, and --no-outliers does without the search that needs it",
-                cause.message);
+    file->stream = temporary_file_open(error);
+    return file->stream != NULL;
 }
 
 void target_file_close(TargetFile *file) {

@@ -11,7 +11,7 @@ bool loaded_network_open(LoadedNetwork *loaded, const Model *model, Backend *bac
                          int worker_count, Budget *budget, Error *error) {
     loaded->workers = calloc(worker_count, sizeof(WorkerState));
     if (!loaded->workers)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     loaded->worker_count = worker_count;
     for (int i = 0; i < worker_count; i++) {
         stream_init(&loaded->workers[i].stream, backend, budget);

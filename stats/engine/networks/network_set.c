@@ -32,7 +32,7 @@ bool network_set_open(NetworkSet *set, const NetworkSpec *specs, int count, cons
                                    .parent = is_dry ? NULL : budget},
                         .predictors = (Predictor **)calloc(count, sizeof(Predictor *))};
     if (!set->predictors)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     if (!backend->on_host) {
         budget->is_watched = false; // CUDA's own memory is not under the cap
         *threads = gpu_share_memory(&set->backend, *threads);

@@ -10,7 +10,7 @@ bool pass_memory_open(PassMemory *memory, int worker_count, Error *error) {
     *memory = (PassMemory){.largest = calloc(worker_count, sizeof(size_t)),
                            .worker_count = worker_count,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
-    return memory->largest || FAIL(error, "out of host memory");
+    return memory->largest || FAIL_NO_MEMORY(error);
 }
 
 void pass_memory_close(PassMemory *memory) {

@@ -31,7 +31,7 @@ Predictor *predictor_open(const Model *model, Backend *backend, int threads, Bud
                           Error *error) {
     Predictor *predictor = malloc(sizeof *predictor);
     if (!predictor) {
-        error_set(error, "out of host memory");
+        error_no_memory(error);
         return NULL;
     }
     *predictor = (Predictor){.backend = backend,

@@ -123,7 +123,7 @@ static bool run(Reading *reading, const ReaderOptions *data, Error *error) {
     int slots = (int)CLAMP(capacity / BATCH_BYTES, 2, 2 * (size_t)data->threads + 1);
     BatchItem *items = calloc(slots, sizeof *items);
     if (!items)
-        return FAIL(error, "out of host memory");
+        return FAIL_NO_MEMORY(error);
     for (int i = 0; i < slots; i++)
         items[i].batch.arena = (Arena){.budget = data->budget, .block_bytes = BLOCK_BYTES};
     Pipeline *pipeline =

@@ -45,7 +45,7 @@ static Journal *new_journal(const JournalSpec *spec, Error *error) {
                              .gate = PTHREAD_MUTEX_INITIALIZER,
                              .saved_at = machine_seconds()};
     else
-        error_set(error, "out of host memory");
+        error_no_memory(error);
     return journal;
 }
 
@@ -192,7 +192,7 @@ static bool append(Journal *journal, RecordKind kind, int64_t position, RecordWr
                    Error *error) {
     StateFile *file = &journal->file;
     Blob content = {record->buffer.data, record->buffer.size};
-    bool ok = (!record->failed || FAIL(error, "out of host memory")) &&
+    bool ok = (!record->failed || FAIL_NO_MEMORY(error)) &&
               (journal->writing || state_file_cut(file, file->place, error)) &&
               (kind == RECORD_FRAMES || save_warnings(journal, file, error)) &&
               state_file_write(file, kind, position, content, error);

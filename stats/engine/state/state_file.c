@@ -67,7 +67,7 @@ bool state_file_write_job(StateFile *file, const json_t *job, Error *error) {
     char *text = json_dumps(job, JSON_COMPACT);
     bool ok = text ? put(file, start, sizeof start, error) &&
                          state_file_write(file, RECORD_JOB, 0, (Blob){text, strlen(text)}, error)
-                   : FAIL(error, "out of host memory");
+                   : FAIL_NO_MEMORY(error);
     free(text);
     return ok;
 }

@@ -23,7 +23,7 @@ json_t *state_job_new(const char *command, int part, int parts, json_t *options,
 bool state_job_write(StateFile *file, json_t *job, bool as_checkpoint, Error *error) {
     return json_object_set_new(job, "checkpoint", json_boolean(as_checkpoint)) == 0
                ? state_file_write_job(file, job, error)
-               : FAIL(error, "out of host memory");
+               : FAIL_NO_MEMORY(error);
 }
 
 static bool unpack(const json_t *job, Fields *fields) {
