@@ -38,8 +38,9 @@ typedef enum {
     EXCLUDE_AS_BLANK, // the edge stays, and its EDGE_RADIAL is 0
 } Exclusion;
 
-// Their product fits in an entry of the neighbour list (neighbors/nlist.h).
-enum { MAX_SLOTS = 1 << 20, MAX_RULE_TYPES = 1024 };
+// Their product fits in an entry of the neighbour list (neighbors/nlist.h). Empty slots may have a
+// type of their own, so there must be room for more types than a model has.
+enum { MAX_SLOTS = 1 << 20, MAX_RULE_TYPES = 2048 };
 
 // For each centre type: the mean of the environment matrix's first column (davg), and then one over
 // the standard deviation (dstd) of each of its four columns.

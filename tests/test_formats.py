@@ -151,6 +151,17 @@ def test_broken_raw_text(tmp_path, frames, name, text, cause):
     assert cause in refusal("dppack", tmp_path / "data", "-o", tmp_path / "packed.h5")
 
 
+@pytest.mark.parametrize("line_end", [b"\r\n", b" \n", b"junk\n"])
+def test_npy_values_that_are_out_of_place(tmp_path, line_end):
+    system = write_system(tmp_path / "data", "H", [0], coord=np.zeros((2, 3)), energy=np.ones(2))
+    file = system / "set.000/energy.npy"
+    sound = file.read_bytes()
+    file.write_bytes(sound + b"more")  # NumPy ignores what follows the values
+    assert_close(stats(system)["types"][0]["bias"], 1, 1e-12)
+    file.write_bytes(sound.replace(b"\n", line_end))
+    assert f"{file}: the header is longer than it says" in refusal("dpstats", system)
+
+
 def test_a_group_of_an_hdf5_file(tmp_path, frames):
     path = write_hdf5(tmp_path / "a#b.h5", frames[:4], under="train/x")
     write_hdf5(path, frames[4:], under="valid")

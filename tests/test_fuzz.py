@@ -69,6 +69,7 @@ def read_leniently(data: bytes, original: bytes) -> list[float]:
     if not original.startswith(b"\x93NUMPY"):
         return [*map(float, words_of(data))]
     start = 10 + int.from_bytes(data[8:10], "little")  # after the header and its length
+    assert len(data) == len(original) or data[start - 1] == ord("\n"), data
     return [*np.frombuffer(data, np.load(io.BytesIO(original)).dtype, 3, start)]
 
 

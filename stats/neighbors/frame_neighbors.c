@@ -139,6 +139,7 @@ static void add_block(void *argument, int block, Worker *worker) {
          atom < MIN(work->atoms, (block + 1) * work->block_atoms) && !stream->failed; atom++) {
         search.first_atom = atom;
         found.edges = 0;
+        // Not run_choose_edges: this list stores no empty slots, so MAX_SLOTS does not bind it.
         stream->backend->run.choose_edges(stream, &search);
         for (int i = 0, home = cells->atom_point[atom]; i < found.edges; i++) {
             int point = search.nlist[i], other = cells->point_atom[point];

@@ -91,6 +91,10 @@ bool npy_parse_header(const char *bytes, size_t size, NpyFile *file, Error *erro
     if (found < expected)
         return FAIL(error, "%s: truncated: shape %s needs %zu bytes of data, found %zu", file->path,
                     npy_shape_text(file, text), expected, found);
+    // Bytes that got into the header push its last newline, and all the values, out of place.
+    if (found > expected && bytes[file->data_offset - 1] != '\n')
+        return FAIL(error, "%s: the header is longer than it says; was the file copied as text?",
+                    file->path);
     return true;
 }
 
