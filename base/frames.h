@@ -26,13 +26,13 @@ typedef struct {
 // Consecutive frames of one source system.
 typedef struct {
     int input;            // which of the command's inputs it was found under
-    int origin;           // and which of that one's own, if it is a pack
+    int origin;           // if that is a pack, which of the inputs that it was packed from
     int64_t system;       // the system's number, from 0, across all inputs
     const char *path;     // of the system, relative to the input
     const char *location; // what messages put before that
     const char *name;     // what outputs and lists call the system
     int64_t first_frame;  // in the system
-    int64_t position;     // with a Partition: where its portion lies among all frames
+    int64_t position;     // with --part: its place among the frames of all parts
     int frames, atoms;    // atoms include padding
     bool periodic;
 
@@ -64,7 +64,7 @@ typedef struct Batch {
     int span_count;
     int64_t frames, atoms; // atoms include padding
     size_t bytes;          // about what loading adds to the arena
-    int64_t work;          // how much of the source it stands for; see reader_fraction
+    int64_t source_size;   // how much of the source it stands for; see reader_fraction
 
     // What a pack's index says of each system that begins here. Only if all arrays are read.
     Blob *system_records;

@@ -32,10 +32,10 @@ typedef struct {
 // What becomes of a neighbour whose pair of types is excluded; DeePMD-kit's networks differ.
 typedef enum {
     EXCLUDE_NOTHING,
-    EXCLUDE_AS_EMPTY, // the neighbour's slot counts as empty
-    EXCLUDE_AS_ZERO,  // the slot is taken, but adds nothing
-    EXCLUDE_AS_BLOCK, // all the slots of the neighbour's type add nothing, empty or not
-    EXCLUDE_AS_BLANK, // the edge stays, and its EDGE_RADIAL is 0
+    EXCLUDE_AS_EMPTY_SLOT, // the neighbour's slot counts as empty
+    EXCLUDE_KEEPING_SLOT,  // the slot is taken, but adds nothing
+    EXCLUDE_WHOLE_TYPE,    // all the slots of the neighbour's type add nothing, empty or not
+    EXCLUDE_RADIAL_ONLY,   // the edge stays, and its EDGE_RADIAL is 0
 } Exclusion;
 
 // Their product fits in an entry of the neighbour list (neighbors/nlist.h). Empty slots may have a
@@ -107,5 +107,5 @@ typedef struct {
     Matrix geometry;
     int32_t *centre; // counted from first_atom
     int32_t *neighbor, *neighbor_type;
-    int32_t *pair; // centre's type * type_count + neighbour's type
+    int32_t *type_pair; // centre's type * type_count + neighbour's type
 } NeighborSearch;

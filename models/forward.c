@@ -230,7 +230,7 @@ void network_run(Network *network, WorkerState *worker_states, Worker *worker,
         .network = network,
         .worker_states = worker_states,
         .frames = frames,
-        .pass = {.pool = &worker_state->pass, .frames = count, .data_size = data_size},
+        .pass = {.pool = &worker_state->pass_pool, .frames = count, .data_size = data_size},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     Pass *pass = &forward.pass;
     PoolMark mark = stream_mark(stream);

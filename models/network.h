@@ -51,11 +51,11 @@ typedef struct {
 // What one thread computes with.
 typedef struct {
     Stream stream;
-    MemoryPool pass;
+    MemoryPool pass_pool;
 } WorkerState;
 
 // `worker_states` has one for each worker. The caller has entered its own stream, and resets its
-// `pass` pool afterwards. On failure the error is in that stream, and `*faulty_frame` is the frame
+// `pass_pool` afterwards. On failure the error is in that stream, and `*faulty_frame` is the frame
 // at fault, or -1.
 void network_run(Network *network, WorkerState *worker_states, Worker *worker,
                  const NetworkFrame *frames, int count, DataSize data_size, int *faulty_frame);

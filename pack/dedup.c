@@ -17,10 +17,10 @@ static bool add_inputs(FrameList *list, const ReaderOptions *data, const Progres
     Batch batch = {.arena = {.budget = data->budget, .block_bytes = MIB}};
     Reader *reader = reader_open(&options, error);
     Next next = reader ? NEXT_READY : NEXT_FAILED;
-    for (int64_t work = 0; next == NEXT_READY; work += batch.work) {
+    for (int64_t done = 0; next == NEXT_READY; done += batch.source_size) {
         if (progress->due(progress->context))
             progress->report(progress->context, list->repeats.frames,
-                             reader_fraction(reader, work));
+                             reader_fraction(reader, done));
         next = reader_next(reader, &batch, error);
         if (next == NEXT_READY && !add_batch(list, &batch, error))
             next = NEXT_FAILED;

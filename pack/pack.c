@@ -210,7 +210,7 @@ static bool run_pipeline(Packing *packing, Output *output, Error *error) {
                          .arena = &packing->items->batch.arena};
     Pipeline *pipeline = pipeline_start(&spec, error);
     Next next = pipeline ? NEXT_READY : NEXT_FAILED;
-    int64_t frames = 0, work = 0;
+    int64_t frames = 0, done = 0;
     for (void *taken; next == NEXT_READY;) {
         next = pipeline_take(pipeline, &taken, error);
         if (next != NEXT_READY)
@@ -220,11 +220,11 @@ static bool run_pipeline(Packing *packing, Output *output, Error *error) {
             next = NEXT_FAILED;
         output_start_sync(output);
         frames += batch->frames;
-        work += batch->work;
+        done += batch->source_size;
         batch_clear(batch);
         if (progress->due(progress->context))
             progress->report(progress->context, frames,
-                             packing->reader ? reader_fraction(packing->reader, work) : -1);
+                             packing->reader ? reader_fraction(packing->reader, done) : -1);
     }
     pipeline_stop(pipeline);
     return next == NEXT_END;

@@ -1,4 +1,4 @@
-// Packs systems in one pass: read, group, compress, write.
+// Packs systems in one reading: read, group, compress, write.
 #pragma once
 
 #include "base/progress.h"

@@ -74,10 +74,10 @@ static DataOrigin *name_pack(const Naming *naming, int input, const PackFile *pa
 }
 
 // NULL on failure.
-static const DataOrigin *examine(const Naming *naming, int input, DataKind *kind, int64_t *work,
+static const DataOrigin *examine(const Naming *naming, int input, DataKind *kind, int64_t *size,
                                  Error *error) {
     const ReaderOptions *options = naming->options;
-    if (!input_identify(options->inputs[input], options->subsets, kind, work, error))
+    if (!input_identify(options->inputs[input], options->subsets, kind, size, error))
         return NULL;
     if (*kind != DATA_PACK) {
         DataOrigin *origin = ARENA_ARRAY(naming->arena, DataOrigin, 1, error);
@@ -95,7 +95,7 @@ static const DataOrigin *examine(const Naming *naming, int input, DataKind *kind
     if (origins && options->selection &&
         !note_packed_names(options->selection, &pack, origins, error))
         origins = NULL;
-    *work = origins ? pack_source_work(&pack) : 0;
+    *size = origins ? pack_source_size(&pack) : 0;
     pack_file_close(&pack);
     return origins;
 }
@@ -130,7 +130,7 @@ static bool note_folder_names(const Naming *naming, const DataKind *kinds, Error
     return true;
 }
 
-// Labels would otherwise be taken for eV against the user's word.
+// Only XYZ is converted, so for other data a unit that the user gives would be ignored.
 static bool check_units(const ReaderOptions *options, const DataKind *kinds, Error *error) {
     bool given = false, applied = options->command_input_count > options->input_count;
     for (int i = 0; i < XYZ_UNIT_COUNT; i++)
@@ -153,11 +153,11 @@ bool inputs_examine(const ReaderOptions *options, Arena *arena, ExaminedInputs *
     if (!inputs->kinds || !inputs->origins || !start_naming(&naming, error))
         return false;
     for (int i = 0; i < options->input_count; i++) {
-        int64_t work = 0;
-        if (!(inputs->origins[i] = examine(&naming, i, &inputs->kinds[i], &work, error)))
+        int64_t size = 0;
+        if (!(inputs->origins[i] = examine(&naming, i, &inputs->kinds[i], &size, error)))
             return false;
-        inputs->file_work =
-            inputs->kinds[i] == DATA_HDF5 || inputs->file_work < 0 ? -1 : inputs->file_work + work;
+        inputs->file_size =
+            inputs->kinds[i] == DATA_HDF5 || inputs->file_size < 0 ? -1 : inputs->file_size + size;
     }
     return check_units(options, inputs->kinds, error) &&
            note_folder_names(&naming, inputs->kinds, error);

@@ -7,7 +7,8 @@
 typedef struct {
     DataKind *kinds;
     const DataOrigin **origins; // for each input: its own, or one for each input of a pack
-    int64_t file_work; // the sum of Batch.work over all but folders; negative if it is unknown
+    int64_t
+        file_size; // the sum of Batch.source_size over all but folders; negative if it is unknown
 } ExaminedInputs;
 
 // Also tells the selection which of its entries are systems' names. The results are in the arena.

@@ -89,7 +89,7 @@ static DataSource *open_source(Reader *reader, Error *error) {
     case DATA_HDF5: return h5_source_open(options, first, error);
     case DATA_LMDB: return lmdb_source_open(options, first, error);
     case DATA_XYZ: return xyz_source_open(options, first, error);
-    default: break;
+    case DATA_FOLDER: break;
     }
     while (reader->next_input < options->input_count &&
            reader->inputs.kinds[reader->next_input] == DATA_FOLDER)
@@ -144,8 +144,7 @@ static bool adopt(Reader *reader, Batch *batch, Error *error) {
                        .pending = batch->pending,
                        .number = reader->batches++,
                        .is_pack = kind == DATA_PACK,
-                       .file = kind == DATA_XYZ || kind == DATA_LMDB ? reader->options.inputs[input]
-                                                                     : NULL};
+                       .file = data_kind_lists_frames(kind) ? reader->options.inputs[input] : NULL};
     if (reader->pack && !pack_selection_drop_records(reader->pack, batch, error))
         return false;
     for (int i = 0; i < batch->span_count; i++) {
@@ -216,14 +215,14 @@ bool reader_load(Batch *batch, Error *error) {
            frame_checks_run(&reader->checks, batch, loading->number, loading->file, error);
 }
 
-double reader_fraction(Reader *reader, int64_t work) {
-    if (reader->inputs.file_work < 0)
+double reader_fraction(Reader *reader, int64_t done) {
+    if (reader->inputs.file_size < 0)
         return -1;
     if (!reader->total_size)
         reader->total_size = total_size_start(&reader->options, reader->inputs.kinds);
-    int64_t folder_work = reader->total_size ? total_size_result(reader->total_size) : -1;
-    int64_t total = folder_work + reader->inputs.file_work;
-    return folder_work < 0 || total <= 0 ? -1 : MIN((double)work / (double)total, 1);
+    int64_t folder_size = reader->total_size ? total_size_result(reader->total_size) : -1;
+    int64_t total = folder_size + reader->inputs.file_size;
+    return folder_size < 0 || total <= 0 ? -1 : MIN((double)done / (double)total, 1);
 }
 
 // Goes through the inputs as --skip-bad would, for its messages alone.

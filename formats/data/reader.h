@@ -17,9 +17,9 @@ Next reader_next(Reader *reader, Batch *batch, Error *error);
 // while the reader is open.
 bool reader_load(Batch *batch, Error *error);
 
-// How much of the data `work`, a sum of Batch.work, is. The first call starts a count of the
+// How much of the data `done`, a sum of Batch.source_size, is. The first call starts a count of the
 // folders in the background, and the result is negative until that ends.
-double reader_fraction(Reader *reader, int64_t work);
+double reader_fraction(Reader *reader, int64_t done);
 
 // If a broken system stopped the reading, first looks through the inputs for all of them. Accepts
 // NULL.

@@ -45,7 +45,7 @@ Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const Ed
     search.centre = stream_device(stream, pool, edges, sizeof(int32_t));
     search.neighbor = stream_device(stream, pool, edges, sizeof(int32_t));
     search.neighbor_type = stream_device(stream, pool, edges, sizeof(int32_t));
-    search.pair = stream_device(stream, pool, edges, sizeof(int32_t));
+    search.type_pair = stream_device(stream, pool, edges, sizeof(int32_t));
     run_write_edges(stream, &search);
     if (pool)
         stream_rewind(stream, mark);
@@ -58,7 +58,7 @@ Graph graph_build(Stream *stream, MemoryPool *pool, const Cells *cells, const Ed
                    .centre = search.centre,
                    .neighbor = search.neighbor,
                    .neighbor_type = search.neighbor_type,
-                   .pair = search.pair,
+                   .type_pair = search.type_pair,
                    .type_count = rule->type_count};
 }
 
@@ -74,7 +74,7 @@ Graph graph_slice(const Graph *graph, int start, int count) {
         .centre = graph->centre + base,
         .neighbor = graph->neighbor + base,
         .neighbor_type = graph->neighbor_type + base,
-        .pair = graph->pair + base,
+        .type_pair = graph->type_pair + base,
         .type_count = graph->type_count};
 }
 

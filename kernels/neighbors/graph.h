@@ -10,7 +10,7 @@ typedef struct {
     const int32_t *host_first; // segments.first, on the host
     // For each edge, as in NeighborSearch. `centre` counts within the whole graph.
     Matrix geometry;
-    const int32_t *centre, *neighbor, *neighbor_type, *pair;
+    const int32_t *centre, *neighbor, *neighbor_type, *type_pair;
     int type_count;
 } Graph;
 

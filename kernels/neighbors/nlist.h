@@ -55,14 +55,14 @@ PORTABLE int fill_nlist_row(const NeighborSearch *search, int atom, const int32_
             int exclusion = exclusions ? exclusions[type] : (int)EXCLUDE_NOTHING;
             int in_group = !rule->type_slots | (type == group), fits = in_group & (seen < slots);
             seen += in_group;
-            empty -= fits & (exclusion != EXCLUDE_AS_EMPTY);
+            empty -= fits & (exclusion != EXCLUDE_AS_EMPTY_SLOT);
             nlist[length] = points[i];
-            length += fits & ((exclusion == EXCLUDE_NOTHING) | (exclusion == EXCLUDE_AS_BLANK));
+            length += fits & ((exclusion == EXCLUDE_NOTHING) | (exclusion == EXCLUDE_RADIAL_ONLY));
         }
         *truncated |= seen > slots;
         if (seen > slots && !sorted)
             return -1;
-        bool blocked = rule->type_slots && exclusions && exclusions[group] == EXCLUDE_AS_BLOCK;
+        bool blocked = rule->type_slots && exclusions && exclusions[group] == EXCLUDE_WHOLE_TYPE;
         if (rule->with_empty && empty > 0 && !blocked)
             nlist[length++] = empty_entry(rule->type_slots ? group : empty_type, empty);
     }

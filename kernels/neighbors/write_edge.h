@@ -35,7 +35,7 @@ PORTABLE void write_edge(const NeighborSearch *search, int centre, int place) {
     }
     double radial = (row.radial - normalizer[0]) * normalizer[1];
     int pair = centre_type * rule->type_count + type;
-    if (entry >= 0 && rule->exclusions && rule->exclusions[pair] == EXCLUDE_AS_BLANK)
+    if (entry >= 0 && rule->exclusions && rule->exclusions[pair] == EXCLUDE_RADIAL_ONLY)
         radial = 0;
     double vector_scale = rule->unit_vectors ? 1 / (distance + UNIT_VECTOR_EPSILON) : 1;
     float *out = matrix_row(search->geometry, edge);
@@ -55,5 +55,5 @@ PORTABLE void write_edge(const NeighborSearch *search, int centre, int place) {
     search->centre[edge] = centre;
     search->neighbor[edge] = neighbor;
     search->neighbor_type[edge] = type;
-    search->pair[edge] = pair;
+    search->type_pair[edge] = pair;
 }

@@ -50,7 +50,7 @@ static Descriptor *load(const Scope *scope, TypeInputMode mode, bool smooth) {
                       .type_vectors = vectors},
         .smooth = smooth,
         .attention = attention_spec(scope)};
-    spec.environment = environment_spec(scope, &BLOCK, EXCLUDE_AS_ZERO);
+    spec.environment = environment_spec(scope, &BLOCK, EXCLUDE_KEEPING_SLOT);
     return descriptor_with_type_vectors(scope, two_body_load(scope, &spec), vectors);
 }
 

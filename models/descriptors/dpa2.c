@@ -171,7 +171,7 @@ static void load_layers(Dpa2 *self, const Scope *section, EnvironmentSpec enviro
     Stream *stream = scope_stream(section);
     Scope module = scope_module(section, "repformers");
     environment.block = &BLOCKS[REPFORMER];
-    environment.exclusion = EXCLUDE_AS_EMPTY;
+    environment.exclusion = EXCLUDE_AS_EMPTY_SLOT;
     environment_load(&self->environment, &module, &environment);
     self->shape = repformer_shape(section);
     self->shape.slots = self->environment.rule.slots;
@@ -199,7 +199,7 @@ static void load_layers(Dpa2 *self, const Scope *section, EnvironmentSpec enviro
 static Descriptor *load_dpa2(const Scope *scope) {
     Scope repinit_section = scope_section(scope, BLOCKS[REPINIT].section);
     Scope repformer_section = scope_section(scope, BLOCKS[REPFORMER].section);
-    EnvironmentSpec environment = environment_spec(scope, &BLOCKS[REPINIT], EXCLUDE_AS_ZERO);
+    EnvironmentSpec environment = environment_spec(scope, &BLOCKS[REPINIT], EXCLUDE_KEEPING_SLOT);
     environment.own_search_radius = true;
     bool smooth = setting_flag(scope, "smooth", true);
     HostMatrix vectors =

@@ -4,10 +4,10 @@
 // models", arXiv:2506.01686 (2025).
 //
 // It keeps a representation n_i of each node (atom), e_ij of each edge, and a_ijk of each angle
-// between two edges of one centre. With s_ij the edge's EDGE_RADIAL:
+// between two edges of one centre. With R_ij the edge's EDGE_RADIAL (layers/environment.h):
 //
 //   stage 0       n_i = act(type vector of i + the frame's vector of charge and spin, if any)
-//   stage 1       e_ij = act(edge_embedding(s_ij)), or edge_embedding(r_ij) with edge_init_use_dist
+//   stage 1       e_ij = act(edge_embedding(R_ij)), or edge_embedding(r_ij) with edge_init_use_dist
 //                 a_ijk = angle_embedding(ANGLE_SCALE cos of the angle)
 //   stages 1...   one repflow layer each (repflow.c) updates n, e and a
 //   D_i = the last n_i, and with concat_output_tebd the first, from before its activation
@@ -55,7 +55,7 @@ typedef struct {
     Environment environment, angle_environment;
     bool edge_init_use_dist;
     Layer edge_embedding, angle_embedding;
-    RepflowShape shape;
+    RepflowSettings settings;
     Repflow *layers;
 } Dpa3;
 
@@ -66,7 +66,7 @@ typedef struct {
 } Dpa3State;
 
 static Matrix embed_charge_spin(const Dpa3 *self, Stream *stream, const Pass *pass) {
-    const size_t width = self->shape.node;
+    const size_t width = self->settings.node;
     double *both = stream_host(stream, NULL, 2 * width, sizeof *both);
     double *vectors = stream_host(stream, NULL, pass->frames * width, sizeof *vectors);
     for (size_t frame = 0; vectors && frame < (size_t)pass->frames; frame++) {
@@ -77,12 +77,12 @@ static Matrix embed_charge_spin(const Dpa3 *self, Stream *stream, const Pass *pa
         memcpy(both + width, self->spins.data + spin * width, width * sizeof *both);
         host_layer_run(&self->charge_spin_mix, both, vectors + frame * width);
     }
-    return stream_upload_matrix(stream, pass->pool, vectors, pass->frames, self->shape.node);
+    return stream_upload_matrix(stream, pass->pool, vectors, pass->frames, self->settings.node);
 }
 
 static void *start_pass(Descriptor *descriptor, Stream *stream, const Pass *pass) {
     const Dpa3 *self = (const Dpa3 *)descriptor;
-    const RepflowShape *shape = &self->shape;
+    const RepflowSettings *settings = &self->settings;
     Dpa3State *state =
         stream_host(stream, pass->pool, 1, sizeof *state + pass->blocks * sizeof(RepflowEdges));
     if (!state)
@@ -90,9 +90,9 @@ static void *start_pass(Descriptor *descriptor, Stream *stream, const Pass *pass
     state->frame_vectors =
         descriptor->takes_charge_spin ? embed_charge_spin(self, stream, pass) : (Matrix){0};
     for (int i = 0; i < 2; i++) {
-        state->nodes[i] = stream_matrix(stream, pass->pool, pass->atoms, shape->node);
+        state->nodes[i] = stream_matrix(stream, pass->pool, pass->atoms, settings->node);
         state->neighbor_terms[i] = stream_matrix(stream, pass->pool, pass->atoms,
-                                                 shape->heads * shape->node + shape->edge);
+                                                 settings->heads * settings->node + settings->edge);
     }
     return state;
 }
@@ -125,7 +125,7 @@ static void init_angles(const Dpa3 *self, Stream *stream, AtomBlock *block, Repf
     edges->angle_edge_of_edge =
         stream_upload(stream, pool, angle_edge_numbers, all->edges, sizeof *angle_edge_numbers);
     edges->angles =
-        stream_matrix(stream, pool, graph_count_pairs(stream, angle_graph), self->shape.angle);
+        stream_matrix(stream, pool, graph_count_pairs(stream, angle_graph), self->settings.angle);
     int done = 0;
     for (SliceIterator s = {.graph = angle_graph,
                             .paired = angle_graph,
@@ -141,12 +141,12 @@ static void init_angles(const Dpa3 *self, Stream *stream, AtomBlock *block, Repf
 static void init_edges(const Dpa3 *self, Stream *stream, AtomBlock *block, RepflowEdges *edges) {
     MemoryPool *pool = block->pass->pool;
     *edges = (RepflowEdges){.graph = environment_graph(&self->environment, stream, pool, block)};
-    edges->edges = stream_matrix(stream, pool, edges->graph.edges, self->shape.edge);
+    edges->edges = stream_matrix(stream, pool, edges->graph.edges, self->settings.edge);
     layer_run(
         stream, &self->edge_embedding,
         graph_columns(&edges->graph, self->edge_init_use_dist ? EDGE_DISTANCE : EDGE_RADIAL, 1),
         edges->edges);
-    if (self->shape.with_angles && self->layers[0].updates_edges)
+    if (self->settings.with_angles && self->layers[0].updates_edges)
         init_angles(self, stream, block, edges);
 }
 
@@ -154,13 +154,13 @@ static void run_stage(const Descriptor *descriptor, void *pass_state, Stream *st
                       AtomBlock *block, int stage, Matrix out) {
     const Dpa3 *self = (const Dpa3 *)descriptor;
     Dpa3State *state = pass_state;
-    const int width = self->shape.node, now = stage % 2, before = 1 - now;
+    const int width = self->settings.node, now = stage % 2, before = 1 - now;
     bool last = stage == descriptor->stages - 1;
     Matrix nodes = last ? matrix_columns(out, 0, width) : block_rows(block, state->nodes[now]);
     if (stage == 1)
         init_edges(self, stream, block, &state->blocks[block->number]);
     if (stage == 0)
-        init_nodes(self, state, stream, block, self->shape.activation, nodes);
+        init_nodes(self, state, stream, block, self->settings.activation, nodes);
     else
         repflow_run(&self->layers[stage - 1], stream, &state->blocks[block->number],
                     state->nodes[before], state->neighbor_terms[before],
@@ -177,7 +177,7 @@ static void run_stage(const Descriptor *descriptor, void *pass_state, Stream *st
 
 static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     static const char KEY[] = "default_chg_spin";
-    const int width = self->shape.node;
+    const int width = self->settings.node;
     Node *fallback = setting(scope, KEY);
     self->base.takes_charge_spin = setting_flag(scope, "add_chg_spin_ebd", false);
     if (!self->base.takes_charge_spin)
@@ -189,7 +189,7 @@ static void load_charge_spin(Dpa3 *self, const Scope *scope) {
     HostLayer mix = host_layer_load(scope, "mix_cs_mlp", 2 * width, width, true);
     self->charge_spin_mix = (HostLayer){.matrix = host_matrix_keep(scope, mix.matrix),
                                         .bias = host_matrix_keep(scope, mix.bias),
-                                        .activation = self->shape.activation};
+                                        .activation = self->settings.activation};
     self->base.default_charge_spin = fallback ? setting_numbers(scope, KEY, 2) : NULL;
 }
 
@@ -208,18 +208,18 @@ static void load_environments(Dpa3 *self, const Scope *module, EnvironmentSpec s
 
     double reduction = setting_number(module, "sel_reduce_factor", 10, 1e-6, 1e9);
     bool dynamic = setting_flag(module, "use_dynamic_sel", false);
-    self->shape.edge_norm = edges->slots / (dynamic ? reduction : 1);
-    self->shape.angle_norm = angles->slots / (dynamic ? reduction : 1);
+    self->settings.edge_norm = edges->slots / (dynamic ? reduction : 1);
+    self->settings.angle_norm = angles->slots / (dynamic ? reduction : 1);
 }
 
 static void load_layers(Dpa3 *self, const Scope *module) {
     Stream *stream = scope_stream(module);
-    const RepflowShape *shape = &self->shape;
+    const RepflowSettings *settings = &self->settings;
     self->edge_init_use_dist = setting_flag(module, "edge_init_use_dist", false);
-    HostLayer edge = host_layer_load(module, "edge_embd", 1, shape->edge, true);
-    edge.activation = self->edge_init_use_dist ? (Activation){0} : shape->activation;
+    HostLayer edge = host_layer_load(module, "edge_embd", 1, settings->edge, true);
+    edge.activation = self->edge_init_use_dist ? (Activation){0} : settings->activation;
     self->edge_embedding = layer_upload(module, edge);
-    HostLayer angle = host_layer_load(module, "angle_embd", 1, shape->angle, false);
+    HostLayer angle = host_layer_load(module, "angle_embd", 1, settings->angle, false);
     angle.matrix = host_matrix_scaled(stream, angle.matrix, ANGLE_SCALE);
     self->angle_embedding = layer_upload(module, angle);
     const RepflowInitial none = {0},
@@ -232,8 +232,8 @@ static void load_layers(Dpa3 *self, const Scope *module) {
     for (int i = 0; i < count && !stream->failed; i++) {
         PoolMark mark = stream_mark(stream);
         Scope layer = scope_module(module, "layers.%d", i);
-        self->layers[i] = repflow_load(&layer, shape, i == 0 && !shape->sequential ? initial : none,
-                                       count - 1 - i);
+        self->layers[i] = repflow_load(
+            &layer, settings, i == 0 && !settings->sequential ? initial : none, count - 1 - i);
         stream_rewind(stream, mark);
     }
 }
@@ -241,23 +241,24 @@ static void load_layers(Dpa3 *self, const Scope *module) {
 static Descriptor *load_dpa3(const Scope *scope) {
     Scope section = scope_section(scope, BLOCKS[EDGES].section);
     Scope module = scope_module(&section, "repflows");
-    const EnvironmentSpec environment = environment_spec(scope, &BLOCKS[EDGES], EXCLUDE_AS_EMPTY);
+    const EnvironmentSpec environment =
+        environment_spec(scope, &BLOCKS[EDGES], EXCLUDE_AS_EMPTY_SLOT);
     Dpa3 *self = scope_keep(scope, 1, sizeof *self);
     if (!self)
         return NULL;
     *self = (Dpa3){.base = {.start_pass = start_pass, .run_stage = run_stage},
                    .concat_type_vector = setting_flag(scope, "concat_output_tebd", false),
-                   .shape = repflow_shape(&section)};
-    self->shape.activation = setting_activation(scope, "silu");
-    self->base.width = self->shape.node * (1 + self->concat_type_vector);
-    self->type_vectors = host_matrix_upload(scope, type_embedding_load(scope, self->shape.node));
+                   .settings = repflow_settings(&section)};
+    self->settings.activation = setting_activation(scope, "silu");
+    self->base.width = self->settings.node * (1 + self->concat_type_vector);
+    self->type_vectors = host_matrix_upload(scope, type_embedding_load(scope, self->settings.node));
     load_charge_spin(self, scope);
     load_environments(self, &module, environment);
     load_layers(self, &module);
     // 16 rows of nodes are a rough allowance for a layer's temporary values.
     self->base.atom_floats +=
-        16 * self->shape.node + environment_degree(&self->environment) * self->shape.edge +
-        pow(environment_degree(&self->angle_environment), 2) * self->shape.angle;
+        16 * self->settings.node + environment_degree(&self->environment) * self->settings.edge +
+        pow(environment_degree(&self->angle_environment), 2) * self->settings.angle;
     settings_ignore(scope, "use_loc_mapping");
     settings_finish(&section);
     return &self->base;

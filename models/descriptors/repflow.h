@@ -16,18 +16,19 @@ typedef struct {
     double edge_norm, angle_norm; // e_sel and a_sel, over sel_reduce_factor with use_dynamic_sel
     Activation activation;
     UpdateStyle style;
-} RepflowShape;
+} RepflowSettings;
 
-// The embeddings that make the first layer's edges and angles from one number each. Where one is
-// linear, that layer folds it into its own weights, and multiplies the number. Otherwise it is
-// empty.
+// The embeddings that make the first layer's edges and angles from a distance and from a cosine.
+// Where one is linear, that layer folds it into its own weights, and takes the distance or cosine
+// itself as its input. Otherwise it is empty.
 typedef struct {
     HostLayer edges, angles; // of EDGE_DISTANCE, and of an angle's cosine
 } RepflowInitial;
 
-// The layers are named as DeePMD-kit's tensors are.
+// The layers of repflow.c's equations. One with several inputs is split by the rows of its weights,
+// and the part that takes the edge, or else the angle, keeps its name.
 typedef struct {
-    const RepflowShape *shape;
+    const RepflowSettings *settings;
     bool updates_edges, updates_angles; // false where nothing would read the result
     bool from_distances, from_dots;     // see RepflowInitial
     Layer node_self, node_sym;
@@ -49,9 +50,9 @@ typedef struct {
 } RepflowEdges;
 
 // Reads all but the norms and the activation.
-RepflowShape repflow_shape(const Scope *scope);
-// `later` is the number of layers that follow. The shape must outlive the result.
-Repflow repflow_load(const Scope *scope, const RepflowShape *shape, RepflowInitial initial,
+RepflowSettings repflow_settings(const Scope *scope);
+// `later` is the number of layers that follow. The settings must outlive the result.
+Repflow repflow_load(const Scope *scope, const RepflowSettings *settings, RepflowInitial initial,
                      int later);
 
 // Updates the edges and angles in place, and writes the new nodes to `out`. `all_nodes`, and

@@ -35,7 +35,7 @@ static EmbeddingSpec net_for_each_type(const Scope *scope, bool one_side) {
 
 static Descriptor *load_se_e2_a(const Scope *scope) {
     const bool one_side = setting_flag(scope, "type_one_side", true);
-    TwoBodySpec spec = {.environment = environment_spec(scope, &BY_TYPE, EXCLUDE_AS_ZERO),
+    TwoBodySpec spec = {.environment = environment_spec(scope, &BY_TYPE, EXCLUDE_KEEPING_SLOT),
                         .embedding = net_for_each_type(scope, one_side)};
     if (scope_conventions(scope)->excluded_pairs_have_no_net && !one_side)
         spec.embedding.unused_pairs = spec.environment.excluded_pairs;
@@ -48,7 +48,8 @@ const DescriptorKind DESCRIPTOR_SE_E2_A = {
 // DeePMD-kit has one net for each type of neighbour, whatever type_one_side says.
 static Descriptor *load_se_e2_r(const Scope *scope) {
     settings_ignore(scope, "type_one_side");
-    TwoBodySpec spec = {.environment = environment_spec(scope, &RADIAL_BY_TYPE, EXCLUDE_AS_BLANK),
+    TwoBodySpec spec = {.environment =
+                            environment_spec(scope, &RADIAL_BY_TYPE, EXCLUDE_RADIAL_ONLY),
                         .embedding = net_for_each_type(scope, true)};
     return two_body_load(scope, &spec);
 }
@@ -61,7 +62,7 @@ const DescriptorKind DESCRIPTOR_SE_E2_R = {.names = {"se_e2_r", "se_r"},
 static Descriptor *load_se_e3(const Scope *scope) {
     const Integers widths = {.count = 3, .values = (const int[]){24, 48, 96}};
     ThreeBodySpec spec = {
-        .environment = environment_spec(scope, &BY_TYPE, EXCLUDE_AS_ZERO),
+        .environment = environment_spec(scope, &BY_TYPE, EXCLUDE_KEEPING_SLOT),
         .embedding = {.mode = TYPES_CHOOSE_NET,
                       .shape = setting_net_shape(scope, "neuron", widths, false)}};
     return three_body_load(scope, &spec);
@@ -76,7 +77,7 @@ static Descriptor *load_se_e3_tebd(const Scope *scope) {
     HostMatrix vectors =
         type_embedding_load(scope, setting_integer(scope, "tebd_dim", 8, 1, MAX_WIDTH));
     ThreeBodySpec spec = {
-        .environment = environment_spec(scope, &MIXED_TYPES, EXCLUDE_AS_ZERO),
+        .environment = environment_spec(scope, &MIXED_TYPES, EXCLUDE_KEEPING_SLOT),
         .embedding = {.mode = setting_type_input_mode(scope),
                       .shape = setting_net_shape(scope, "neuron", THREE_BODY_WIDTHS, false),
                       .type_vectors = vectors},

@@ -56,7 +56,7 @@ PairTable *pair_table_load(const Scope *scope, const Descriptor *descriptor) {
     environment_load(&table->environment, &unnamed,
                      &(EnvironmentSpec){.block = &whole,
                                         .excluded_pairs = scope->loader->excluded_pairs,
-                                        .exclusion = EXCLUDE_AS_EMPTY,
+                                        .exclusion = EXCLUDE_AS_EMPTY_SLOT,
                                         .unnormalized = true});
     return table;
 }
@@ -87,7 +87,7 @@ void pair_table_blend(const PairTable *table, Stream *stream, AtomBlock *block,
     Matrix distances = stream_matrix(stream, NULL, graph.edges, 1);
     run_copy(stream, rows_of(graph_columns(&graph, EDGE_DISTANCE, 1)), distances);
     const float *distance = stream_download(stream, distances.data, graph.edges, sizeof *distance);
-    const int32_t *pair = stream_download(stream, graph.pair, graph.edges, sizeof *pair);
+    const int32_t *pair = stream_download(stream, graph.type_pair, graph.edges, sizeof *pair);
     for (int atom = 0; atom < block->atoms && !stream->failed && !stream->backend->dry_run;
          atom++) {
         double own = table->table_bias[types[atom]], weights = 0, weighted = 0;

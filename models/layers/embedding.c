@@ -314,7 +314,7 @@ void deferred_sum(Stream *stream, const DeferredRows *embedded, SegmentSum sum) 
 DeferredRows embed_edges(const Embedding *embedding, Stream *stream, const Pass *pass,
                          const Graph *slice, bool smooth) {
     return apply(embedding, stream, pass, graph_columns(slice, EDGE_RADIAL, 1),
-                 embedding->spec.key == KEY_NEIGHBOR ? slice->neighbor_type : slice->pair,
+                 embedding->spec.key == KEY_NEIGHBOR ? slice->neighbor_type : slice->type_pair,
                  smooth ? graph_columns(slice, EDGE_SWITCH, 1) : (Matrix){0});
 }
 

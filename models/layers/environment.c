@@ -43,12 +43,12 @@ static void load_exclusions(EdgeRule *rule, const Scope *scope, const Environmen
     uint8_t *table = stream_host(scope_stream(scope), NULL, pairs, 1);
     Exclusion own = spec->exclusion;
     if (scope_conventions(scope)->exclusions_drop_empty_slots && rule->type_slots)
-        own = EXCLUDE_AS_BLOCK;
+        own = EXCLUDE_WHOLE_TYPE;
     bool any = false;
     for (size_t i = 0; table && i < pairs; i++) {
         size_t second = i % rule->type_count, pair = i / rule->type_count * types + second;
         table[i] = second == types                       ? EXCLUDE_NOTHING
-                   : scope->loader->excluded_pairs[pair] ? EXCLUDE_AS_EMPTY
+                   : scope->loader->excluded_pairs[pair] ? EXCLUDE_AS_EMPTY_SLOT
                    : spec->excluded_pairs[pair]          ? own
                                                          : EXCLUDE_NOTHING;
         any |= table[i] != EXCLUDE_NOTHING;

@@ -1,4 +1,5 @@
 // Linear layers and stacks of them: activation(x W + b) * timestep, plus x where it is residual.
+// The timestep, as DeePMD-kit calls it, is a factor for each column.
 #pragma once
 
 #include "models/load/host_matrix.h"

@@ -12,7 +12,7 @@ enum { MAX_LABEL_ARRAYS = 16 };
 
 typedef struct {
     const BiasSpec *spec;
-    const EngineSpec *how;
+    const EngineSpec *engine_spec;
     Engine engine;
     Arena sums_arena; // they grow on the calling thread, while others use the caller's arena
     FitSums sums;
@@ -27,7 +27,7 @@ static bool is_fitted(const Span *span) {
 // A part predicts all frames, since its merge may be asked for --energies.
 static bool predict(void *context, BatchItem *item, Worker *worker, Error *error) {
     const BiasJob *job = context;
-    const bool wants_all = job->spec->energies || journal_saves_part(job->how->journal);
+    const bool wants_all = job->spec->energies || journal_saves_part(job->engine_spec->journal);
     return frame_use_split_spans(item, error) &&
            (item->own =
                 engine_predict(&job->engine, 0, item, wants_all ? NULL : is_fitted, worker, error));
@@ -67,8 +67,8 @@ static bool accumulate(BiasJob *job, bool keeps_targets, Arena *arena, Error *er
                                .sums = &job->sums,
                                .energies = spec->energies,
                                .targets = keeps_targets ? &job->targets : NULL,
-                               .journal = job->how->journal};
-    const bool predicts = job->how->backend != NULL;
+                               .journal = job->engine_spec->journal};
+    const bool predicts = job->engine_spec->backend != NULL;
     const NetworkSpec network = {.model = spec->model,
                                  .name = spec->model_name,
                                  .advice =
@@ -84,7 +84,7 @@ static bool accumulate(BiasJob *job, bool keeps_targets, Arena *arena, Error *er
                                                    .codec = accumulator_codec(&accumulator)},
                                      .sums_bytes = fit_sums_bytes};
     job->accumulator = &accumulator;
-    bool ok = engine_run(&job->engine, job->how, &computation, arena, error);
+    bool ok = engine_run(&job->engine, job->engine_spec, &computation, arena, error);
     job->accumulator = NULL;
     accumulator_free(&accumulator);
     return ok;
@@ -108,7 +108,7 @@ static bool open_targets(BiasJob *job, Error *error) {
 
 static bool solve(BiasJob *job, Arena *arena, Result *result, Error *error) {
     const BiasSpec *spec = job->spec;
-    const ReaderOptions *data = &job->how->data;
+    const ReaderOptions *data = &job->engine_spec->data;
     const Names *types = &job->engine.numbering.types;
     if (job->sums.atoms == 0)
         return FAIL(error, "%s: %s", data->input_count == 1 ? data->inputs[0] : "the data",
@@ -142,34 +142,34 @@ static void plan_solving(const BiasJob *job) {
     const int types = job->engine.numbering.types.count;
     const size_t decomposition = fit_decomposition_bytes(types);
     const bool outliers = job->spec->outliers;
-    plan_add_step(job->how->plan, job->how->data.budget,
+    plan_add_step(job->engine_spec->plan, job->engine_spec->data.budget,
                   fit_sums_bytes(types) + 2 * decomposition +
                       (outliers ? outliers_bytes(types) : 0));
-    job->how->plan->kept_bytes += decomposition + (outliers ? sizeof(Findings) : 0);
+    job->engine_spec->plan->kept_bytes += decomposition + (outliers ? sizeof(Findings) : 0);
 }
 
-bool bias_run(const BiasSpec *spec, const EngineSpec *how, Arena *arena, Result *result,
+bool bias_run(const BiasSpec *spec, const EngineSpec *engine_spec, Arena *arena, Result *result,
               Error *error) {
     const Model *model = spec->model;
     BiasJob *job = ARENA_ZEROED(arena, BiasJob, 1, error);
     if (!job || (model && !check_presets(spec, &model->types, error)))
         return false;
     job->spec = spec;
-    job->how = how;
+    job->engine_spec = engine_spec;
     job->sums_arena.budget = arena->budget;
     job->sums.arena = &job->sums_arena;
     job->sums.excluded = model ? model->excluded : NULL;
 
-    const bool solves = !how->plan && !journal_saves_part(how->journal);
+    const bool solves = !engine_spec->plan && !journal_saves_part(engine_spec->journal);
     const bool keeps_targets = solves && spec->outliers;
     bool ok = (!keeps_targets || open_targets(job, error)) &&
               accumulate(job, keeps_targets, arena, error);
-    if (ok && how->plan)
+    if (ok && engine_spec->plan)
         plan_solving(job);
     ok = ok && fit_sums_flush(&job->sums, error);
     *result = (Result){.frames = job->sums.frames, .atoms = job->sums.atoms};
     ok = ok && (!solves || solve(job, arena, result, error));
-    result->device = how->backend ? how->backend->name : "cpu";
+    result->device = engine_spec->backend ? engine_spec->backend->name : "cpu";
     result->network_cost = job->engine.network_cost;
     target_file_close(&job->targets);
     arena_free(&job->sums_arena);

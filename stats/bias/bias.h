@@ -21,7 +21,8 @@ typedef struct {
     FILE *energies, *outlier_list; // may be NULL
 } BiasSpec;
 
-// The network runs if `how` has a backend, which MODE_CHANGE needs except in a merge. The result
-// lives in the arena. That of a part has only its frames and atoms, and that of a plan is empty.
-bool bias_run(const BiasSpec *spec, const EngineSpec *how, Arena *arena, Result *result,
+// The network runs if `engine_spec` has a backend, which MODE_CHANGE needs except in a merge. The
+// result lives in the arena. That of a part has only its frames and atoms, and that of a plan is
+// empty.
+bool bias_run(const BiasSpec *spec, const EngineSpec *engine_spec, Arena *arena, Result *result,
               Error *error);

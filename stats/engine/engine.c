@@ -39,7 +39,7 @@ static bool measure_systems(void *sample, BatchItem *item, Error *error) {
     return sample_measure(sample, &item->batch, error);
 }
 
-// For a reading whose messages another gives.
+// An extra reading must not repeat the warnings of the main one.
 static void silence(ReaderOptions *data) {
     data->skipped = data->warn = NULL;
     if (data->skip_bad)

@@ -40,7 +40,7 @@ typedef struct {
     size_t (*sums_bytes)(int types);
 } Computation;
 
-// The computation's context refers to it.
+// The state of a run. A command keeps it in its Reduction's context, to call engine_predict.
 typedef struct {
     // These two are results.
     Numbering numbering;

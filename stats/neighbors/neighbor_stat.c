@@ -52,7 +52,7 @@ static void restore(void *context, Cursor *sums, const SavedTypes *types) {
         job->extra->values[i] += take_real(sums);
 }
 
-NeighborStat *neighbor_stat_run(const NeighborStatSpec *spec, const EngineSpec *how,
+NeighborStat *neighbor_stat_run(const NeighborStatSpec *spec, const EngineSpec *engine_spec,
                                 Numbering *numbering, Arena *arena, Error *error) {
     NeighborJob job = {.counter = {.engine = &job.engine,
                                    .cutoffs = spec->cutoffs,
@@ -78,10 +78,10 @@ NeighborStat *neighbor_stat_run(const NeighborStatSpec *spec, const EngineSpec *
                       .take = take,
                       .codec = {.context = &job, .save = save, .restore = restore}}};
     if (!job.whole || !neighbor_stat_keep_names(job.whole, arena, error) ||
-        !engine_run(&job.engine, how, &computation, arena, error))
+        !engine_run(&job.engine, engine_spec, &computation, arena, error))
         return NULL;
-    if (job.whole->atoms == 0 && !how->plan && !journal_saves_part(how->journal)) {
-        error_set(error, "%s: no frame has any atoms", how->data.inputs[0]);
+    if (job.whole->atoms == 0 && !engine_spec->plan && !journal_saves_part(engine_spec->journal)) {
+        error_set(error, "%s: no frame has any atoms", engine_spec->data.inputs[0]);
         return NULL;
     }
     *numbering = job.engine.numbering;

@@ -1,4 +1,4 @@
-// Counts each atom's neighbours, and sums its environment matrix, for several cutoffs in one pass.
+// Counts each atom's neighbours, and sums its environment matrix, for several cutoffs at once.
 #pragma once
 
 #include "stats/engine/engine.h"
@@ -22,7 +22,7 @@ typedef struct {
 } NeighborStatSpec;
 
 // The result lives in the arena, as does its numbering; NULL on failure. That of a plan is empty.
-NeighborStat *neighbor_stat_run(const NeighborStatSpec *spec, const EngineSpec *how,
+NeighborStat *neighbor_stat_run(const NeighborStatSpec *spec, const EngineSpec *engine_spec,
                                 Numbering *numbering, Arena *arena, Error *error);
 
 // DeePMD-kit's "auto": so many times the most neighbours, rounded up to a multiple of four.

@@ -57,9 +57,9 @@ bool prepare_prefix_error(const TrainingTask *task, Error *error) {
     return task->name && FAIL_IN(error, "branch %s", task->name);
 }
 
-Prepared *prepare_start(const TrainingInput *input, const EngineSpec *how, Arena *arena,
+Prepared *prepare_start(const TrainingInput *input, const EngineSpec *engine_spec, Arena *arena,
                         Error *error) {
-    const bool merges = journal_merges(how->journal);
+    const bool merges = journal_merges(engine_spec->journal);
     Prepared *all = ARENA_ZEROED(arena, Prepared, input->task_count, error);
     if (!all || (!merges && !training_input_check_branches(input, error)))
         return NULL;
@@ -67,7 +67,7 @@ Prepared *prepare_start(const TrainingInput *input, const EngineSpec *how, Arena
         const TrainingTask *task = &input->tasks[i];
         if (!read_model(task, &all[i], arena, error) ||
             !training_systems_read(task->training, arena, &all[i].training, error) ||
-            (!merges && !prepare_check_data(task, how, &all[i], arena, error))) {
+            (!merges && !prepare_check_data(task, engine_spec, &all[i], arena, error))) {
             prepare_prefix_error(task, error);
             return NULL;
         }
@@ -79,8 +79,8 @@ static void say_nothing(void *context, const char *message) {
     (void)context, (void)message;
 }
 
-static bool read_neighbors(const TrainingTask *task, Prepared *prepared, const EngineSpec *how,
-                           Arena *arena, Error *error) {
+static bool read_neighbors(const TrainingTask *task, Prepared *prepared,
+                           const EngineSpec *engine_spec, Arena *arena, Error *error) {
     Cutoff cutoffs[MAX_CUTOFFS];
     for (int i = 0; i < prepared->block_count; i++)
         cutoffs[i] = prepared->blocks[i].within;
@@ -99,18 +99,19 @@ static bool read_neighbors(const TrainingTask *task, Prepared *prepared, const E
                                              .values = (double *)both->sums,
                                              .count = 3 * (both[0].width + both[1].width)}};
     Numbering numbering; // the model's
-    prepared->neighbors = neighbor_stat_run(&spec, how, &numbering, arena, error);
+    prepared->neighbors = neighbor_stat_run(&spec, engine_spec, &numbering, arena, error);
     return prepared->neighbors != NULL;
 }
 
 // Reads the task's data twice: for the neighbours, and for the bias.
 static bool read_task(const TrainingTask *task, Prepared *prepared, const PrepareSpec *spec,
-                      EngineSpec how, Arena *arena, Error *error) {
-    const InputSubset *subsets = how.data.subsets; // of all tasks
-    prepare_aim_reader(&how.data, &prepared->training, &prepared->model);
-    how.data.subsets = subsets;
-    how.data.min_distance = MAX(how.data.min_distance, training_task_min_distance(task));
-    if (!read_neighbors(task, prepared, &how, arena, error))
+                      EngineSpec engine_spec, Arena *arena, Error *error) {
+    const InputSubset *subsets = engine_spec.data.subsets; // of all tasks
+    prepare_aim_reader(&engine_spec.data, &prepared->training, &prepared->model);
+    engine_spec.data.subsets = subsets;
+    engine_spec.data.min_distance =
+        MAX(engine_spec.data.min_distance, training_task_min_distance(task));
+    if (!read_neighbors(task, prepared, &engine_spec, arena, error))
         return false;
 
     // Atomic energies stay out, since DeePMD-kit's start-up fits total energies even beside them.
@@ -120,8 +121,8 @@ static bool read_task(const TrainingTask *task, Prepared *prepared, const Prepar
                           .rcond = NAN,
                           .outliers = spec->outliers,
                           .outlier_list = spec->outlier_list};
-    how.data.skipped = say_nothing;
-    return bias_run(&fit, &how, arena, &prepared->result, error);
+    engine_spec.data.skipped = say_nothing;
+    return bias_run(&fit, &engine_spec, arena, &prepared->result, error);
 }
 
 // Tasks that share a descriptor get slots enough for all their data.
@@ -165,20 +166,21 @@ static bool gather_inputs(const Prepared *all, int count, InputList *everything,
     return true;
 }
 
-bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, const EngineSpec *how,
+bool prepare_run(const TrainingInput *input, const PrepareSpec *spec, const EngineSpec *engine_spec,
                  Prepared *all, Arena *arena, Error *error) {
     const int count = input->task_count;
     InputList everything = {.arena = arena};
     if (!gather_inputs(all, count, &everything, error))
         return false;
-    EngineSpec each = *how;
+    EngineSpec each = *engine_spec;
     each.data.command_inputs = everything.paths;
     each.data.command_input_count = everything.count;
     each.data.subsets = everything.subsets;
     for (int i = 0; i < count; i++)
         if (!read_task(&input->tasks[i], &all[i], spec, each, arena, error))
             return prepare_prefix_error(&input->tasks[i], error);
-    for (int i = 0; !how->plan && !journal_saves_part(how->journal) && i < count; i++)
+    for (int i = 0; !engine_spec->plan && !journal_saves_part(engine_spec->journal) && i < count;
+         i++)
         if (!finish_task(all, count, &all[i], arena, error))
             return prepare_prefix_error(&input->tasks[i], error);
     return true;

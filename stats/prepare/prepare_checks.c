@@ -123,27 +123,27 @@ static bool check_validation(const TrainingTask *task, const EngineSpec *given, 
         return false;
     if (node_is(node_get(task->validation, "rglob_patterns"), NODE_LIST))
         return true;
-    EngineSpec how = {.data = {.threads = given->data.threads,
-                               .budget = given->data.budget,
-                               .skipped = say_nothing,
-                               .broken = given->data.broken,
-                               .warn = say_nothing,
-                               .context = given->data.context},
+    EngineSpec engine_spec = {.data = {.threads = given->data.threads,
+                                       .budget = given->data.budget,
+                                       .skipped = say_nothing,
+                                       .broken = given->data.broken,
+                                       .warn = say_nothing,
+                                       .context = given->data.context},
 
-                      .progress = given->progress};
+                              .progress = given->progress};
     SystemRules rules = {.types = &prepared->model.types,
                          .most_atoms = INT_MAX,
                          .is_lmdb = training_systems_are_lmdb(task->validation)};
-    prepare_aim_reader(&how.data, &prepared->validation, &prepared->model);
+    prepare_aim_reader(&engine_spec.data, &prepared->validation, &prepared->model);
     const Computation checks = {.model_types = &prepared->model.types,
                                 .reduction = {.context = &rules, .take = take_validation}};
     Engine engine;
-    return engine_run(&engine, &how, &checks, arena, error);
+    return engine_run(&engine, &engine_spec, &checks, arena, error);
 }
 
-bool prepare_check_data(const TrainingTask *task, const EngineSpec *how, Prepared *prepared,
+bool prepare_check_data(const TrainingTask *task, const EngineSpec *engine_spec, Prepared *prepared,
                         Arena *arena, Error *error) {
-    const Names *given = how->data.type_map;
+    const Names *given = engine_spec->data.type_map;
     for (int i = 0; i < given->count; i++)
         if (names_find(&prepared->model.types, given->names[i].text) != i)
             return FAIL(error,
@@ -153,6 +153,6 @@ bool prepare_check_data(const TrainingTask *task, const EngineSpec *how, Prepare
     if (table && access(table->text, R_OK) != 0)
         return FAIL(error, "use_srtab: %s: %m", table->text);
     return training_systems_check(task, task->training, &prepared->training, error) &&
-           (!task->validation || check_validation(task, how, prepared, arena, error) ||
+           (!task->validation || check_validation(task, engine_spec, prepared, arena, error) ||
             FAIL_IN(error, "validation_data"));
 }

@@ -8,7 +8,7 @@
 bool prepare_check_model(const Prepared *prepared, Error *error);
 
 // Checks where the training systems lie, and finds and checks the validation systems.
-bool prepare_check_data(const TrainingTask *task, const EngineSpec *how, Prepared *prepared,
+bool prepare_check_data(const TrainingTask *task, const EngineSpec *engine_spec, Prepared *prepared,
                         Arena *arena, Error *error);
 
 typedef struct {

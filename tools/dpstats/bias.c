@@ -60,13 +60,13 @@ static bool open_model(CommandRun *run, Error *error) {
     spec->model_name = options->model;
     if (run->parts.merging || (spec->mode == MODE_SET && !options->energies))
         return true;
-    run->how.backend = &job.backend;
+    run->engine_spec.backend = &job.backend;
     return device_open(&options->device, run->is_plan, &job.backend, error);
 }
 
 static bool record_run(const CommandRun *run, Error *error) {
     const BiasSpec *spec = &options->spec;
-    const ReaderOptions *data = &run->how.data;
+    const ReaderOptions *data = &run->engine_spec.data;
     uint64_t hash = 0;
     if (options->model && !model_file_hash(&job.file, &hash, error))
         return false;
@@ -147,10 +147,10 @@ static bool describe(CommandRun *run, json_t **shared, json_t **details, Error *
 static bool compute(CommandRun *run, Error *error) {
     options->spec.energies = job.energies->stream;
     options->spec.outlier_list = job.outliers->stream;
-    run->how.sample_frames = (int64_t)options->sample_frames;
-    run->how.seed = options->seed;
+    run->engine_spec.sample_frames = (int64_t)options->sample_frames;
+    run->engine_spec.seed = options->seed;
     if ((run->parts.merging && !bias_parts_complete_record(&run->parts, job.record, error)) ||
-        !bias_run(&options->spec, &run->how, &run->arena, &job.result, error))
+        !bias_run(&options->spec, &run->engine_spec, &run->arena, &job.result, error))
         return false;
     run->frames = job.result.frames;
     run->atoms = job.result.atoms;
@@ -185,7 +185,7 @@ static bool conclude(CommandRun *run, Error *error) {
     const NetworkCost *cost = &job.result.network_cost;
     if (job.refused)
         return FAIL(error, "%s is not written: %s", options->output, job.refusal.message);
-    if (cli.verbose && run->how.backend)
+    if (cli.verbose && run->engine_spec.backend)
         cli_say("the network took %.4g multiply-adds and %.3f s, summed over threads",
                 cost->multiply_adds, cost->seconds);
     say_what_comes_next();

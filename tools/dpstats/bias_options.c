@@ -150,8 +150,8 @@ BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error) 
     options->has_seed = options_find(BIAS_OPTIONS, "seed")->given;
     options->spec.outliers = !no_outliers;
     operands.count = take_model(options, operands.items, operands.count);
-    run->how.data = data_options_for_reader(operands);
-    if (run->how.data.input_count == 0 && !parts->merging)
+    run->engine_spec.data = data_options_for_reader(operands);
+    if (run->engine_spec.data.input_count == 0 && !parts->merging)
         cli_usage_error("name at least one pack or folder of systems");
     const char *mode = options->mode ? options->mode : options->model ? "change" : "set";
     bool change = strcmp(mode, "change") == 0 || strcmp(mode, "change-by-statistic") == 0;

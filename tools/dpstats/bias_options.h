@@ -18,6 +18,6 @@ typedef struct {
 
 extern Option BIAS_OPTIONS[];
 
-// What those options and the operands say; it also sets run->how.data. Exits on wrong usage; NULL
-// if an operand names nothing.
+// What those options and the operands say; it also sets run->engine_spec.data. Exits on wrong
+// usage; NULL if an operand names nothing.
 BiasOptions *bias_options_finish(CommandRun *run, Words operands, Error *error);

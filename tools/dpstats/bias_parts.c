@@ -113,7 +113,7 @@ bool bias_parts_complete_record(const Parts *parts, json_t *record, Error *error
 
 void bias_parts_describe(const BiasOptions *options, const CommandRun *run, json_t *record,
                          json_t **shared, json_t **details) {
-    const Backend *backend = run->how.backend;
+    const Backend *backend = run->engine_spec.backend;
     *shared = options_json(options, &run->parts, record);
     *details = json_pack("{ss sO so}", "device", backend ? backend->name : "cpu", "run", record,
                          "types", model_json(options->spec.model));

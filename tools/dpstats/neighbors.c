@@ -42,8 +42,8 @@ static Option OPTIONS[] = {
 
 static bool take_operands(CommandRun *run, Words operands, Error *error) {
     (void)error;
-    run->how.data = data_options_for_reader(operands);
-    if (!run->parts.merging && (run->how.data.input_count == 0 || cutoff_count == 0))
+    run->engine_spec.data = data_options_for_reader(operands);
+    if (!run->parts.merging && (run->engine_spec.data.input_count == 0 || cutoff_count == 0))
         cli_usage_error("neighbors takes data and --rcut");
     return true;
 }
@@ -68,7 +68,7 @@ static bool describe(CommandRun *run, json_t **options, json_t **details, Error 
 
 static bool compute(CommandRun *run, Error *error) {
     const NeighborStatSpec spec = {.cutoffs = cutoffs, .cutoff_count = cutoff_count};
-    if (!(result = neighbor_stat_run(&spec, &run->how, &numbering, &run->arena, error)))
+    if (!(result = neighbor_stat_run(&spec, &run->engine_spec, &numbering, &run->arena, error)))
         return false;
     run->frames = result->frames;
     run->atoms = result->atoms;

@@ -182,15 +182,16 @@ static bool compute(CommandRun *run, Error *error) {
     if ((parts->merging && !adopt_input_of_parts(run, error)) || !protect_data(run, error) ||
         (!parts->save && !run->is_plan && !open_stat_files(run, error)))
         return false;
-    run->how.data = data_options_for_reader((Words){0}); // a merge has changed them
+    run->engine_spec.data = data_options_for_reader((Words){0}); // a merge has changed them
     const PrepareSpec spec = {.outliers = !given.no_outliers, .outlier_list = job.outliers->stream};
-    job.tasks = prepare_start(&job.input, &run->how, &run->arena, error);
+    job.tasks = prepare_start(&job.input, &run->engine_spec, &run->arena, error);
     if (job.tasks)
         warn_of_options(&job.input);
-    if (!job.tasks || !prepare_run(&job.input, &spec, &run->how, job.tasks, &run->arena, error))
+    if (!job.tasks ||
+        !prepare_run(&job.input, &spec, &run->engine_spec, job.tasks, &run->arena, error))
         return parts->merging ? false : FAIL_IN(error, "%s", given.path);
     if (run->is_plan)
-        plan_add_step(run->how.plan, &cli.budget, STAT_FILE_BYTES);
+        plan_add_step(run->engine_spec.plan, &cli.budget, STAT_FILE_BYTES);
     for (int i = 0; i < job.input.task_count; i++) {
         run->frames += job.tasks[i].neighbors->frames;
         run->atoms += job.tasks[i].neighbors->atoms;
@@ -272,7 +273,7 @@ static bool take_operands(CommandRun *run, Words operands, Error *error) {
         cli_usage_error("%s, and a --stat-file that ends in .hdf5 or .h5",
                         parts->merging ? "this merge takes the parts of prepare"
                                        : "prepare takes one training input");
-    run->how.data = data_options_for_reader(operands);
+    run->engine_spec.data = data_options_for_reader(operands);
     return true;
 }
 

@@ -76,7 +76,7 @@ bool run_open_json(CommandRun *run, const char *name, Error *error) {
 
 static bool run_plan(CommandRun *run, const RunSteps *steps, Error *error) {
     static Plan plan;
-    run->how.plan = &plan;
+    run->engine_spec.plan = &plan;
     if (!steps->compute(run, error))
         return false;
     plan_finish(&plan, &cli.budget);
@@ -94,7 +94,7 @@ static bool start_journal(CommandRun *run, const RunSteps *steps, Error *error) 
     json_t *options = NULL, *details = NULL;
     bool ok = steps->describe(run, &options, &details, error) &&
               parts_start(parts, options, details, error);
-    run->how.journal = parts->journal;
+    run->engine_spec.journal = parts->journal;
     return ok;
 }
 
@@ -136,8 +136,9 @@ int run_command(const char *name, const RunSteps *steps, bool merging, Words ope
 
     Error error;
     bool ok = steps->take_operands(run, operands, &error) && cli_start_budget(&error) &&
-              (!merging || parts_open(parts, &run->how.data, &error)) && steps->open(run, &error);
-    run->how.progress = progress_bar_start(cli.program, cli.quiet);
+              (!merging || parts_open(parts, &run->engine_spec.data, &error)) &&
+              steps->open(run, &error);
+    run->engine_spec.progress = progress_bar_start(cli.program, cli.quiet);
     ok = ok && (run->is_plan ? run_plan(run, steps, &error) : run_job(run, steps, &error));
     parts_close(parts, ok);
     if (steps->close)

@@ -8,22 +8,23 @@
 typedef struct {
     Parts parts;
     bool is_plan;
-    EngineSpec how; // the command sets its data, and any sample or backend
+    EngineSpec engine_spec; // the command sets its data, and any sample or backend
     Arena arena;
     FILE *json;            // from run_open_json; may be NULL
     bool prints_text;      // no output has taken standard output
     int64_t frames, atoms; // that `compute` has read, for the summary of a part
 } CommandRun;
 
-// In the order in which they are called.
+// In the order in which they are called. All but the last two must be given.
 typedef struct {
-    // Sets run->how.data. It exits on wrong usage. In a merge, the operands are the parts.
+    // Sets run->engine_spec.data. It exits on wrong usage. In a merge, the operands are the parts.
     bool (*take_operands)(CommandRun *run, Words operands, Error *error);
     // Opens the outputs and the inputs other than data. The parts of a merge are open by now.
     bool (*open)(CommandRun *run, Error *error);
-    // Only with state files: sets two new references, as state_job_new takes them.
+    // Called for a part, a checkpoint or a merge. `options` must hold every option that changes the
+    // sums, so that unlike parts are refused. Sets two new references, as state_job_new takes them.
     bool (*describe)(CommandRun *run, json_t **options, json_t **details, Error *error);
-    // Hands run->how to the command's folder of stats/.
+    // Hands run->engine_spec to the command's folder of stats/.
     bool (*compute)(CommandRun *run, Error *error);
     // Not in a part or a plan: writes the outputs, which are then committed.
     bool (*write)(CommandRun *run, Error *error);

@@ -132,7 +132,8 @@ static bool take_frames(SystemSource *source, const System *system, Batch *batch
         return false;
     source->set_frame += frames;
     source->system_frame += frames;
-    batch->work += llround((double)set->coord_file_bytes * (double)frames / (double)set->frames);
+    batch->source_size +=
+        llround((double)set->coord_file_bytes * (double)frames / (double)set->frames);
     return true;
 }
 

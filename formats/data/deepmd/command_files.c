@@ -53,7 +53,7 @@ static bool add_data(const char *path, FileRole role, Budget *budget, Error *err
 
 bool command_files_add_output(const char *path, Budget *budget, Error *error) {
     pthread_mutex_lock(&files.lock);
-    bool ok = add_data(path, ROLE_OUTPUT, budget, error);
+    bool ok = add_data(path, FILE_OUTPUT, budget, error);
     pthread_mutex_unlock(&files.lock);
     return ok;
 }
@@ -63,7 +63,7 @@ static bool add_inputs(const ReaderOptions *options, Error *error) {
     int count = options->command_inputs ? options->command_input_count : options->input_count;
     for (int i = 0; files.inputs != inputs && i < count; i++) {
         const InputSubset *subset = input_subset(options->subsets, inputs[i]);
-        if (!add_data(inputs[i], subset && subset->group ? ROLE_SUBSET_INPUT : ROLE_INPUT,
+        if (!add_data(inputs[i], subset && subset->group ? FILE_SUBSET_INPUT : FILE_INPUT,
                       options->budget, error))
             return false;
     }
@@ -74,10 +74,10 @@ static bool add_inputs(const ReaderOptions *options, Error *error) {
 bool command_files_role(const ReaderOptions *options, const char *path, FileRole *role,
                         Error *error) {
     struct stat status;
-    *role = stat(path, &status) == 0 ? ROLE_OUTPUT : ROLE_NONE;
+    *role = stat(path, &status) == 0 ? FILE_OUTPUT : FILE_OTHER;
     pthread_mutex_lock(&files.lock);
     bool ok = add_inputs(options, error);
-    while (*role != ROLE_NONE && !has(&status, *role))
+    while (*role != FILE_OTHER && !has(&status, *role))
         --*role;
     pthread_mutex_unlock(&files.lock);
     return ok;
@@ -85,7 +85,7 @@ bool command_files_role(const ReaderOptions *options, const char *path, FileRole
 
 bool command_files_has_output(const struct stat *status) {
     pthread_mutex_lock(&files.lock);
-    bool found = has(status, ROLE_OUTPUT);
+    bool found = has(status, FILE_OUTPUT);
     pthread_mutex_unlock(&files.lock);
     return found;
 }

@@ -8,10 +8,10 @@
 
 // Of several roles, a file has the last.
 typedef enum {
-    ROLE_NONE,
-    ROLE_SUBSET_INPUT, // an input of which one HDF5 group is read
-    ROLE_INPUT,
-    ROLE_OUTPUT // or the pack that is being verified
+    FILE_OTHER,
+    FILE_SUBSET_INPUT, // an input of which one HDF5 group is read
+    FILE_INPUT,
+    FILE_OUTPUT // or the pack that is being verified
 } FileRole;
 
 // Adds the file, if there is one, and the shards that it lists.

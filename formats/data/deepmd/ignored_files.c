@@ -15,12 +15,12 @@ static bool is_selected(const ReaderOptions *options, int input, const char *rel
 bool ignored_files_warn(IgnoredFiles *ignored, int input, const char *relative_path,
                         const char *path, Error *error) {
     const ReaderOptions *options = ignored->options;
-    FileRole role = ROLE_NONE;
+    FileRole role = FILE_OTHER;
     if (!options->warn || !is_selected(options, input, relative_path))
         return true;
     if (!command_files_role(options, path, &role, error))
         return false;
-    if (role != ROLE_NONE ||
+    if (role != FILE_OTHER ||
         __atomic_add_fetch(&ignored->data_files, 1, __ATOMIC_RELAXED) > NAMED_DATA_FILES)
         return true;
     Error note;
@@ -43,11 +43,11 @@ void ignored_files_finish(const IgnoredFiles *ignored) {
 
 bool ignored_file_is_loss(const ReaderOptions *options, const FolderWalk *walk, bool *is_loss,
                           Error *error) {
-    FileRole role = ROLE_NONE;
+    FileRole role = FILE_OTHER;
     *is_loss =
         !file_is_dispensable(walk->path) && is_selected(options, walk->input, walk->relative_path);
     if (*is_loss && !command_files_role(options, walk->path, &role, error))
         return false;
-    *is_loss = *is_loss && role < ROLE_INPUT;
+    *is_loss = *is_loss && role < FILE_INPUT;
     return true;
 }

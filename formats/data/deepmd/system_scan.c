@@ -48,10 +48,10 @@ static bool leave_out(Scan *scan, const char *message) {
 }
 
 static bool leave_file_out(Scan *scan, const char *path) {
-    FileRole role = ROLE_NONE;
+    FileRole role = FILE_OTHER;
     if (scan->storage->has_files && !command_files_role(scan->options, path, &role, scan->error))
         return false;
-    return role >= ROLE_INPUT || file_is_dispensable(path) ||
+    return role >= FILE_INPUT || file_is_dispensable(path) ||
            leave_out(scan,
                      arena_printf(scan->arena, scan->error,
                                   "%s: neither an array of frames nor a file of at most %d KiB",

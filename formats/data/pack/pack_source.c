@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORK_PER_ATOM = 12 }; // what float32 coordinates take in a tree
+enum { SIZE_PER_ATOM = 12 }; // what float32 coordinates take in a tree
 
 typedef struct {
     DataSource source;
@@ -52,7 +52,7 @@ static bool add_span(Batch *batch, Span *span, const char *const **last_names, s
         if (!span->type_names)
             return false;
     }
-    batch->work += (int64_t)span->frames * span->atoms * WORK_PER_ATOM;
+    batch->source_size += (int64_t)span->frames * span->atoms * SIZE_PER_ATOM;
     return source_add_span(batch, span, bytes, error);
 }
 
@@ -94,7 +94,7 @@ static Next next_own_set(PackSource *source, Batch *batch, SetInfo *info, Error 
             return NEXT_FAILED;
         if (own)
             return NEXT_READY;
-        batch->work += (int64_t)info->frames * atoms * WORK_PER_ATOM;
+        batch->source_size += (int64_t)info->frames * atoms * SIZE_PER_ATOM;
     }
 }
 
@@ -250,11 +250,11 @@ DataSource *pack_source_open_as_is(const ReaderOptions *options, Error *error) {
     return source;
 }
 
-int64_t pack_source_work(const PackFile *pack) {
+int64_t pack_source_size(const PackFile *pack) {
     double atoms = 0;
     for (int i = 0; i < pack->summary.group_count; i++) {
         GroupInfo group = summary_group(&pack->summary, i);
         atoms += (double)group.frames * group.atoms;
     }
-    return atoms < 1e15 ? (int64_t)atoms * WORK_PER_ATOM : 0;
+    return atoms < 1e15 ? (int64_t)atoms * SIZE_PER_ATOM : 0;
 }

@@ -15,5 +15,5 @@ DataSource *pack_source_open(const ReaderOptions *options, int input,
 // All arrays of the first input, where `input` and `path` of spans and records are as in the pack.
 DataSource *pack_source_open_as_is(const ReaderOptions *options, Error *error);
 
-// The sum of Batch.work over the pack.
-int64_t pack_source_work(const PackFile *pack);
+// The sum of Batch.source_size over the pack.
+int64_t pack_source_size(const PackFile *pack);

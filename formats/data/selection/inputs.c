@@ -14,6 +14,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool data_kind_lists_frames(DataKind kind) {
+    switch (kind) { // has no default, so that the compiler asks about a new kind
+    case DATA_LMDB:
+    case DATA_XYZ: return true;
+    case DATA_FOLDER:
+    case DATA_PACK:
+    case DATA_HDF5: break;
+    }
+    return false;
+}
+
 const InputSubset *input_subset(const InputSubset *subsets, const char *input) {
     while (subsets && subsets->input != input)
         subsets = subsets->next;

@@ -7,6 +7,9 @@
 
 typedef enum { DATA_FOLDER, DATA_PACK, DATA_HDF5, DATA_LMDB, DATA_XYZ } DataKind;
 
+// Whether it holds single frames, and not systems.
+bool data_kind_lists_frames(DataKind kind);
+
 // The HDF5 group of a pack's index, which tells a pack from DeePMD's own HDF5 files.
 #define INDEX_GROUP "dppack"
 

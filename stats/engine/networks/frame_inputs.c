@@ -20,7 +20,7 @@ void frame_inputs_list_arrays(const Network *network, const char *arrays[MAX_INP
 }
 
 static const double *read_row(WorkerState *state, const Array *array, int frame) {
-    double *values = stream_host(&state->stream, &state->pass, array->width, sizeof *values);
+    double *values = stream_host(&state->stream, &state->pass_pool, array->width, sizeof *values);
     if (values)
         numbers_to_double(array->type, array->data, frame * array->width, array->width, values);
     return values;
@@ -43,7 +43,7 @@ static const double *read_charge_spin(WorkerState *state, const Span *span, int 
                                       NetworkInput input) {
     if (span_array(span, input.array) || !span_has_charge_or_spin(span))
         return read_input(state, span, frame, input, input.width);
-    double *values = stream_host(&state->stream, &state->pass, input.width, sizeof *values);
+    double *values = stream_host(&state->stream, &state->pass_pool, input.width, sizeof *values);
     Error error;
     if (values && !frame_charge_spin(span, frame, values, &error))
         STREAM_FAIL(&state->stream, "the model needs a charge and a spin, but %s", error.message);
@@ -59,7 +59,7 @@ static const double *read_fparam_with_charge_spin(const Network *network, Worker
         (!span_array(span, own.array) && !span_has_charge_or_spin(span)))
         return read_input(state, span, frame, input, input.width);
     const double *given = read_charge_spin(state, span, frame, own);
-    double *values = stream_host(&state->stream, &state->pass, input.width, sizeof *values);
+    double *values = stream_host(&state->stream, &state->pass_pool, input.width, sizeof *values);
     for (int i = 0; values && !state->stream.failed && i < input.width; i++)
         values[i] = i < own.width ? given[i] : input.fallback[i];
     return values;
@@ -81,7 +81,7 @@ static const double *read_kind(const Network *network, WorkerState *state, const
 NetworkFrame frame_inputs_read(const Network *network, WorkerState *state, const Span *span,
                                int number, const int32_t *numbering) {
     const int32_t *own = span_types(span, number);
-    int32_t *types = stream_host(&state->stream, &state->pass, span->atoms, sizeof *types);
+    int32_t *types = stream_host(&state->stream, &state->pass_pool, span->atoms, sizeof *types);
     for (int i = 0; types && i < span->atoms; i++)
         types[i] = own[i] < 0 ? PADDING_TYPE : numbering[own[i]];
     NetworkFrame frame = {.atoms = span->atoms,

@@ -15,7 +15,7 @@ bool loaded_network_open(LoadedNetwork *loaded, const Model *model, Backend *bac
     loaded->worker_count = worker_count;
     for (int i = 0; i < worker_count; i++) {
         stream_init(&loaded->workers[i].stream, backend, budget);
-        pool_init(&loaded->workers[i].pass, backend, budget);
+        pool_init(&loaded->workers[i].pass_pool, backend, budget);
     }
     loaded->network = network_load(model, backend, budget, error);
     return loaded->network != NULL;
@@ -24,7 +24,7 @@ bool loaded_network_open(LoadedNetwork *loaded, const Model *model, Backend *bac
 void loaded_network_close(LoadedNetwork *loaded) {
     for (int i = 0; i < loaded->worker_count; i++) {
         stream_close(&loaded->workers[i].stream);
-        pool_reset(&loaded->workers[i].pass, 0);
+        pool_reset(&loaded->workers[i].pass_pool, 0);
     }
     network_free(loaded->network);
     free(loaded->workers);
@@ -33,7 +33,7 @@ void loaded_network_close(LoadedNetwork *loaded) {
 
 void loaded_network_free_pools(const LoadedNetwork *loaded) {
     for (int i = 0; i < loaded->worker_count; i++) {
-        pool_reset(&loaded->workers[i].pass, 0);
+        pool_reset(&loaded->workers[i].pass_pool, 0);
         pool_reset(&loaded->workers[i].stream.scratch, 0);
     }
 }
@@ -41,10 +41,10 @@ void loaded_network_free_pools(const LoadedNetwork *loaded) {
 void loaded_network_free_host_pools(const LoadedNetwork *loaded) {
     for (int i = 0; i < loaded->worker_count; i++) {
         WorkerState *state = &loaded->workers[i];
-        arena_free(&state->pass.host);
+        arena_free(&state->pass_pool.host);
         arena_free(&state->stream.scratch.host);
         if (state->stream.backend->on_host) {
-            arena_free(&state->pass.device);
+            arena_free(&state->pass_pool.device);
             arena_free(&state->stream.scratch.device);
         }
     }
@@ -75,7 +75,7 @@ bool loaded_network_run(const LoadedNetwork *loaded, PassFrames pass, Worker *wo
     const bool is_dry = stream->backend->dry_run;
     int culprit = -1;
     stream_enter(stream);
-    NetworkFrame *frames = stream_host(stream, &state->pass, pass.count, sizeof *frames);
+    NetworkFrame *frames = stream_host(stream, &state->pass_pool, pass.count, sizeof *frames);
     while (!stream->failed && ++culprit < pass.count)
         frames[culprit] = read_frame(loaded->network, state, &pass, culprit);
     // A dry pass keeps its blocks to itself, so that it takes what one that runs alone would.
@@ -90,7 +90,7 @@ bool loaded_network_run(const LoadedNetwork *loaded, PassFrames pass, Worker *wo
     const size_t keep = lacks_memory || is_dry     ? 0
                         : stream->backend->on_host ? KEPT_HOST_BYTES
                                                    : SIZE_MAX;
-    pool_recycle(&state->pass, keep);
+    pool_recycle(&state->pass_pool, keep);
     pool_recycle(&stream->scratch, keep);
     if (!stream->failed)
         return true;

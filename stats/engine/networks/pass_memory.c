@@ -26,8 +26,8 @@ static Footprint sum_of(Footprint a, Footprint b) {
 }
 
 void pass_memory_add(PassMemory *memory, const WorkerState *state, int64_t atoms) {
-    const Footprint held = sum_of(held_by(&state->pass), held_by(&state->stream.scratch));
-    size_t pass = state->pass.device.peak;
+    const Footprint held = sum_of(held_by(&state->pass_pool), held_by(&state->stream.scratch));
+    size_t pass = state->pass_pool.device.peak;
     pthread_mutex_lock(&memory->lock);
     memory->atoms += atoms;
     memory->held.host = MAX(memory->held.host, held.host);

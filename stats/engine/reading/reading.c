@@ -91,8 +91,8 @@ static bool take(const Reading *reading, BatchItem *item, Error *error) {
 }
 
 // Of the work that a resumed run had left, so that the time left comes out right.
-static double fraction_done(Reader *reader, int64_t work, int64_t earlier_work) {
-    double now = reader_fraction(reader, work), before = reader_fraction(reader, earlier_work);
+static double fraction_done(Reader *reader, int64_t done, int64_t done_earlier) {
+    double now = reader_fraction(reader, done), before = reader_fraction(reader, done_earlier);
     return now < 0 || before >= 1 ? now : (now - before) / (1 - before);
 }
 
@@ -106,7 +106,7 @@ static bool take_all(Reading *reading, Pipeline *pipeline, Error *error) {
         BatchItem *item = taken;
         if (!take(reading, item, error))
             return false;
-        done += item->batch.work;
+        done += item->batch.source_size;
         if (frames == 0 && reading->partition.done.frames > 0)
             earlier = done;
         frames += item->batch.frames;
