@@ -1,11 +1,15 @@
 import json
 import shutil
+import signal
 
 import numpy as np
 import pytest
 from programs import CONFORMANCE
 
 from bench import checkpoint
+
+# A shell's background job ignores SIGINT, and the programs that the tests signal would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
