@@ -8,7 +8,7 @@ from programs import CONFORMANCE
 
 from bench import checkpoint
 
-# A shell's background job ignores SIGINT, and the programs that the tests signal would inherit that.
+# A shell's background job ignores SIGINT, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
