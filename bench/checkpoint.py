@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-STORAGES = {"float64": "DoubleStorage", "float32": "FloatStorage", "int64": "LongStorage"}
+STORAGES = {
+    "float64": "DoubleStorage",
+    "float32": "FloatStorage",
+    "int64": "LongStorage",
+    "int32": "IntStorage",
+    "bool": "BoolStorage",
+}
 
 
 def rebuild(storage: NDArray[Any], offset: int, shape: Any, strides: Any, *_: Any) -> NDArray[Any]:

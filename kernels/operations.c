@@ -122,6 +122,7 @@ void run_attention(Stream *stream, const Attention *op) {
     assert(op->one_query ? !op->directions.data : op->owner != NULL);
     assert(absent_or_of_width(op->query_scales, 1) && absent_or_of_width(op->key_scales, 1) &&
            absent_or_of_width(op->value_scales, 1));
+    assert(!op->occupancies.data || (op->smooth && op->occupancies.stride == 1));
     stream->backend->run.attention(stream, op);
 }
 

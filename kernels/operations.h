@@ -130,6 +130,9 @@ void run_normalize(Stream *stream, const Normalize *normalize);
 // If `smooth`, a logit first becomes (logit + ATTENTION_SHIFT) * w - ATTENTION_SHIFT, and the
 // softmax runs over `slots` keys, of which the missing ones have w = 0. Otherwise keys with w = 0
 // are masked.
+// A segment may have more keys than slots. With `occupancies` they then share the slots: where t is
+// a key's occupancy, l its logit plus ATTENTION_SHIFT, and E = exp(l), the softmax divides E by
+//   sum over j of t E + (1 - t) (E - 1) exp(min(l, 0) / t)
 typedef struct {
     Segments segments;
     const int32_t *owner; // owner[row] - owner_base is the row's segment
@@ -140,6 +143,7 @@ typedef struct {
     Matrix switches;                               // one column
     Matrix directions;                             // three columns; absent with `one_query`
     Matrix query_scales, key_scales, value_scales; // one column each
+    Matrix occupancies; // one packed column, above 0 and at most 1; only if `smooth`
     int heads, slots;
     float scale, out_scale;
     bool smooth, gated;

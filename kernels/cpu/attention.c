@@ -38,11 +38,16 @@ typedef struct {
     const KeyFactors *key_factors[GROUP];
 } LogitGroup;
 
+INLINE bool shares_slots(const Attention *op, const Keys *keys) {
+    return op->occupancies.data && keys->count > op->slots;
+}
+
 // Turns dot products into logits, kept ATTENTION_SHIFT too high, and returns each row's largest.
 INLINE Quad make_logits(const Attention *op, const Keys *keys, const LogitGroup *group,
                         bool smooth) {
     const int stride = keys->stride, count = keys->count;
-    const Vector least = splat(smooth && op->slots > count ? 0 : MASKED_LOGIT);
+    const Vector least =
+        splat(smooth && (op->slots > count || shares_slots(op, keys)) ? 0 : MASKED_LOGIT);
     Vector most[GROUP] = {least, least, least, least};
     for (int i = 0; i < stride; i += LANES) {
         UNROLL
@@ -63,11 +68,30 @@ INLINE Vector exp_of_negative(Vector x) {
     return plus_exp(0, 1, at_least(x, splat(-EXP_LIMIT)));
 }
 
+// The denominators of the softmax where the keys share the slots.
+static Quad shared_totals(const Attention *op, const Keys *keys, LogitGroup group, Quad top) {
+    Vector sums[GROUP] = {0};
+    for (int row = 0; row < GROUP; row++) {
+        const Vector empty = exp_of_negative(splat(-top[row]));
+        for (int i = 0; i < keys->stride; i += LANES) {
+            const Vector share = choose(first_lanes(keys->count - i),
+                                        load(op->occupancies.data + keys->first + i), splat(1));
+            const Vector logit = load(group.logits[row] + i);
+            const Vector weight = exp_of_negative(logit - top[row]);
+            const Vector fade = exp_of_negative(-at_least(-logit, splat(0)) / share);
+            sums[row] += share * weight + (1 - share) * (weight - empty) * fade;
+        }
+    }
+    return four_sums(sums);
+}
+
 // Turns dot products into the weights of the values, but for a factor that it returns for each row.
 static Quad softmax_group(const Attention *op, const Keys *keys, LogitGroup group) {
     const int stride = keys->stride;
     const Quad top =
         op->smooth ? make_logits(op, keys, &group, true) : make_logits(op, keys, &group, false);
+    const bool shares = shares_slots(op, keys);
+    const Quad shared = shares ? shared_totals(op, keys, group, top) : (Quad){0};
     Vector sums[GROUP] = {0};
     for (int i = 0; i < stride; i += LANES) {
         UNROLL
@@ -77,7 +101,7 @@ static Quad softmax_group(const Attention *op, const Keys *keys, LogitGroup grou
             store(group.logits[row] + i, weight * group.key_factors[row][i / LANES].weight_factor);
         }
     }
-    Quad total = four_sums(sums);
+    Quad total = shares ? shared : four_sums(sums);
     if (op->smooth && op->slots > keys->count) {
         const Vector missing = exp_of_negative(-(Vector){top[0], top[1], top[2], top[3]});
         total += (float)(op->slots - keys->count) *

@@ -34,8 +34,9 @@ static __global__ void attention_kernel(Attention op, size_t items) {
         int first = segment_start(op.segments, segment);
         int end = segment_end(op.segments, segment);
         float *out = matrix_row(op.out, query) + (size_t)head * width;
-        float total = op.smooth ? (float)(op.slots - (end - first)) : 0;
-        float max_logit = total > 0 ? 0 : MASKED_LOGIT;
+        float total = op.smooth ? (float)MAX(op.slots - (end - first), 0) : 0;
+        const bool shares_slots = op.occupancies.data && end - first > op.slots;
+        float max_logit = total > 0 || shares_slots ? 0 : MASKED_LOGIT;
         for (int i = lane; i < width; i += WARP)
             out[i] = 0;
         for (int start = first; start < end; start += WARP) {
@@ -46,7 +47,13 @@ static __global__ void attention_kernel(Attention op, size_t items) {
             float new_max = fmaxf(max_logit, warp_max(logit));
             float rescale = expf(max_logit - new_max), weight = expf(logit - new_max);
             max_logit = new_max;
-            total = total * rescale + warp_sum(weight);
+            float term = weight;
+            if (shares_slots && lane < count) {
+                float share = op.occupancies.data[start + lane];
+                term = share * weight +
+                       (1 - share) * (weight - expf(-new_max)) * expf(fminf(logit, 0) / share);
+            }
+            total = total * rescale + warp_sum(term);
             float final_scale = start + WARP < end ? 1 : op.out_scale / total;
             for (int i = lane; i < ROUND_UP(width, WARP); i += WARP) {
                 float sum = i < width ? out[i] * rescale : 0;

@@ -174,7 +174,7 @@ static void load_layers(Dpa2 *self, const Scope *section, EnvironmentSpec enviro
     environment.exclusion = EXCLUDE_AS_EMPTY_SLOT;
     environment_load(&self->environment, &module, &environment);
     self->shape = repformer_shape(section);
-    self->shape.slots = self->environment.rule.slots;
+    self->shape.slots = self->environment.sel;
     self->shape.smooth = smooth;
 
     self->direct_distance = setting_flag(section, "direct_dist", false);

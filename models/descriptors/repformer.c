@@ -25,6 +25,7 @@
 #include "models/descriptors/repformer.h"
 
 #include "base/util.h"
+#include "models/layers/slot_occupancy.h"
 #include "models/layers/symmetrize.h"
 
 RepformerShape repformer_shape(const Scope *scope) {
@@ -183,6 +184,10 @@ void repformer_scale(const RepformerShape *shape, Stream *stream, MemoryPool *po
     Matrix both = stream_upload_matrix(stream, pool, scales, centres, 2);
     edges->convolution_scale = matrix_columns(both, 0, 1);
     edges->moment_scale = matrix_columns(both, 1, 1);
+    const bool attends = shape->g1_attention || shape->g2_attention || shape->h2_update;
+    edges->occupancies = shape->smooth && attends
+                             ? slot_occupancies(stream, pool, &edges->graph, shape->slots)
+                             : (Matrix){0};
 }
 
 // One layer on one block. The matrices after `g1` have a row for each centre, and slices fill them.
@@ -197,14 +202,18 @@ static Matrix switches_of(const RepformerShape *shape, const Graph *slice) {
     return graph_columns(slice, shape->smooth ? EDGE_SWITCH : EDGE_REAL, 1);
 }
 
-static Attention attention_over(const RepformerShape *shape, const Graph *slice, Matrix features,
+static Attention attention_over(const RepformerRun *run, const Graph *slice, Matrix features,
                                 int heads, int depth) {
+    const RepformerShape *shape = run->layer->shape;
+    const Matrix occupancies = run->edges->occupancies;
     return (Attention){.segments = slice->segments,
                        .owner = slice->centre,
                        .owner_base = slice->start,
                        .keys = features,
                        .values = features,
                        .switches = switches_of(shape, slice),
+                       .occupancies =
+                           occupancies.data ? slice_edges(slice, occupancies) : occupancies,
                        .heads = heads,
                        .slots = shape->slots,
                        .scale = 1 / sqrtf((float)depth),
@@ -246,8 +255,7 @@ static void sum_over_edges(const RepformerRun *run, Stream *stream, const Graph 
                                   .out = slice_centres(slice, from_atoms ? run->g1_moments
                                                                          : run->g2_moments)});
     if (shape->g1_attention) {
-        Attention attention =
-            attention_over(shape, slice, copied, shape->g1_heads, shape->g1_depth);
+        Attention attention = attention_over(run, slice, copied, shape->g1_heads, shape->g1_depth);
         attention.one_query = true;
         attention.queries = slice_centres(slice, run->queries);
         attention.out = slice_centres(slice, run->attended);
@@ -269,7 +277,7 @@ static void update_edges(const RepformerRun *run, Stream *stream, const Graph *s
     Matrix g2 = slice_edges(slice, run->edges->g2), h2 = slice_edges(slice, run->edges->h2);
     Matrix attended = {0};
     if (shape->g2_attention || shape->h2_update) {
-        Attention attention = attention_over(shape, slice, g2, shape->g2_heads, shape->g2_depth);
+        Attention attention = attention_over(run, slice, g2, shape->g2_heads, shape->g2_depth);
         attention.queries = layer_apply(stream, &layer->g2_query, g2);
         attention.directions = h2;
         attention.gated = shape->gated;

@@ -32,13 +32,14 @@ typedef struct {
     Graph graph;
     Matrix g2, h2;
     Matrix convolution_scale, moment_scale; // for each centre
+    Matrix occupancies; // for each edge; absent unless a centre has more edges than nsel
 } RepformerEdges;
 
 // Reads all but `slots` and `smooth`.
 RepformerShape repformer_shape(const Scope *scope);
 Repformer repformer_load(const Scope *scope, const RepformerShape *shape, bool last);
 
-// Fills in the scales from the graph.
+// Fills in the scales and occupancies from the graph.
 void repformer_scale(const RepformerShape *shape, Stream *stream, MemoryPool *pool,
                      RepformerEdges *edges);
 

@@ -36,8 +36,8 @@ static void run_stage(const Descriptor *descriptor, void *state, Stream *stream,
         SegmentSum sum = {.segments = slice->segments,
                           .weights = self->axes ? graph_columns(slice, EDGE_MOMENT, MOMENTS)
                                                 : graph_columns(slice, EDGE_COUNT, 1),
-                          .scale = (self->axes ? 1.0F : RADIAL_SCALE) /
-                                   (float)self->environment.rule.slots,
+                          .scale =
+                              (self->axes ? 1.0F : RADIAL_SCALE) / (float)self->environment.sel,
                           .out = slice_centres(slice, moments)};
         if (attends) {
             sum.values = rows_of(deferred_rows(stream, embedded));
@@ -84,7 +84,7 @@ Descriptor *two_body_load(const Scope *scope, const TwoBodySpec *spec) {
     descriptor_use_environment(&self->base, environment);
     bool radial = spec->environment.block->radial;
     // An empty slot has R = -mean / stddev, so it adds to the moments only if there is a mean.
-    environment->rule.with_empty = environment->has_mean || radial;
+    environment->rule.with_empty = environment->has_slots && (environment->has_mean || radial);
 
     EmbeddingSpec embedding = spec->embedding;
     embedding.low = environment->low_radial;
@@ -94,7 +94,8 @@ Descriptor *two_body_load(const Scope *scope, const TwoBodySpec *spec) {
         return NULL;
     int width = embedding_width(self->embedding);
     self->attention =
-        edge_attention_load(scope, &spec->attention, width, environment->rule.slots, spec->smooth);
+        edge_attention_load(scope, &spec->attention, width,
+                            environment->has_slots ? environment->sel : 0, spec->smooth);
     self->axes = radial ? 0 : setting_integer(scope, "axis_neuron", 16, 1, width);
     self->base.width = width;
     if (!radial)

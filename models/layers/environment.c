@@ -30,7 +30,7 @@ static void load_slots(Environment *environment, const Scope *scope, const Descr
     if (block->by_type && slots.count != rule->type_count)
         setting_fail(scope, block->sel_key, "expected one number for each of %d types",
                      rule->type_count);
-    rule->max_neighbors = rule->slots = scope_failed(scope) ? 1 : (int)sum;
+    environment->sel = rule->max_neighbors = rule->slots = scope_failed(scope) ? 1 : (int)sum;
     if (block->by_type) {
         environment->type_slots = slots.values;
         rule->type_slots = stream_upload(scope_stream(scope), scope->loader->pool, slots.values,
@@ -125,6 +125,9 @@ void environment_load(Environment *environment, const Scope *scope, const Enviro
     load_slots(environment, scope, block);
     load_exclusions(rule, scope, spec);
     load_normalizers(environment, scope, spec->unnormalized ? 0 : block->radial ? 1 : 4);
+    environment->has_slots = block->by_type || !loader->conventions->sel_only_normalizes;
+    if (!environment->has_slots)
+        rule->max_neighbors = rule->slots = MAX_SLOTS - 1;
     stream_rewind(loader->stream, mark);
 }
 

@@ -29,6 +29,8 @@ EnvironmentSpec environment_spec(const Scope *scope, const DescriptorBlock *bloc
 typedef struct Environment {
     struct Environment *next; // in the loader's list
     EdgeRule rule;
+    int sel;               // in all, as the settings give it; sums are divided by it
+    bool has_slots;        // otherwise the rule keeps every neighbour; see sel_only_normalizes
     const int *type_slots; // on the host
     bool own_search_radius;
     bool has_mean;                  // otherwise empty slots are all zeros

@@ -8,6 +8,7 @@ Conventions conventions_read(const Node *map) {
     const Node *length = node_get(map, "least_length");
     return (Conventions){FLAG(empty_has_own_type),
                          FLAG(switch_from_radial),
+                         FLAG(sel_only_normalizes),
                          FLAG(exclusions_drop_empty_slots),
                          FLAG(excluded_pairs_have_no_net),
                          FLAG(sel_cuts_by_type_only),

@@ -9,6 +9,8 @@ typedef struct {
     // Where all types share the slots.
     bool empty_has_own_type; // whose type vector is zero; see EdgeRule
     bool switch_from_radial; // the switch is rebuilt from s(r); see EdgeRule
+    // Every neighbour within rcut counts, and there are no empty slots: sel is only a divisor.
+    bool sel_only_normalizes;
 
     // Where each type has its own slots.
     bool exclusions_drop_empty_slots; // all slots of an excluded type add nothing, empty or not

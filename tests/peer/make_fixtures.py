@@ -16,7 +16,7 @@ from pathlib import Path
 
 from make_model import make_model
 from programs import CONFORMANCE, FIXTURES, ROOT
-from random_models import KINDS, random_model, write_model, write_systems
+from random_models import KINDS, random_graph_dpa2, random_model, write_model, write_systems
 from reference import reference
 
 
@@ -56,6 +56,16 @@ def make_options() -> None:
     for name, settings in covering_models().items():
         write_model(settings, folder / "systems", folder / f"{name}.pt")
         write_answer(folder / f"{name}.pt", "systems", None)
+
+
+def make_pt_expt_options() -> None:
+    """The names of each network's tensors, and the networks that see more neighbours than sel."""
+    folder = FIXTURES / "options"
+    seeds = {"se_e2_a": 0, "se_e3": 0, "dpa1": 3, "se_atten_v2": 0, "hybrid": 2}
+    models = {kind: random_model(kind, seed, "pt-expt") for kind, seed in seeds.items()}
+    for name, settings in (models | {"dpa2": random_graph_dpa2(0)}).items():
+        write_model(settings, folder / "systems", folder / f"pt_expt_{name}.pt", backend="pt-expt")
+        write_answer(folder / f"pt_expt_{name}.pt", "systems", None)
 
 
 def make_example() -> None:
@@ -120,5 +130,6 @@ if __name__ == "__main__":
         old = json.loads(path.read_text())
         write_answer(path.with_suffix(".pt"), old["systems"], old["branch"])
     make_options()
+    make_pt_expt_options()
     make_example()
     make_releases()

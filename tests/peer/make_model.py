@@ -12,11 +12,11 @@ import tempfile
 from pathlib import Path
 
 import torch
-from deepmd.main import parse_args
-from deepmd.pt.entrypoints.main import main as run_deepmd
+from deepmd.main import main as run_deepmd
 
 NOT_TRAINED = ("mean", "stddev", "out_bias", "out_std", "bias_atom_e", "_avg", "_inv_std",
-               "case_embd", "mask", "default_", "min_nbor_dist", "compress", "tab_")  # fmt: skip
+               "case_embd", "mask", "default_", "min_nbor_dist", "compress", "tab_",
+               "davg", "dstd", "econf")  # fmt: skip
 
 
 def training_input(model: dict, systems: Path) -> dict:
@@ -45,16 +45,18 @@ def perturb(state: dict, scale: float, seed: int) -> None:
         tensor += scale / width * torch.randn(tensor.shape, generator=generator, dtype=tensor.dtype)
 
 
-def deepmd(*words: object) -> None:
-    """Runs `dp --pt` in this process, which saves importing it each time."""
-    run_deepmd(parse_args(["--pt", *map(str, words)]))
+def deepmd(*words: object, backend: str = "pt") -> None:
+    """Runs `dp` in this process, which saves importing it each time."""
+    run_deepmd([f"--{backend}", *map(str, words)])
 
 
-def make_model(model: dict, systems: Path, output: Path, scale: float = 0.2, seed: int = 0) -> None:
+def make_model(
+    model: dict, systems: Path, output: Path, scale: float = 0.2, seed: int = 0, backend: str = "pt"
+) -> None:
     config = training_input(model, systems)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         Path("input.json").write_text(json.dumps(config))
-        deepmd("train", "input.json", "--skip-neighbor-stat")
+        deepmd("train", "input.json", "--skip-neighbor-stat", backend=backend)
         checkpoint = torch.load("model.ckpt.pt", weights_only=True)
     perturb(checkpoint["model"], scale, seed)
     torch.save({"model": checkpoint["model"], "optimizer": None}, output)

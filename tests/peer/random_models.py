@@ -177,30 +177,54 @@ class Draw(random.Random):
 KINDS = "se_e2_a se_e2_r se_e3 se_e3_tebd dpa1 se_atten_v2 dpa2 dpa3 hybrid".split()
 
 
-def random_model(kind: str, seed: int) -> dict:
+def random_model(kind: str, seed: int, backend="pt") -> dict:
     draw = Draw(f"{kind} {seed}")
     descriptor = getattr(draw, kind)()
     for part in descriptor.get("list", [descriptor]):
         part["seed"] = seed
+        if backend == "pt-expt" and part["type"] == "se_e2_r":
+            part["type_one_side"] = True  # it has no other
+    fitting = draw.fitting() | {"seed": seed}
+    if backend == "pt-expt" and kind in ("dpa1", "se_atten_v2", "dpa2"):
+        fitting["numb_aparam"] = 0  # its training of them on a graph fails with aparam
+    pairs = draw.rarely([[0, 1]], [])
+    if backend == "pt-expt" and kind in ("dpa2", "dpa3", "hybrid"):
+        pairs = []  # dpstats refuses them
     return {
         "type_map": TYPES,
         "descriptor": descriptor,
-        "fitting_net": draw.fitting() | {"seed": seed},
-        "pair_exclude_types": draw.rarely([[0, 1]], []),
+        "fitting_net": fitting,
+        "pair_exclude_types": pairs,
         "atom_exclude_types": draw.rarely([2], []),
     }
 
 
-def write_model(settings: dict, systems: Path, path: Path, seed: int = 0) -> None:
+def random_graph_dpa2(seed: int) -> dict:
+    """A DPA-2 that pt_expt gives all neighbours; here they are more than the repformer's nsel."""
+    settings = random_model("dpa2", seed, "pt-expt")
+    settings["pair_exclude_types"] = [[0, 1]] if seed % 3 == 2 else []
+    settings["descriptor"]["smooth"] = seed % 4 != 3
+    settings["descriptor"]["repinit"] |= {"use_three_body": False, "set_davg_zero": True}
+    settings["descriptor"]["repformer"] |= {"set_davg_zero": True, "nsel": 2 + seed % 5}
+    # How they share the slots shows only where the switches are small.
+    settings["descriptor"]["repformer"] |= {"rcut": 2.7, "rcut_smth": 0.1}
+    return settings
+
+
+def write_model(settings: dict, systems: Path, path: Path, seed: int = 0, backend="pt") -> None:
     """Float32 holds a net's output to 1e-7 of its size, and random weights can give 1e4 eV an atom.
     So the last layer is scaled down, where needed, to the tens of eV that trained nets stay within.
     """
-    make_model(settings, systems / "crystal", path, seed=seed)
+    make_model(settings, systems / "crystal", path, seed=seed, backend=backend)
     largest = np.abs(reference(str(path), systems, None)["energies"]["crystal"]).max() / 27
     if largest > 30:
         saved = torch.load(path, weights_only=True)
-        last = f"layers.{len(settings['fitting_net']['neuron'])}.matrix"
+        last = f"layers.{len(settings['fitting_net']['neuron'])}"
         for name, tensor in saved["model"].items():
-            if "fitting_net.filter_layers.networks" in name and name.endswith(last):
+            if (
+                ".fitting_net." in name
+                and "._networks." not in name
+                and name.endswith((f"{last}.matrix", f"{last}.w"))
+            ):
                 tensor *= 30 / largest
         torch.save(saved, path)

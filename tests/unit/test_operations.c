@@ -246,6 +246,12 @@ static void attention_case(Bench *bench) {
             switches[i] = switches[i] > 1;
         op.switches = stream_upload_matrix(&bench->stream, NULL, switches, graph.edges, 1);
     }
+    if (op.smooth && random_flag()) { // many segments have more keys than slots
+        op.slots = random_below(20);
+        if (random_flag())
+            op.occupancies = stream_upload_matrix(
+                &bench->stream, NULL, random_values(bench, graph.edges, 0.2, 1), graph.edges, 1);
+    }
     op.out = result_matrix(bench, queries, op.heads * width);
     run_attention(&bench->stream, &op);
 }

@@ -107,15 +107,15 @@ static void say_what_comes_next(void) {
     Error ignored;
     if (!options->output || !single_task_check(&job.file, &ignored))
         return;
+    const char *backend = job.file.is_pt_expt ? "pt-expt" : "pt";
     if (options->single_task || !job.file.branch)
-        cli_say("next: dp --pt train input.json --init-model %s --use-pretrain-script "
+        cli_say("next: dp --%s train input.json --init-model %s --use-pretrain-script "
                 "--skip-neighbor-stat",
-                cli_quoted(options->output));
+                backend, cli_quoted(options->output));
     else
         cli_say("next, with a multi-task input whose one branch is %s and has no finetune_head: dp "
-                "--pt train "
-                "input.json --finetune %s --use-pretrain-script --skip-neighbor-stat",
-                job.file.branch, cli_quoted(options->output));
+                "--%s train input.json --finetune %s --use-pretrain-script --skip-neighbor-stat",
+                job.file.branch, backend, cli_quoted(options->output));
 }
 
 // A refusal names the faults itself, so then the warning is only for the files.

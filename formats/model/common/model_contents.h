@@ -11,6 +11,7 @@ typedef enum { FORMAT_NONE, FORMAT_TORCH, FORMAT_DP, FORMAT_YAML, FORMAT_GRAPH }
 typedef struct {
     const char *path;
     ModelFormat format;
+    bool is_pt_expt;    // a checkpoint that only `dp --pt-expt` opens
     const char *branch; // NULL unless the model is multi-task
     Node *settings;     // as in the "model" section of a training input
     Node *tensors;      // by their names in PyTorch; see tensor_names.h
@@ -25,6 +26,9 @@ typedef struct {
 
 // Sets a convention to true.
 bool model_file_add_convention(ModelFile *file, const char *key, Error *error);
+
+// Has the setting at `path`, such as "descriptor.exclude_types", refused when a network reads it.
+bool model_file_refuse_setting(ModelFile *file, const char *path, const char *why, Error *error);
 
 // The energy's bias and std, for each type.
 typedef struct {

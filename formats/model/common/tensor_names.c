@@ -19,6 +19,30 @@ bool tensor_walk_into(const TensorWalk *walk, const char *key, int index, Tensor
            FAIL(error, "its modules are too many, nested too deeply, or have names too long");
 }
 
+const char *tensor_part_in_torch(const char *part) {
+    static const char *const NAMES[][2] = {{"@variables", ""},
+                                           {"w", "matrix"},
+                                           {"b", "bias"},
+                                           {"davg", "mean"},
+                                           {"dstd", "stddev"},
+                                           {"embeddings", "filter_layers"},
+                                           {"embeddings_strip", "filter_layers_strip"},
+                                           {"nets", "filter_layers"},
+                                           {"fitting", "fitting_net"},
+                                           {"list", "descrpt_list"},
+                                           {"repinit_variable", "repinit"},
+                                           {"repinit_three_body_variable", "repinit_three_body"},
+                                           {"repformers_variable", "repformers"},
+                                           {"repformer_layers", "layers"},
+                                           {"repflow_variable", "repflows"},
+                                           {"repflow_layers", "layers"},
+                                           {"tab", ""}};
+    for (int i = 0; i < COUNT_OF(NAMES); i++)
+        if (strcmp(part, NAMES[i][0]) == 0)
+            return NAMES[i][1];
+    return part;
+}
+
 static void replace(char *name, const char *from, const char *to) {
     char *at = strstr(name, from);
     if (at)

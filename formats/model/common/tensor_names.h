@@ -16,5 +16,9 @@ typedef struct {
 bool tensor_walk_into(const TensorWalk *walk, const char *key, int index, TensorWalk *inner,
                       Error *error);
 
+// The portable formats and pt_expt share their names for modules and weights. This gives PyTorch's
+// name for one part of such a name; "" for a level that it does not have.
+const char *tensor_part_in_torch(const char *part);
+
 // Adds a tensor under its PyTorch name, less the levels that only wrap others.
 bool model_file_add_tensor(ModelFile *file, const char *name, Node *tensor, Error *error);

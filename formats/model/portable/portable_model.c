@@ -37,31 +37,11 @@ static Node *open_dataset(ModelFile *file, const char *path, Error *error) {
 
 // What PyTorch calls a part; "" for a level that it does not have.
 static const char *torch_name(const char *key, const Node *parent, const Node *value) {
-    static const char *const NAMES[][2] = {{"@variables", ""},
-                                           {"w", "matrix"},
-                                           {"b", "bias"},
-                                           {"davg", "mean"},
-                                           {"dstd", "stddev"},
-                                           {"embeddings", "filter_layers"},
-                                           {"embeddings_strip", "filter_layers_strip"},
-                                           {"nets", "filter_layers"},
-                                           {"fitting", "fitting_net"},
-                                           {"list", "descrpt_list"},
-                                           {"repinit_variable", "repinit"},
-                                           {"repinit_three_body_variable", "repinit_three_body"},
-                                           {"repformers_variable", "repformers"},
-                                           {"repformer_layers", "layers"},
-                                           {"repflow_variable", "repflows"},
-                                           {"repflow_layers", "layers"},
-                                           {"tab", ""}};
     if (strcmp(key, "attention_layers") == 0 && value->kind == NODE_MAP)
         return "dpa1_attention";
     if (strcmp(key, "embedding") == 0 && node_says(node_get(parent, "@class"), "TypeEmbedNet"))
         return "embedding.embedding_net";
-    for (int i = 0; i < COUNT_OF(NAMES); i++)
-        if (strcmp(key, NAMES[i][0]) == 0)
-            return NAMES[i][1];
-    return key;
+    return tensor_part_in_torch(key);
 }
 
 // Adds the arrays under a node to the tensors. Says whether there were any; -1 on failure.

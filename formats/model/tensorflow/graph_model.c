@@ -82,9 +82,8 @@ static bool add_conventions(GraphReader *reader) {
     return set(reader, reader->file->conventions, "least_length", make(reader, NODE_NUMBER, 1e-6));
 }
 
-static bool refuse(GraphReader *reader, Node *refusals, const char *setting, const char *why) {
-    return set(reader, refusals, setting,
-               node_text(&reader->file->arena, why, strlen(why), reader->error));
+static bool refuse(GraphReader *reader, const char *path, const char *why) {
+    return model_file_refuse_setting(reader->file, path, why, reader->error);
 }
 
 // After adapt_attention.
@@ -99,14 +98,12 @@ static bool excludes_with_attention_or_smoothing(const Node *descriptor) {
 // The types and the bias of such a graph are still of use, so these fail only when a network is
 // loaded that has the setting.
 static bool add_refusals(GraphReader *reader, bool is_se_atten) {
-    Node *refusals = make(reader, NODE_MAP, 0);
-    return set(reader, reader->file->conventions, "not_implemented", refusals) &&
-           refuse(reader, refusals, "compress",
+    return refuse(reader, "compress",
                   "a compressed graph has lost its embedding nets, and its "
                   "tables are not implemented; give the graph from before dp compress") &&
-           refuse(reader, refusals, "use_srtab", "not implemented for TensorFlow graphs") &&
+           refuse(reader, "use_srtab", "not implemented for TensorFlow graphs") &&
            (!is_se_atten || !excludes_with_attention_or_smoothing(reader->descriptor) ||
-            refuse(reader, refusals, "descriptor.exclude_types",
+            refuse(reader, "descriptor.exclude_types",
                    "not implemented for TensorFlow graphs with attention or smoothing"));
 }
 

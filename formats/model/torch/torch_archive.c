@@ -181,6 +181,10 @@ static bool read_root(TorchArchive *archive, Error *error) {
     if (read_member(archive, "byteorder", KIB, &blob, error) && blob.size == strlen("big"))
         return FAIL_AS(error, ERROR_NOT_IMPLEMENTED,
                        "it was saved on a big-endian machine, which is not implemented");
+    if (!torch_archive_has(archive, "data.pkl") &&
+        torch_archive_has(archive, "extra/metadata.json"))
+        return FAIL(error, "an exported model (.pte or .pt2) is not read; give the .pt checkpoint "
+                           "that it was frozen from");
     if (!read_member(archive, "data.pkl", MAX_PICKLE_BYTES, &blob, error))
         return false;
     archive->root = pickle_read(blob, rebuild, archive, archive->arena, error);

@@ -4,6 +4,7 @@
 #include "base/trees/json_tree.h"
 #include "base/util.h"
 #include "formats/model/common/tensor_names.h"
+#include "formats/model/torch/pt_expt.h"
 #include "formats/model/torch/torch_archive.h"
 
 #include <string.h>
@@ -57,6 +58,7 @@ static bool read_state_dict(ModelFile *file, Node *state, const char *branch, Er
     file->settings = node_get(node_get(state, "_extra_state"), "model_params");
     if (!node_is(file->settings, NODE_MAP))
         return FAIL(error, "a PyTorch file, but not a DeePMD-kit model");
+    file->is_pt_expt = pt_expt_wrote(state);
     const char *prefix = choose_branch(file, branch, error)
                              ? arena_printf(&file->arena, error, "model.%s.",
                                             file->branch ? file->branch : "Default")
@@ -66,7 +68,9 @@ static bool read_state_dict(ModelFile *file, Node *state, const char *branch, Er
         Node *value = state->entries[i].value;
         if (name && value->kind != NODE_TENSOR && value->kind != NODE_NULL)
             return FAIL(error, "%s is not a tensor that can be read", name);
-        if (name && value->kind == NODE_TENSOR && !model_file_add_tensor(file, name, value, error))
+        if (name && value->kind == NODE_TENSOR &&
+            !(file->is_pt_expt ? pt_expt_add_tensor : model_file_add_tensor)(file, name, value,
+                                                                             error))
             return false;
     }
     return prefix != NULL;
@@ -139,9 +143,12 @@ bool torch_model_read(ModelFile *file, const char *branch, Error *error) {
     const Node *script = node_get(root, "model_def_script");
     if (script)
         return read_frozen(file, root, script, error);
+    if (!read_state_dict(file, state ? state : root, branch, error))
+        return false;
+    if (file->is_pt_expt)
+        return pt_expt_add_conventions(file, error);
     // DeePMD-kit 3.2 and older train with the default smin_alpha, whatever the input says.
-    return read_state_dict(file, state ? state : root, branch, error) &&
-           (!node_get(file->settings, "smin_alpha") ||
+    return (!node_get(file->settings, "smin_alpha") ||
             node_set(&file->arena, file->settings, "smin_alpha",
                      node_number(&file->arena, NODE_NUMBER, 0.1, error), error));
 }
