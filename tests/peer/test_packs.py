@@ -90,7 +90,8 @@ def test_deepmd_reads_lmdb(tmp_path, rng):
         frame = reader[index]
         assert [NAMES[number] for number in frame["atype"]] == names
         assert frame["find_virial"] == ("virial" in arrays)
-        for key, values in ({"box": np.zeros(9)} | arrays).items():
+        assert ("box" in frame) == ("box" in arrays)  # it cannot train on a cell of zeros
+        for key, values in arrays.items():
             np.testing.assert_array_equal(frame[key].ravel(), values.ravel())
 
 
